@@ -1,0 +1,1 @@
+"""The built-in plugins. They reach the engine by entry points, as anyone's do."""

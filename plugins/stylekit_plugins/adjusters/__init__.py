@@ -1,0 +1,1 @@
+"""Style adjusters: a style vector for each word to be written."""

@@ -1,0 +1,34 @@
+"""The paper's style adjuster."""
+
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+import stylekit
+from stylekit_plugins.layers import Attention
+
+
+class StyleMatrix(stylekit.StyleAdjuster):
+    """Attends over the style states with a mix of the target style's attribute vectors.
+
+    k_t = sigmoid(W x_{t-1} + b)ᵀ M_β
+    s_t = attention(k_t, h_s) + B_β
+    """
+
+    def __init__(self, sizes: stylekit.Sizes, *, attributes: PositiveInt = 8) -> None:
+        super().__init__()
+        self.mix = nn.Linear(sizes.embedding, attributes)  # W and b
+        self.matrices = nn.Embedding(sizes.styles, attributes * sizes.hidden)  # M, flattened
+        self.biases = nn.Embedding(sizes.styles, sizes.hidden)  # B
+        self.attention = Attention(sizes.hidden, sizes.hidden)
+        nn.init.normal_(self.matrices.weight, std=attributes**-0.5)
+        nn.init.normal_(self.biases.weight, std=0.02)
+
+    def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
+        """states [B,S,H], mask [B,S], previous [B,T,E], style [B] -> s [B,T,H]."""
+        context, _ = self.attention(self.query(previous, style), states, mask)
+        return context + self.biases(style)[:, None]
+
+    def query(self, previous: Tensor, style: Tensor) -> Tensor:
+        """previous [B,T,E], style [B] -> k [B,T,H]."""
+        matrices = self.matrices(style).unflatten(1, (self.mix.out_features, -1))  # [B,A,H]
+        return self.mix(previous).sigmoid() @ matrices

@@ -1,0 +1,1 @@
+"""Decoders: a content vector for each word to be written."""

@@ -1,0 +1,1 @@
+"""Encoders: a state for each source token."""

@@ -1,0 +1,31 @@
+"""The paper's encoder."""
+
+import torch
+from torch import Tensor, nn
+
+import stylekit
+
+
+class BiLSTM(stylekit.Encoder):
+    """A one-layer bidirectional LSTM whose two directions' states are added."""
+
+    def __init__(self, sizes: stylekit.Sizes) -> None:
+        super().__init__()
+        # Two dense LSTMs take a quarter of the time of one packed bidirectional one on a CPU.
+        self.rightward = nn.LSTM(sizes.features, sizes.hidden, batch_first=True)
+        self.leftward = nn.LSTM(sizes.features, sizes.hidden, batch_first=True)
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """inputs [B,S,F], mask [B,S] -> [B,S,H]."""
+        rightward, _ = self.rightward(inputs)
+        leftward, _ = self.leftward(reverse(inputs, mask))
+        return rightward + reverse(leftward, mask)
+
+
+def reverse(values: Tensor, mask: Tensor) -> Tensor:
+    """Reverses each row of values [B,S,D] within its own length, so that padding stays last."""
+    rows, length = mask.shape
+    positions = torch.arange(length, device=mask.device)
+    mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)
+    flat = mirrored + length * torch.arange(rows, device=mask.device)[:, None]
+    return values.flatten(0, 1).index_select(0, flat.flatten()).view_as(values)

@@ -1,0 +1,38 @@
+"""Small pieces that several networks share."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+
+def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
+    """states [B,S,H], mask [B,S] -> [B,H]."""
+    return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+
+
+class Attention(nn.Module):
+    """Scaled dot-product attention with a linear map on each of query, keys and values.
+
+        weights = softmax(Q(q) · K(h) / √H),  context = Σ weights · V(h)
+
+    Since K and V are linear, Q(q) · K(h) = Kᵀ Q(q) · h and Σ w V(h) = V(Σ w h). Applying them on
+    the query's side means that a decoding step never maps the S source states.
+    """
+
+    def __init__(self, query_size: int, hidden: int) -> None:
+        super().__init__()
+        self.query = nn.Linear(query_size, hidden)
+        self.key = nn.Linear(hidden, hidden, bias=False)  # a bias would cancel in the softmax
+        self.value = nn.Linear(hidden, hidden)
+
+    def forward(
+        self, query: Tensor, states: Tensor, mask: Tensor, bias: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """query [B,T,Q], states [B,S,H], mask [B,S], bias [B,T,S] -> [B,T,H], weights [B,T,S]."""
+        probe = self.query(query) @ self.key.weight
+        scores = (probe @ states.mT).float() / math.sqrt(states.size(2))
+        if bias is not None:
+            scores = scores + bias
+        weights = scores.masked_fill(~mask[:, None], -torch.inf).softmax(2)
+        return self.value(weights @ states), weights

@@ -1,0 +1,45 @@
+"""The losses that make one encoder keep content and the other keep style.
+
+The paper pushes states apart by reversing a distance's gradient. A cosine distance d is at most
+2, so minimising 2 - d has that same gradient, and gives a logged value that falls as it is learnt.
+"""
+
+from torch import Tensor
+from torch.nn import functional
+
+import stylekit
+from stylekit import Ability
+from stylekit_plugins.layers import masked_mean
+
+
+def distance(first: Tensor, second: Tensor) -> Tensor:
+    """The mean cosine distance between the rows of two [B,H] tensors."""
+    return 1 - functional.cosine_similarity(first.float(), second.float(), dim=1).mean()
+
+
+class ContentAlignment(stylekit.Loss):
+    """Content states: a sentence near its rewrite, and far from another sentence."""
+
+    needs = frozenset({Ability.CONTENT_STATES, Ability.SOFT_INPUT})
+
+    def forward(self, step: stylekit.Step) -> Tensor:
+        source, rewrite = (
+            masked_mean(encoding.content, encoding.mask)
+            for encoding in (step.encoded, step.transfer.encoded_rewrite)
+        )
+        if len(source) == 1:
+            return distance(source, rewrite)
+        return distance(source, rewrite) + 2 - distance(source, source.roll(1, dims=0))
+
+
+class StyleAlignment(stylekit.Loss):
+    """Style states: a sentence near its rewrite in its own style, and far from that in another."""
+
+    needs = frozenset({Ability.STYLE_STATES, Ability.SOFT_INPUT})
+
+    def forward(self, step: stylekit.Step) -> Tensor:
+        kept, changed = step.reconstruction.encoded_rewrite, step.transfer.encoded_rewrite
+        source, kept, changed = (
+            masked_mean(encoding.style, encoding.mask) for encoding in (step.encoded, kept, changed)
+        )
+        return distance(source, kept) + 2 - distance(source, changed)

@@ -1,0 +1,160 @@
+"""The dual-encoder model of Hao et al. (2020). docs/model.md gives its equations.
+
+Shapes: B sentences, S source tokens, T target tokens, E embedding, H hidden, V words.
+"""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated, Literal
+
+import torch
+from pydantic import Field, PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+import stylekit
+from stylekit import Ability, Part
+from stylekit_plugins.layers import Attention
+from stylekit_plugins.models.dual_encoder.embeddings import Embeddings
+from stylekit_plugins.models.dual_encoder.follow import ORDERS, Follow
+from stylekit_plugins.models.dual_encoder.heads import Heads
+from stylekit_plugins.models.dual_encoder.shortlist import Shortlist
+
+
+@dataclass(frozen=True)
+class Writing(stylekit.State):
+    source: stylekit.Encoding
+    style: Tensor  # [B], the target style β
+    decoder: stylekit.State
+    recent: Tensor  # [B,2], the words before the previous one, for `follow`
+
+
+class DualEncoder(stylekit.Model):
+    """Content and style encoders, a decoder and a style adjuster, and a mix of two heads."""
+
+    def __init__(
+        self,
+        counts: stylekit.Counts,
+        *,
+        encoder: Part[stylekit.Encoder] = Part(stylekit.encoders, "bilstm"),
+        style_encoder: Part[stylekit.Encoder] | None = Part(stylekit.encoders, "bilstm"),
+        adjuster: Part[stylekit.StyleAdjuster] | None = Part(stylekit.adjusters, "style_matrix"),
+        decoder: Part[stylekit.Decoder] = Part(stylekit.decoders, "lstm"),
+        embedding: PositiveInt = 128,
+        tag_embedding: PositiveInt = 128,
+        hidden: PositiveInt = 256,
+        dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0,
+        activation: Literal["identity", "sigmoid"] = "identity",
+        temperature: PositiveFloat = 1.0,
+        temperature_end: PositiveFloat | None = None,
+        temperature_steps: PositiveInt = 1000,
+        style_input: bool = False,
+        copy: bool = False,
+        follow: bool = False,
+        shortlist: Annotated[int, Field(ge=16)] | None = None,
+    ) -> None:
+        super().__init__()
+        features = embedding + (tag_embedding if counts.tags else 0)
+        sizes = stylekit.Sizes(
+            **asdict(counts), embedding=embedding, features=features, hidden=hidden
+        )
+        self.sizes, self.shortlist = sizes, shortlist
+        self.temperatures = temperature, temperature_end or temperature, temperature_steps
+        self.parts = {"encoder": encoder, "style_encoder": style_encoder, "adjuster": adjuster}
+
+        self.embeddings = Embeddings(sizes)
+        self.dropout = nn.Dropout(dropout)
+        self.encoder = encoder(sizes)
+        self.content_norm = nn.LayerNorm(hidden)
+        self.style_encoder = style_encoder(sizes) if style_encoder and adjuster else None
+        self.decoder = decoder(sizes)
+        self.attention = Attention(self.decoder.query_size, hidden)
+        self.follow = Follow(self.decoder.query_size) if follow else None
+        self.style_input = nn.Embedding(counts.styles, embedding) if style_input else None
+        if self.style_input:
+            nn.init.normal_(self.style_input.weight, std=0.3)
+        self.heads = Heads(sizes, adjuster is not None, activation == "sigmoid", copy)
+        # Last, so that runs which compare adjusters start everything else from the same weights.
+        self.adjuster = adjuster(sizes) if adjuster else None
+        self.before_step(1)
+
+        self.abilities = frozenset(
+            [Ability.CONTENT_STATES, Ability.SOFT_INPUT]
+            + [Ability.STYLE_STATES] * (self.style_encoder is not None)
+            + [Ability.COPYING] * copy
+        )
+
+    def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
+        return self._encode(self.embeddings(source), source.ids, source.mask)
+
+    def encode_soft(self, sentences: stylekit.SoftSentences) -> stylekit.Encoding:
+        return self._encode(self.embeddings.soft(sentences), sentences.ids[..., 0], sentences.mask)
+
+    def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
+        recent = style.new_full((len(style), ORDERS - 1), stylekit.START)
+        return Writing(encoding, style, self.decoder.start(encoding.content, encoding.mask), recent)
+
+    def score(
+        self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
+    ) -> stylekit.Prediction:
+        previous = torch.cat(
+            [torch.full_like(target[:, :1], stylekit.START), target[:, :-1]], dim=1
+        )
+        shortlist = None
+        if self.training and self.shortlist:
+            shortlist = Shortlist(self.shortlist, self.sizes.words, encoding.ids, target)
+        return self._predict(self.start(encoding, style), previous, shortlist)[0]
+
+    def step(self, state: Writing, previous: Tensor) -> tuple[stylekit.Prediction, Writing]:
+        return self._predict(state, previous[:, None])
+
+    def prepare(self, data: stylekit.TrainingData) -> None:
+        self.embeddings.prepare(data)
+        self.heads.prepare(data)
+
+    def before_step(self, step: int) -> None:
+        """γ moves geometrically, because its ends may be orders of magnitude apart."""
+        start, end, steps = self.temperatures
+        self.heads.temperature.fill_(start * (end / start) ** min(1, (step - 1) / steps))
+
+    def statistics(self) -> dict[str, float]:
+        return {} if self.adjuster is None else {"alpha": self.heads.alpha.item()}
+
+    def _encode(self, inputs: Tensor, ids: Tensor, mask: Tensor) -> stylekit.Encoding:
+        """inputs [B,S,F] -> content states h_c and style states h_s, each [B,S,H]."""
+        inputs = self.dropout(inputs)
+        content = self.content_norm(self._checked("encoder", self.encoder(inputs, mask), mask))
+        style = None
+        if self.style_encoder is not None:
+            style = self._checked("style_encoder", self.style_encoder(inputs, mask), mask)
+        return stylekit.Encoding(ids, mask, content, style)
+
+    def _predict(
+        self, state: Writing, previous: Tensor, shortlist: Shortlist | None = None
+    ) -> tuple[stylekit.Prediction, Writing]:
+        """previous [B,T], the word before each position -> a prediction for each position."""
+        source = state.source
+        written = torch.cat([state.recent, previous], dim=1)
+        words = self.dropout(self.embeddings.word(previous))  # x_{t-1}
+
+        def attend(query: Tensor) -> tuple[Tensor, Tensor]:
+            bias = self.follow(query, source.ids, written) if self.follow else None
+            return self.attention(query, source.content, source.mask, bias)
+
+        inputs = words + self.style_input(state.style)[:, None] if self.style_input else words
+        content, weights, decoder_state = self.decoder(inputs, state.decoder, attend)  # d_t
+        style = None
+        if self.adjuster is not None:
+            states = source.content if source.style is None else source.style
+            style = self.adjuster(states, source.mask, words, state.style)  # s_t
+            style = self._checked("adjuster", style, previous)
+        prediction = self.heads(self.dropout(content), style, weights, source.ids, shortlist)
+        return prediction, replace(state, decoder=decoder_state, recent=written[:, 1 - ORDERS :])
+
+    def _checked(self, role: str, vectors: Tensor, positions: Tensor) -> Tensor:
+        """Names a part whose output has the wrong shape, which might otherwise broadcast."""
+        expected = [*positions.shape, self.sizes.hidden]
+        found = list(vectors.shape) if isinstance(vectors, Tensor) else type(vectors).__name__
+        if found != expected and (part := self.parts[role]):
+            raise stylekit.StylekitError(
+                f"{part.label} must return the shape {expected}, not {found}."
+            )
+        return vectors

@@ -1,0 +1,1 @@
+"""Ways to cut text into tokens and put it back."""

@@ -1,0 +1,54 @@
+"""Words and punctuation marks, with the spacing carried by the marks.
+
+One space between two words is implied, so a word is one token wherever it stands:
+
+    'Lo, I (am) here.'  ->  'Lo'  ', '  'I'  ' ('  'am'  ') '  'here'  '. '
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import regex
+
+import stylekit
+
+# Scripts that put no spaces between words are read a character at a time.
+UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
+LETTER = rf"[\w--{UNSPACED}]"
+WORD = regex.compile(rf"{LETTER}+(?:['’]{LETTER}+)*", regex.V1)
+TOKEN = regex.compile(
+    rf"{WORD.pattern}|{UNSPACED}\p{{M}}*| ?(?=[^\w\s])\X ?|\s+|.", regex.V1 | regex.S
+)
+
+
+@lru_cache(maxsize=1 << 16)
+def _is_word(token: str) -> bool:
+    return WORD.fullmatch(token) is not None
+
+
+class WordTokenizer(stylekit.Tokenizer):
+    """Words and punctuation marks. It gives back spacing and case exactly."""
+
+    def split(self, text: str) -> list[str]:
+        # With a space added, the mark that ends a line is the same token as one in its middle.
+        tokens = TOKEN.findall(text + " ")
+        if tokens[-1] == " " and not text.endswith(" "):
+            tokens.pop()
+        last = len(tokens) - 1
+        return [
+            token
+            for i, token in enumerate(tokens)
+            if not (
+                token == " "
+                and 0 < i < last
+                and _is_word(tokens[i - 1])
+                and _is_word(tokens[i + 1])
+            )
+        ]
+
+    def join(self, tokens: Sequence[str]) -> str:
+        spaced = (
+            f" {token}" if i and _is_word(token) and _is_word(tokens[i - 1]) else token
+            for i, token in enumerate(tokens)
+        )
+        return "".join(spaced).removesuffix(" ")

@@ -1,0 +1,3 @@
+from stylekit.cli import main
+
+main(prog_name="stylekit")

@@ -1,0 +1,16 @@
+"""The command line: one module for each verb. Each imports what it needs only when it runs."""
+
+import click
+
+from stylekit.cli import check, list_plugins, prepare, run, transfer
+from stylekit.cli.failures import Commands
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="stylekit")
+def main() -> None:
+    """Train and compare text style transfer systems from TOML recipes."""
+
+
+for module in (run, transfer, list_plugins, check, prepare):
+    main.add_command(module.command)

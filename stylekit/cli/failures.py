@@ -1,0 +1,54 @@
+"""Turning a user's mistake into one message and a status, with no traceback."""
+
+import os
+import signal
+import sys
+import traceback
+from typing import Any
+
+import click
+
+from stylekit.errors import Interrupted, StylekitError
+
+
+class Commands(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        from stylekit.reporting.console import messages_shown, printable
+
+        for stream in (sys.stdout, sys.stderr):
+            if hasattr(stream, "reconfigure"):  # a terminal that lacks a character shows its code
+                stream.reconfigure(errors="backslashreplace")
+        try:
+            with messages_shown():
+                return super().invoke(ctx)
+        except KeyboardInterrupt as stop:
+            click.echo(str(stop) or "Stopped.", err=True)
+            ctx.exit(128 + (stop.signal if isinstance(stop, Interrupted) else signal.SIGINT))
+        except BrokenPipeError:
+            raise  # click ends quietly when the reader has gone, as after `| head`
+        except Exception as error:
+            message = explain(error)
+            if message is None or os.environ.get("STYLEKIT_DEBUG"):
+                raise
+            raise click.ClickException(printable(message)) from error
+
+
+def explain(error: Exception) -> str | None:
+    """A message for the user, or None for a fault in stylekit itself, which keeps its traceback."""
+    from stylekit.registry import REGISTRIES
+
+    if isinstance(error, StylekitError):
+        return str(error)
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        for registry in REGISTRIES:
+            if name := registry.name_of(type(frame.f_locals.get("self"))):
+                if frame.f_globals["__name__"].partition(".")[0] in ("stylekit_plugins", "torch"):
+                    continue
+                return (
+                    f"The {registry.kind} {name!r} failed at {frame.f_code.co_filename}, line "
+                    f"{line}: {type(error).__name__}: {error}\n"
+                    "Set STYLEKIT_DEBUG=1 to see the traceback."
+                )
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
+    return None

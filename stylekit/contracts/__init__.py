@@ -1,0 +1,1 @@
+"""What each kind of plugin must do: one file a kind."""

@@ -1,0 +1,16 @@
+"""An encoder gives each source token a state."""
+
+from abc import ABC, abstractmethod
+
+from torch import Tensor, nn
+
+
+class Encoder(nn.Module, ABC):
+    """Built as `Encoder(sizes: Sizes, *, options)`."""
+
+    @abstractmethod
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """inputs [B,S,F], mask [B,S] true on real tokens -> [B,S,H].
+
+        Padding, which is always on the right, must not change the states of real tokens.
+        """

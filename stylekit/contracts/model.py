@@ -1,0 +1,77 @@
+"""A model encodes a batch, scores a given target, and takes one decoding step."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from torch import Tensor, nn
+
+from stylekit.contracts.prediction import Prediction
+from stylekit.contracts.state import State
+from stylekit.data.batches import TrainingData
+from stylekit.data.sentences import Sentences
+
+
+class Ability(Enum):
+    """What a model may offer beyond the three things. A loss lists those that it needs."""
+
+    COPYING = "write a rare word of the source, by its id V + i"
+    CONTENT_STATES = "give content states (`encode` returns an `Encoding`)"
+    STYLE_STATES = "give style states of their own (`Encoding.style`)"
+    SOFT_INPUT = "encode a differentiable sentence (`encode_soft`)"
+
+
+@dataclass(frozen=True)
+class Encoding(State):
+    """What `encode` returns, for a model whose states losses may read."""
+
+    ids: Tensor  # [B,S]
+    mask: Tensor  # [B,S], true on real tokens
+    content: Tensor  # [B,S,H]
+    style: Tensor | None = None  # [B,S,H]
+
+
+@dataclass(frozen=True)
+class SoftSentences:
+    """Differentiable sentences: each position is a weighted mix of K words."""
+
+    ids: Tensor  # [B,T,K]
+    weights: Tensor  # [B,T,K], summing to 1 over K
+    mask: Tensor  # [B,T]
+
+
+class Model(nn.Module, ABC):
+    """Built as `Model(counts: Counts, *, options)`."""
+
+    abilities: frozenset[Ability] = frozenset()
+
+    @abstractmethod
+    def encode(self, source: Sentences) -> Any:
+        """Reads the source once, for any number of targets."""
+
+    @abstractmethod
+    def score(self, encoding: Any, target: Tensor, style: Tensor) -> Prediction:
+        """target [B,T], style [B] -> the prediction of each target word from those before it."""
+
+    @abstractmethod
+    def start(self, encoding: Any, style: Tensor) -> State:
+        """style [B] -> the state before the first word."""
+
+    @abstractmethod
+    def step(self, state: Any, previous: Tensor) -> tuple[Prediction, State]:
+        """previous [B], START at first -> the next word's prediction (T = 1), and the new state."""
+
+    def encode_soft(self, sentences: SoftSentences) -> Any:
+        """As `encode`, for a model with `Ability.SOFT_INPUT`."""
+        raise NotImplementedError
+
+    def prepare(self, data: TrainingData) -> None:
+        """Called before training, to set parameters or buffers from the corpus."""
+
+    def before_step(self, step: int) -> None:
+        """Called before each training step, for schedules."""
+
+    def statistics(self) -> dict[str, float]:
+        """Numbers to log during training and to report at the end."""
+        return {}

@@ -1,0 +1,1 @@
+"""Corpora, vocabularies, batches and the files that they come from."""

@@ -1,0 +1,87 @@
+"""The training set, and the batch that each step gets from it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from stylekit.data.corpus import Corpus
+from stylekit.data.sentences import EncodedTexts, Sentences
+from stylekit.data.vocabulary import RESERVED, Vocabulary
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    """What a model or a loss may prepare itself from. It holds no dev or test text."""
+
+    corpus: Corpus
+    vocabulary: Vocabulary
+    texts: EncodedTexts  # N sentences
+    styles: np.ndarray  # [N], each sentence's index into corpus.styles
+    pairs: np.ndarray  # [P,2], the source's and the target's index into texts
+
+
+@dataclass(frozen=True)
+class Batch:
+    source: Sentences
+    target: Sentences
+    source_style: Tensor  # [B]
+    target_style: Tensor  # [B]
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch(
+            self.source.to(device),
+            self.target.to(device),
+            self.source_style.to(device),
+            self.target_style.to(device),
+        )
+
+
+class Batches:
+    """A batch is a function of the seed and the step alone, so resuming needs no saved position."""
+
+    def __init__(
+        self, data: TrainingData, seed: int, tokens: int, size: int | None, unknown_rate: float
+    ) -> None:
+        self.data, self.seed, self.unknown_rate = data, seed, unknown_rate
+        self.lengths = data.texts.lengths()[data.pairs].max(1)
+        # Pairs of like length go together, so little is padding. Only the order among equals
+        # changes between epochs, so the cuts between batches are found once.
+        self.cuts = [0]
+        for index, length in enumerate(np.sort(self.lengths).tolist()):
+            rows = index - self.cuts[-1]
+            if rows and (rows == size if size else (rows + 1) * length > tokens):
+                self.cuts.append(index)
+        self.cuts.append(len(self.lengths))
+        self._epoch = -1
+
+    @property
+    def per_epoch(self) -> int:
+        return len(self.cuts) - 1
+
+    def at(self, step: int) -> Batch:
+        """The batch for a step, counting from 1."""
+        epoch, position = divmod(step - 1, self.per_epoch)
+        if epoch != self._epoch:
+            random = np.random.default_rng([self.seed, 0, epoch])
+            self._by_length = np.lexsort((random.random(len(self.lengths)), self.lengths))
+            self._order, self._epoch = random.permutation(self.per_epoch), epoch
+        cut = self._order[position]
+        sources, targets = self.data.pairs[self._by_length[self.cuts[cut] : self.cuts[cut + 1]]].T
+        source, target = self.data.texts.pairs(sources, targets, self._hidden(step, len(sources)))
+        styles = torch.from_numpy(self.data.styles[[sources, targets]])
+        return Batch(source, target, styles[0], styles[1])
+
+    def _hidden(self, step: int, rows: int) -> np.ndarray | None:
+        """[B,V]: words to pass off as unknown, which teaches a model to carry such words over.
+
+        Most rows lose almost none and a few lose most, as a line in another script would.
+        """
+        if not self.unknown_rate:
+            return None
+        random = np.random.default_rng([self.seed, 1, step])
+        rates = random.random((rows, 1)) ** (1 / self.unknown_rate - 1)  # mean: unknown_rate
+        hidden = random.random(self.data.texts.words) < rates
+        hidden[:, :RESERVED] = False
+        return hidden

@@ -1,0 +1,114 @@
+"""Text in several styles, as a dataset hands it over."""
+
+import hashlib
+import itertools
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from stylekit.errors import StylekitError, choices
+
+SPLITS = ("train", "dev", "test")
+
+
+@dataclass(frozen=True, slots=True)
+class Example:
+    """One meaning, in one style (no pairs) or in several.
+
+    Each of `texts` can be a source, and is a reference for the others. `references` holds further
+    right answers for a style, which are used for scoring only.
+    """
+
+    texts: Mapping[str, str]
+    references: Mapping[str, Sequence[str]] = field(default_factory=dict)
+
+    def answers(self, style: str) -> list[str]:
+        own = [self.texts[style]] if style in self.texts else []
+        return [*own, *self.references.get(style, ())]
+
+
+class Direction(NamedTuple):
+    source: str
+    target: str
+
+    def __str__(self) -> str:
+        return f"{self.source}-{self.target}"
+
+
+@dataclass(frozen=True)
+class Task:
+    """The sentences to rewrite in one direction. `references[i]` lists sentence i's answers."""
+
+    direction: Direction
+    sources: Sequence[str]
+    references: Sequence[Sequence[str]]
+
+    @property
+    def has_references(self) -> bool:
+        return all(self.references)
+
+    def thinned(self, size: int) -> "Task":
+        """At most `size` sentences, evenly spaced so that they stand for the whole."""
+        total = len(self.sources)
+        kept = [i * total // min(size, total) for i in range(min(size, total))]
+        sources, references = [self.sources[i] for i in kept], [self.references[i] for i in kept]
+        return Task(self.direction, sources, references)
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Three splits. The first two styles are the source and target of the headline direction."""
+
+    styles: Sequence[str]
+    train: Sequence[Example]
+    dev: Sequence[Example]
+    test: Sequence[Example]
+
+    def __post_init__(self) -> None:
+        if len({style.casefold() for style in self.styles}) < max(2, len(self.styles)):
+            raise StylekitError(f"A corpus needs two or more different styles, not {self.styles}.")
+        for style in self.styles:
+            if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|]{1,60}', style):
+                raise StylekitError(f"The style {style!r} needs a name that can be in a file name.")
+        for split in SPLITS:
+            for number, example in enumerate(self.split(split), 1):
+                for style in (*example.texts, *example.references):
+                    self._check(example, style, f"Example {number} of the {split} split")
+
+    def _check(self, example: Example, style: str, where: str) -> None:
+        if style not in self.styles:
+            raise StylekitError(f"{where} has the style {style!r}. {choices(style, self.styles)}")
+        if not all(text.strip() and "\n" not in text for text in example.answers(style)):
+            raise StylekitError(f"{where}: Each {style} text must be one line, and not blank.")
+
+    def split(self, name: str) -> Sequence[Example]:
+        return {"train": self.train, "dev": self.dev, "test": self.test}[name]
+
+    @property
+    def directions(self) -> list[Direction]:
+        return [Direction(*pair) for pair in itertools.permutations(self.styles, 2)]
+
+    def texts(self, split: str, style: str) -> list[str]:
+        return [example.texts[style] for example in self.split(split) if style in example.texts]
+
+    def task(self, split: str, direction: Direction) -> Task:
+        """The split's sentences in the source style: those with an answer, if any has one."""
+        examples = [example for example in self.split(split) if direction.source in example.texts]
+        examples = [
+            example for example in examples if example.answers(direction.target)
+        ] or examples
+        sources = [example.texts[direction.source] for example in examples]
+        return Task(direction, sources, [example.answers(direction.target) for example in examples])
+
+    def hashes(self) -> dict[str, str]:
+        """The sha256 of each split's text, whatever kind of file it came from."""
+        hashes = {}
+        for split in SPLITS:
+            digest = hashlib.sha256(json.dumps(list(self.styles)).encode())
+            for example in self.split(split):
+                row = [(style in example.texts, example.answers(style)) for style in self.styles]
+                digest.update(json.dumps(row).encode())
+            hashes[split] = digest.hexdigest()
+        return hashes

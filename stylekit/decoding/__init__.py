@@ -1,0 +1,1 @@
+"""Greedy, beam and sampled search, written once for every model."""

@@ -1,0 +1,75 @@
+"""Rewriting text with a model. Dev scores, test outputs and `transfer` all come from here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from stylekit.contracts.model import Model
+from stylekit.data.files import MAX_LINE, too_long
+from stylekit.data.sentences import EncodedTexts
+from stylekit.data.vocabulary import RESERVED
+from stylekit.decoding.search import search
+from stylekit.decoding.segments import segments
+from stylekit.errors import StylekitError
+from stylekit.features import Featurizer
+from stylekit.hardware import full_precision
+from stylekit.recipe.settings import SearchSettings
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    model: Model
+    features: Featurizer
+    styles: Sequence[str]
+    usual_length: int  # characters in a training sentence
+    device: torch.device
+    seed: int
+
+    def rewrite(
+        self,
+        lines: Sequence[str],
+        to: str,
+        settings: SearchSettings,
+        first_line: int = 1,
+        cache_tags: bool = False,
+    ) -> list[str]:
+        """A rewrite for each line. `first_line` numbers them, for messages and for sampling."""
+        places, parts = [], []
+        for index, line in enumerate(lines):
+            if len(line) > MAX_LINE:
+                raise StylekitError(f"Line {first_line + index}: {too_long()}")
+            for order, part in enumerate(segments(line, self.usual_length)):
+                places.append((first_line + index, order))
+                parts.append(part)
+        texts = self.features.encode([part.strip() for part in parts], cache=cache_tags)
+
+        self.model.eval()
+        with full_precision(self.device):
+            for rows in self._batches(texts, settings.batch_size):
+                source = texts.sentences(rows).to(self.device)
+                style = torch.full((len(rows),), self.styles.index(to), device=self.device)
+                seeds = [(self.seed, *places[row]) for row in rows]
+                found = search(self.model, source, style, settings, seeds)
+                for row, ids in zip(rows, found, strict=True):
+                    # The white space around the part stays as it was.
+                    rewrite = self.features.decode(ids, texts, row).strip()
+                    parts[row] = parts[row].replace(parts[row].strip(), rewrite, 1)
+
+        rewrites = [""] * len(lines)
+        for (number, _), part in zip(places, parts, strict=True):
+            rewrites[number - first_line] += part
+        return rewrites
+
+    def _batches(self, texts: EncodedTexts, size: int) -> Iterator[np.ndarray]:
+        """Rows of like length. A sentence with no known word is left out, and so left as it is."""
+        vocabulary = self.features.tokenizer.vocabulary
+
+        def has_known_word(row: int) -> bool:
+            known = (vocabulary[i] for i in texts[row].tolist() if RESERVED <= i < texts.words)
+            return any(character.isalnum() for token in known for character in token)
+
+        rows = list(filter(has_known_word, np.argsort(texts.lengths(), kind="stable")))
+        for first in range(0, len(rows), size):
+            yield np.array(rows[first : first + size])

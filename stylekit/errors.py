@@ -1,0 +1,27 @@
+"""The errors that a user can mend. The command line prints them without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class StylekitError(Exception):
+    """Something that the user gave is wrong. The message says what, and how to mend it."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """A signal stopped training, after a checkpoint was saved."""
+
+    def __init__(self, message: str, signal: int) -> None:
+        super().__init__(message)
+        self.signal = signal
+
+
+def choices(given: str, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest valid ones, or else all of them."""
+    names = {name.lower(): name for name in valid}
+    nearest = difflib.get_close_matches(given.lower(), names)
+    if nearest:
+        return f"Did you mean {' or '.join(repr(names[name]) for name in nearest)}?"
+    if names:
+        return f"Choose from: {', '.join(sorted(names.values()))}."
+    return "There are none to choose from."

@@ -1,0 +1,137 @@
+"""From text to word ids and tag ids, and from word ids back to text."""
+
+import hashlib
+import inspect
+import json
+import logging
+import sys
+import zlib
+from array import array
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+from stylekit.contracts.sizes import Counts
+from stylekit.contracts.tagger import Tagger
+from stylekit.contracts.tokenizer import Tokenizer
+from stylekit.data.files import cache_folder, read_json, write_json, write_whole
+from stylekit.data.sentences import EncodedTexts
+from stylekit.data.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
+from stylekit.errors import StylekitError
+from stylekit.hardware import forked_random_state
+from stylekit.recipe.options import to_toml
+from stylekit.registry import Part
+
+CHUNK = 10_000  # sentences tagged and cached at a time, so that a slow tagger loses little
+log = logging.getLogger(__name__)
+
+
+class Featurizer:
+    """A tokenizer and a tagger, with their vocabularies."""
+
+    def __init__(self, tokenizer: Part[Tokenizer], tagger: Part[Tagger]) -> None:
+        self.tokenizer, self.tagger = tokenizer(), tagger()
+        self.tags = Vocabulary()
+        self._tagger_part = tagger
+
+    def counts(self, styles: int) -> Counts:
+        tags = len(self.tags) if self.tags.tokens else 0
+        return Counts(words=len(self.tokenizer.vocabulary), tags=tags, styles=styles)
+
+    def fit(self, texts: Sequence[str]) -> EncodedTexts:
+        """Learns both vocabularies from the training text, and encodes it."""
+        self.tokenizer.fit(texts)
+        return self.encode(texts, cache=True, learn_tags=True)
+
+    def encode(
+        self, texts: Sequence[str], cache: bool = False, learn_tags: bool = False
+    ) -> EncodedTexts:
+        vocabulary = self.tokenizer.vocabulary
+        word_ids, tag_ids = _Numbering(vocabulary.ids), _Numbering(self.tags.ids)
+        tag_ids[""] = UNKNOWN
+        ids, tags, starts = array("i"), array("i"), array("q", [0])
+        for first in range(0, len(texts), CHUNK):
+            sentences = [self.tokenizer.split(text) for text in texts[first : first + CHUNK]]
+            for tokens, labels in zip(sentences, self._tag(sentences, cache), strict=True):
+                ids.extend([*map(word_ids.__getitem__, tokens), END])
+                tags.extend([*map(tag_ids.__getitem__, labels), END])
+                starts.append(len(ids))
+        if learn_tags:
+            self.tags = Vocabulary([*self.tags.tokens, *tag_ids.new])
+        tag_array = np.array(tags)
+        tag_array[tag_array >= len(self.tags)] = UNKNOWN
+        return EncodedTexts(
+            np.array(ids), tag_array, np.array(starts), len(vocabulary), word_ids.new
+        )
+
+    def decode(self, ids: Iterable[int], texts: EncodedTexts, row: int) -> str:
+        """The text of a rewrite of `texts[row]`, with that sentence's rare words put back."""
+        source = texts[row].tolist()
+        # A model that cannot copy writes UNKNOWN. The source's rare words fill those in order.
+        rare = (word for word in source if word >= texts.words)
+        tokens = []
+        for word in ids:
+            if word >= texts.words:
+                word = source[word - texts.words]
+            elif word == UNKNOWN:
+                word = next(rare, UNKNOWN)
+            if word >= texts.words:
+                tokens.append(texts.rare[word - texts.words])
+            elif word >= RESERVED:
+                tokens.append(self.tokenizer.vocabulary[word])
+        return self.tokenizer.join(tokens)
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self.tokenizer.save(folder)
+        write_json(folder / "tags.json", self.tags.tokens)
+
+    def load(self, folder: Path) -> None:
+        self.tokenizer.load(folder)
+        self.tags = Vocabulary(read_json(folder / "tags.json"))
+
+    def _tag(self, sentences: list[list[str]], cache: bool) -> list[list[str]]:
+        """Tags tokens without their spacing. A token that is only white space gets no tag."""
+        stripped = [[token.strip() for token in tokens] for tokens in sentences]
+        words = [kept for tokens in stripped if (kept := list(filter(None, tokens)))]
+        with forked_random_state():
+            tagged = self._cached_tags(words) if cache else self._fresh_tags(words)
+        labels = (label for sentence in tagged for label in sentence)
+        return [[next(labels) if token else "" for token in tokens] for tokens in stripped]
+
+    def _fresh_tags(self, words: list[list[str]]) -> list[list[str]]:
+        tagged = self.tagger.tag(words) if words else []
+        if list(map(len, tagged)) != list(map(len, words)):
+            raise StylekitError(f"{self._tagger_part.label} must give one tag for each token.")
+        return tagged
+
+    def _cached_tags(self, words: list[list[str]]) -> list[list[str]]:
+        module = sys.modules[type(self.tagger).__module__]
+        # A local file's module is named after its code; other code is read from its file.
+        code = inspect.getsource(module) if getattr(module, "__spec__", None) else module.__name__
+        key = [to_toml(self._tagger_part), code, self.tagger.version(), words]
+        path = cache_folder("tags") / hashlib.sha256(json.dumps(key).encode()).hexdigest()
+        try:
+            return json.loads(zlib.decompress(path.read_bytes()))
+        except (OSError, zlib.error):
+            tagged = self._fresh_tags(words)
+        try:
+            write_whole(path, zlib.compress(json.dumps(tagged).encode(), level=1))
+        except (OSError, StylekitError) as error:
+            log.warning("Tags are not cached. Set STYLEKIT_CACHE to a writable folder. %s", error)
+        return tagged
+
+
+class _Numbering(dict[str, int]):
+    """A vocabulary's ids, with further ones for new tokens in the order that they appear."""
+
+    def __init__(self, ids: dict[str, int]) -> None:
+        super().__init__(ids)
+        self.first_new = RESERVED + len(ids)
+        self.new: list[str] = []
+
+    def __missing__(self, token: str) -> int:
+        self[token] = self.first_new + len(self.new)
+        self.new.append(token)
+        return self[token]

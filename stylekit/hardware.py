@@ -1,0 +1,91 @@
+"""Choosing the device and precision, and making computation on them repeatable."""
+
+import os
+import random
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+
+from stylekit.errors import StylekitError
+
+
+def choose_device(name: str) -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    device = torch.device(name)
+    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
+        raise StylekitError(
+            f"The device {name!r} was asked for, but torch {torch.__version__} finds "
+            f"{torch.cuda.device_count()} CUDA devices here. Use 'auto' or 'cpu'."
+        )
+    return device
+
+
+def has_native_bf16(device: torch.device) -> bool:
+    """Emulated bf16 does not count: it is several times slower than fp32."""
+    if device.type == "cuda":
+        return torch.cuda.get_device_capability(device)[0] >= 8
+    in_processor = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    # oneDNN, which runs the LSTMs, can be told to use less than the processor has.
+    return in_processor and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+
+
+def choose_precision(name: str, device: torch.device) -> str:
+    native = has_native_bf16(device)
+    if name == "bf16" and not native:
+        raise StylekitError(
+            f"train.precision is 'bf16', but this {device.type} has no native bf16. "
+            "Use 'auto' or 'fp32'."
+        )
+    return "bf16" if native and name != "fp32" else "fp32"
+
+
+def seed_everything(*keys: int) -> None:
+    """Seeds each global generator that a plugin might draw from."""
+    seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
+    random.seed(seed)
+    np.random.seed(seed)
+    torch.manual_seed(seed)
+
+
+@contextmanager
+def forked_random_state() -> Iterator[None]:
+    """What is drawn inside leaves the draws outside as they would have been."""
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
+    try:
+        with torch.random.fork_rng(devices=gpus):
+            yield
+    finally:
+        random.setstate(python_state)
+        np.random.set_state(numpy_state)
+
+
+@contextmanager
+def repeatable(threads: int | None) -> Iterator[None]:
+    """Fixes the order of floating-point sums, so that a resumed run equals an unbroken one."""
+    os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+    mode, usual_threads = torch.get_deterministic_debug_mode(), torch.get_num_threads()
+    torch.set_deterministic_debug_mode("warn")  # a plugin's other operations still run
+    torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+    torch.set_num_threads(threads or usual_threads)
+    try:
+        with forked_random_state():
+            yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
+        torch.set_num_threads(usual_threads)
+
+
+@contextmanager
+def full_precision(device: torch.device) -> Iterator[None]:
+    """True fp32. With fewer bits, rounding depends enough on the batch to change words."""
+    usual = torch.backends.cudnn.allow_tf32
+    torch.backends.cudnn.allow_tf32 = False
+    try:
+        with torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        torch.backends.cudnn.allow_tf32 = usual

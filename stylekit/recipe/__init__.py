@@ -1,0 +1,1 @@
+"""Reading TOML recipes, and checking them against the plugins that they name."""

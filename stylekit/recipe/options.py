@@ -1,0 +1,196 @@
+"""A constructor is its schema: its keyword-only parameters are the options of its table."""
+
+import json
+import types
+import typing
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any
+
+import pydantic
+
+from stylekit.errors import StylekitError, choices
+from stylekit.recipe.layers import Layer, Patch, under
+from stylekit.registry import (
+    REGISTRIES,
+    Part,
+    PluginFile,
+    Registry,
+    constructor_parameters,
+    describe,
+)
+
+
+@dataclass(frozen=True)
+class Option:
+    name: str
+    annotation: Any
+    default: Any
+    required: bool
+
+    @property
+    def types(self) -> tuple[Any, ...]:
+        """The members of a union, or the one type."""
+        plain = self.annotation
+        if typing.get_origin(plain) is Annotated:
+            plain = typing.get_args(plain)[0]
+        is_union = typing.get_origin(plain) in (typing.Union, types.UnionType)
+        return typing.get_args(plain) if is_union else (plain,)
+
+    @property
+    def removable(self) -> bool:
+        """TOML has no null, so `false` stands for None wherever it cannot mean False."""
+        return type(None) in self.types and bool not in self.types
+
+    @property
+    def registry(self) -> Registry | None:
+        """Where the value comes from, if it is itself a plugin."""
+        for member in self.types:
+            if typing.get_origin(member) is Part:
+                contract = typing.get_args(member)[0].__name__
+                return next((r for r in REGISTRIES if r.contract == contract), None)
+        return None
+
+
+def options_of(plugin: type) -> dict[str, Option]:
+    scope = getattr(plugin.__init__, "__globals__", {})  # type: ignore[misc]
+    options = {}
+    for parameter in constructor_parameters(plugin):
+        if parameter.kind is parameter.KEYWORD_ONLY:
+            hint = Any if parameter.annotation is parameter.empty else parameter.annotation
+            # One at a time: the other parameters' types may be imported for type checkers only.
+            holder = types.SimpleNamespace(__annotations__={"option": hint})
+            try:
+                hint = typing.get_type_hints(holder, scope, include_extras=True)["option"]
+            except NameError as error:
+                where = f"{plugin.__name__}'s option {parameter.name!r}"
+                raise StylekitError(f"The type of {where} is unknown: {error}") from error
+            required = parameter.default is parameter.empty
+            options[parameter.name] = Option(parameter.name, hint, parameter.default, required)
+    return options
+
+
+def read_value(option: Option, layers: Sequence[Layer]) -> Any:
+    """The last layer's value, checked against the option's type, with its paths made absolute."""
+    layer = layers[-1]
+    if option.removable and (layer.value is False or layer.value is None):
+        return None
+    value = layer.value
+    if isinstance(value, Patch) and len(layers) > 1:
+        inherited = read_value(option, layers[:-1])
+        value = {**inherited, **value} if isinstance(inherited, dict) else value
+    try:
+        adapter = pydantic.TypeAdapter(option.annotation)
+        # Strict, so that `true` is no number; through JSON, so that a string is still a path.
+        checked = adapter.validate_json(
+            json.dumps(value, default=str, allow_nan=False), strict=True
+        )
+    except pydantic.ValidationError as error:
+        problems = " or ".join(dict.fromkeys(problem["msg"] for problem in error.errors()))
+        problems = problems.replace(" or Input should be", " or").replace("Input", "The value")
+        raise layer.error(f"{problems}, not {value!r}.") from error
+    except pydantic.PydanticUserError as error:
+        raise layer.error(f"A recipe cannot give a value of type {option.annotation}.") from error
+    except ValueError as error:
+        raise layer.error(f"Numbers must be finite: {describe(error)}") from error
+    return _anchor(checked, layer.folder)
+
+
+def read_options(
+    plugin: type,
+    layers: Sequence[Layer],
+    files: Sequence[PluginFile] = (),
+    reserved: Iterable[str] = (),
+) -> dict[str, Any]:
+    """Every option of a class, from the layers of its table or from its defaults.
+
+    `reserved` are the table's other keys, which the caller reads.
+    """
+    options = options_of(plugin)
+    check_keys(layers, [*options, *reserved])
+    values = {}
+    for name, option in options.items():
+        given = under(layers, name)
+        if option.required and not given:
+            raise layers[-1].error(f"The key {name!r} is required.")
+        if registry := option.registry:
+            default = option.default if isinstance(option.default, Part) else None
+            last = given[-1].value if given else option.default
+            absent = option.removable and (last is False or last is None)
+            values[name] = None if absent else read_part(registry, given, default, files)
+        else:
+            values[name] = read_value(option, given) if given else option.default
+    return values
+
+
+def read_part(
+    registry: Registry,
+    layers: Sequence[Layer],
+    default: Part[Any] | None,
+    files: Sequence[PluginFile],
+    reserved: Iterable[str] = (),
+) -> Part[Any]:
+    """A plugin's table. Layers merge, except that a different `name` starts afresh."""
+    first = Layer({}, "the default", Path.cwd(), registry.kind)
+    if default:
+        first = replace(first, value={"name": default.name, **default.options})
+    kept = [first]
+    for layer in layers:
+        if layer.value is False and layer is not layers[-1]:  # removed, and brought back later
+            kept = [first]
+            continue
+        if isinstance(layer.value, str):
+            layer = replace(layer, value={"name": layer.value})
+        check_table(layer)
+        names = under([*kept, layer], "name")
+        kept = [*kept, layer] if not names or names[0].value == names[-1].value else [layer]
+    if not (names := under(kept, "name")):
+        valid = choices("", registry.names(files))
+        raise kept[-1].error(f"The key 'name' is required. {valid}")
+    name = read_value(Option("name", str, None, required=True), names)
+    plugin = find_plugin(registry, name, names[-1], files)
+    return Part(registry, name, read_options(plugin, kept, files, ["name", *reserved]), files)
+
+
+def find_plugin(registry: Registry, name: str, layer: Layer, files: Sequence[PluginFile]) -> type:
+    try:
+        return registry.get(name, files)
+    except StylekitError as error:
+        raise layer.error(str(error)) from error
+
+
+def check_table(layer: Layer) -> None:
+    if not isinstance(layer.value, dict):
+        raise layer.error(f"Expected a table, not {layer.value!r}.")
+
+
+def check_keys(layers: Iterable[Layer], valid: Sequence[str]) -> None:
+    for layer in layers:
+        check_table(layer)
+        for key in layer.value:
+            if key not in valid:
+                raise layer[key].error(f"Unknown key. {choices(key, valid)}")
+
+
+def to_toml(value: Any) -> Any:
+    """An option's value as a recipe would spell it."""
+    if isinstance(value, Part):
+        return {"name": value.name, **to_toml(dict(value.options))}
+    if isinstance(value, dict):
+        return {str(key): to_toml(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [to_toml(item) for item in value]
+    if value is None:
+        return False
+    return pydantic.TypeAdapter(Any).dump_python(value, mode="json")
+
+
+def _anchor(value: Any, folder: Path) -> Any:
+    if isinstance(value, Path):
+        return (folder / value.expanduser()).resolve()
+    if isinstance(value, dict):
+        return {key: _anchor(item, folder) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_anchor(item, folder) for item in value)
+    return value

@@ -1,0 +1,208 @@
+"""A whole recipe, checked, with every default filled in."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from pydantic import Field
+
+from stylekit import registry
+from stylekit.errors import StylekitError, choices
+from stylekit.recipe.layers import (
+    Layer,
+    Overrides,
+    find_recipe,
+    override_layers,
+    read_layers,
+    under,
+)
+from stylekit.recipe.options import (
+    Option,
+    check_keys,
+    check_table,
+    find_plugin,
+    options_of,
+    read_options,
+    read_part,
+    read_value,
+    to_toml,
+)
+from stylekit.recipe.settings import DEFAULT_EPOCHS, LossSettings, SearchSettings, TrainSettings
+from stylekit.registry import Part, PluginFile, Registry
+
+if TYPE_CHECKING:
+    from stylekit.contracts.dataset import Dataset
+    from stylekit.contracts.loss import Loss
+    from stylekit.contracts.metric import Metric
+    from stylekit.contracts.model import Model
+    from stylekit.contracts.tagger import Tagger
+    from stylekit.contracts.tokenizer import Tokenizer
+
+KEYS = (
+    *("seed", "plugins", "dataset", "tokenizer", "tagger", "model"),
+    *("losses", "metrics", "train", "search"),
+)
+SEED = Option("seed", Annotated[int, Field(ge=0, lt=2**63)], 1, required=False)
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """Each section is checked when it is read, so a command imports only the plugins it uses."""
+
+    name: str
+    layers: Sequence[Layer]
+    files: Sequence[PluginFile]
+
+    @property
+    def seed(self) -> int:
+        given = under(self.layers, "seed")
+        return read_value(SEED, given) if given else SEED.default
+
+    @property
+    def dataset(self) -> "Part[Dataset]":
+        return self._part(registry.datasets)
+
+    @property
+    def tokenizer(self) -> "Part[Tokenizer]":
+        return self._part(registry.tokenizers, "word")
+
+    @property
+    def tagger(self) -> "Part[Tagger]":
+        return self._part(registry.taggers, "none")
+
+    @property
+    def model(self) -> "Part[Model]":
+        return self._part(registry.models)
+
+    @property
+    def losses(self) -> "dict[str, tuple[Part[Loss], LossSettings]]":
+        losses = {}
+        shared = list(options_of(LossSettings))
+        for name, tables in self._tables("losses").items():
+            keys = [key for table in tables for key in table.value]
+            settings = LossSettings(**read_options(LossSettings, tables, reserved=keys))
+            if settings.weight:
+                losses[name] = self._keyed_part(registry.losses, name, tables, shared), settings
+            elif name not in (valid := registry.losses.names(self.files)):
+                raise tables[-1].error(f"There is no loss called {name!r}. {choices(name, valid)}")
+        return losses
+
+    @property
+    def metrics(self) -> "dict[str, Part[Metric]]":
+        return {
+            name: self._keyed_part(registry.metrics, name, tables)
+            for name, tables in self._tables("metrics").items()
+        }
+
+    @property
+    def train(self) -> TrainSettings:
+        layers = under(self.layers, "train")
+        values = read_options(TrainSettings, layers)
+        budgets = [
+            (layer, [key for key in ("max_steps", "epochs") if layer.value.get(key)])
+            for layer in layers
+        ]
+        if budgets := [(layer, keys) for layer, keys in budgets if keys]:
+            layer, keys = budgets[-1]
+            if len(keys) == 2:
+                raise layer.error("Give max_steps or epochs, not both.")
+            values["epochs" if keys == ["max_steps"] else "max_steps"] = None
+        if not (values["max_steps"] or values["epochs"]):
+            values["epochs"] = float(DEFAULT_EPOCHS)
+        return TrainSettings(**values)
+
+    @property
+    def search(self) -> SearchSettings:
+        return SearchSettings(**read_options(SearchSettings, under(self.layers, "search")))
+
+    def overridden(self, overrides: Overrides) -> "Recipe":
+        added = override_layers(overrides)
+        check_keys(added, KEYS)
+        files = list(dict.fromkeys([*self.files, *_load_plugin_files(added)]))
+        return replace(self, layers=[*self.layers, *added], files=files)
+
+    def error(self, key: str, message: str) -> StylekitError:
+        """An error about a dotted key, naming the file that set it."""
+        layers = list(self.layers)
+        for name in key.split("."):
+            layers = under([layer for layer in layers if isinstance(layer.value, dict)], name)
+        return StylekitError(f"{layers[-1].origin if layers else self.name}: {key}: {message}")
+
+    def to_table(self) -> dict[str, Any]:
+        """Every section, and so every check, with the defaults filled in."""
+        table = {
+            "seed": self.seed,
+            "plugins": [file.path for file in self.files],
+            "dataset": self.dataset,
+            "tokenizer": self.tokenizer,
+            "tagger": self.tagger,
+            "model": self.model,
+            "losses": {
+                name: {**asdict(settings), **part.options}
+                for name, (part, settings) in self.losses.items()
+            },
+            "metrics": {name: dict(part.options) for name, part in self.metrics.items()},
+            "train": asdict(self.train),
+            "search": asdict(self.search),
+        }
+        return to_toml(table)
+
+    def _part(self, kind: Registry, default: str | None = None) -> Part[Any]:
+        layers = under(self.layers, kind.kind)
+        if not (layers or default):
+            raise self.error(kind.kind, f"The recipe needs a [{kind.kind}] table with a name.")
+        return read_part(kind, layers, Part(kind, default) if default else None, self.files)
+
+    def _tables(self, section: str) -> dict[str, list[Layer]]:
+        """The layers of each loss or metric that has not been removed by `false`."""
+        tables: dict[str, list[Layer]] = {}
+        kind = registry.find_registry(section)
+        for layer in under(self.layers, section):
+            check_table(layer)
+            for name in layer.value:
+                entry = layer[name]
+                if entry.value is False:
+                    if name not in (valid := [*tables, *kind.names(self.files)]):
+                        raise entry.error(f"Unknown {kind.kind}. {choices(name, valid)}")
+                    tables.pop(name, None)
+                    continue
+                entry = replace(entry, value={}) if entry.value is True else entry
+                check_table(entry)
+                tables.setdefault(name, []).append(entry)
+        return tables
+
+    def _keyed_part(
+        self, kind: Registry, name: str, tables: list[Layer], reserved: Iterable[str] = ()
+    ) -> Part[Any]:
+        plugin = find_plugin(kind, name, tables[0], self.files)
+        return Part(kind, name, read_options(plugin, tables, self.files, reserved), self.files)
+
+
+def read_recipe(name: str | Path, overrides: Overrides = ()) -> Recipe:
+    """Reads a recipe by its path or shipped name, and runs its local plugin files."""
+    path = find_recipe(name)
+    return recipe_from(path.stem, read_layers(path)).overridden(overrides)
+
+
+def recipe_from(name: str, layers: Sequence[Layer]) -> Recipe:
+    for layer in layers:
+        check_keys([layer], [*KEYS, "extends"])
+    return Recipe(name, layers, _load_plugin_files(layers))
+
+
+def _load_plugin_files(layers: Sequence[Layer]) -> list[PluginFile]:
+    files = []
+    for layer in under(layers, "plugins"):
+        for name in layer.strings():
+            path = (layer.folder / Path(name).expanduser()).resolve()
+            if not path.is_file():
+                raise layer.error(f"There is no file {path}.")
+            files.append(PluginFile(path, path.read_bytes()))
+    files = list(dict.fromkeys(files))
+    for file in files:
+        file.load()
+        for kind in registry.REGISTRIES:
+            for name in kind.registered_by(file.module):
+                kind.source(name, files)  # refuses a name that is taken twice
+    return files

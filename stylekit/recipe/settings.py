@@ -1,0 +1,63 @@
+"""The engine's own options. docs/recipes.md explains each one."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+
+DEVICE_PATTERN = r"^(auto|cpu|cuda(:\d+)?)$"
+DEFAULT_EPOCHS = 3
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings:
+    max_steps: PositiveInt | None = None
+    epochs: PositiveFloat | None = None
+    max_minutes: PositiveFloat | None = None
+    directions: Annotated[list[str], Field(min_length=1)] | None = None
+    batch_tokens: PositiveInt = 1000
+    batch_size: PositiveInt | None = None
+    max_length: PositiveInt = 256
+    unknown_rate: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    learning_rate: PositiveFloat = 1e-3
+    betas: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(ge=0, lt=1)]] = (
+        0.9,
+        0.999,
+    )
+    weight_decay: NonNegativeFloat = 0.0
+    warmup_steps: NonNegativeInt = 0
+    schedule: Literal["constant", "linear"] = "constant"
+    clip_norm: PositiveFloat | None = None
+    keep_best: str | None = None
+    dev_steps: PositiveInt = 500
+    dev_size: PositiveInt = 500
+    log_steps: PositiveInt = 50
+    checkpoint_steps: PositiveInt = 250
+    device: Annotated[str, Field(pattern=DEVICE_PATTERN)] = "auto"
+    precision: Literal["auto", "fp32", "bf16"] = "auto"
+    threads: PositiveInt | None = None
+    init_from: Path | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class SearchSettings:
+    beam: Annotated[int, Field(ge=1, le=100)] = 1
+    length_penalty: NonNegativeFloat = 1.0
+    sample: bool = False
+    temperature: PositiveFloat = 1.0
+    top_k: PositiveInt | None = None
+    max_length_ratio: Annotated[float, Field(gt=0, le=100)] = 3.0
+    batch_size: PositiveInt = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class LossSettings:
+    """The keys that every loss's table takes, beside the loss's own."""
+
+    weight: NonNegativeFloat = 1.0
+    share: Annotated[float, Field(gt=0, le=1)] = 1.0
+
+    def applies_at(self, step: int) -> bool:
+        """Spreads the share evenly from step 1. The steps of 1/8 are among those of 1/4."""
+        return (step - 1) * self.share // 1 != (step - 2) * self.share // 1

@@ -1,0 +1,33 @@
+"""What `stylekit prepare` shows about a corpus."""
+
+import numpy as np
+
+from stylekit.data.corpus import Corpus
+from stylekit.reporting.console import make_console, printable
+from stylekit.reporting.terminal import EXAMPLES, make_table
+
+
+def show_data(corpus: Corpus, ids: dict[tuple[str, str], list[np.ndarray]], words: int) -> None:
+    """`ids` holds the sentences of each split and style. Ids from `words` up are unknown."""
+    console = make_console()
+    headers = ("sentences", "mean tokens", "longest", "unknown", "also in train")
+    table = make_table("split", "style", *headers, labels=2)
+    seen = {text for example in corpus.train for text in example.texts.values()}
+    for (split, style), sentences in ids.items():
+        if not sentences:
+            continue
+        lengths = np.array([len(sentence) - 1 for sentence in sentences])  # END does not count
+        unknown = (np.concatenate(sentences) >= words).sum() / lengths.sum()
+        overlap = sum(text in seen for text in corpus.texts(split, style))
+        table.add_row(
+            *(split, style, f"{len(sentences):,}", f"{lengths.mean():.1f}", str(lengths.max())),
+            f"{unknown:.2%}",
+            "" if split == "train" else f"{overlap:,}",
+        )
+    console.print(table)
+    console.print(f"\nThe vocabulary has {words:,} tokens.")
+    width = max(map(len, corpus.styles))
+    for index in sorted({len(corpus.train) * i // EXAMPLES for i in range(EXAMPLES)}):
+        console.print()
+        for style, text in corpus.train[index].texts.items():
+            console.print(f"  {style:<{width}}  {printable(text)}", soft_wrap=True)

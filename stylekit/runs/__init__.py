@@ -1,0 +1,1 @@
+"""The run folder's format, and loading a trained model from one."""

@@ -1,0 +1,78 @@
+"""The files of a run folder. docs/runs.md describes the format."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import filelock
+
+from stylekit.data.corpus import Direction
+from stylekit.data.files import PARTIAL, read_json
+from stylekit.errors import StylekitError
+
+FORMAT = 1
+
+
+class RunFolder:
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+        self.manifest = self.path / "manifest.json"  # written first: it marks the folder as taken
+        self.recipe = self.path / "recipe.toml"
+        self.plugins = self.path / "plugins"
+        self.vocabularies = self.path / "vocabularies"
+        self.log = self.path / "log.jsonl"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        self.weights = self.path / "model.safetensors"
+        self.outputs = self.path / "outputs"
+        self.metrics = self.path / "metrics.json"  # written last: it marks the run as finished
+
+    def output(self, direction: Direction, role: str = "") -> Path:
+        """The rewrites, or the file beside them with a role such as `source` or `reference0`."""
+        return self.outputs / ".".join(filter(None, ["test", str(direction), role, "txt"]))
+
+    def occupied(self) -> list[Path]:
+        """The files here that a new run would replace."""
+        own = [path for path in vars(self).values() if path != self.path]
+        return [path for path in own if path.exists()]
+
+    def read_manifest(self) -> dict[str, Any]:
+        if not self.manifest.is_file():
+            raise StylekitError(f"{self.path} is not a run folder: it has no {self.manifest.name}.")
+        return read_versioned(self.manifest)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Keeps other processes out. The system frees the lock if this one is killed."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        lock = filelock.FileLock(self.path / ".lock")
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout as error:
+            raise StylekitError(f"Another process is using {self.path}.") from error
+        try:
+            for folder in (self.path, self.plugins, self.vocabularies, self.outputs):
+                for leftover in folder.glob(f".*{PARTIAL}"):
+                    leftover.unlink()
+            yield
+        finally:
+            lock.release()
+
+
+def read_versioned(path: Path) -> dict[str, Any]:
+    content = read_json(path)
+    version = content.get("format") if isinstance(content, dict) else None
+    if not isinstance(version, int):
+        raise StylekitError(f"{path} was not written by stylekit: it has no format number.")
+    if version > FORMAT:
+        raise StylekitError(
+            f"{path} has format {version}, and this stylekit reads up to {FORMAT}. Upgrade it."
+        )
+    return content
+
+
+def cut_log(path: Path, size: int) -> None:
+    """Drops the lines written after a checkpoint, which the resumed run will write again."""
+    if path.exists() and path.stat().st_size > size:
+        os.truncate(path, size)

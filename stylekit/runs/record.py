@@ -1,0 +1,120 @@
+"""The record of how a run was made, and the check that a resumed run is still the same one."""
+
+import platform
+from collections.abc import Iterator, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from stylekit.data.corpus import Corpus, Direction
+from stylekit.data.files import write_json, write_whole
+from stylekit.errors import StylekitError
+from stylekit.features import Featurizer
+from stylekit.recipe.layers import read_layer
+from stylekit.recipe.recipe import Recipe
+from stylekit.registry import REGISTRIES
+from stylekit.runs.folder import FORMAT, RunFolder
+
+PACKAGES = ("stylekit", "torch", "numpy", "sacrebleu", "regex", "textblob", "nltk", "stanza")
+# A job that moves to another machine, or gets more time, is the same run.
+MAY_CHANGE = {
+    *("plugins", "search.batch_size", "train.checkpoint_steps", "train.max_minutes"),
+    *("train.device", "train.precision", "train.threads"),
+}
+
+
+def make_manifest(
+    recipe: Recipe, corpus: Corpus, directions: Sequence[Direction], **facts: Any
+) -> dict[str, Any]:
+    copies = _plugin_copies(recipe)
+    return {
+        "format": FORMAT,
+        "name": recipe.name,
+        "seed": recipe.seed,
+        "styles": list(corpus.styles),
+        "directions": directions,
+        "data": corpus.hashes(),
+        "plugins": {copy: file.sha256 for copy, file in zip(copies, recipe.files, strict=True)},
+        "versions": package_versions(),
+        **facts,
+    }
+
+
+def package_versions() -> dict[str, str]:
+    """Python, the libraries that results depend on, and every package that offers a plugin."""
+    versions = {"python": platform.python_version()}
+    groups = {f"stylekit.{registry.plural}" for registry in REGISTRIES}
+    for package in metadata.distributions():
+        if package.name in PACKAGES or groups & package.entry_points.groups:
+            versions.setdefault(package.name, package.version)
+    return dict(sorted(versions.items()))
+
+
+def write_record(
+    folder: RunFolder, manifest: dict[str, Any], recipe: Recipe, features: Featurizer
+) -> None:
+    write_json(folder.manifest, manifest)
+    copies = _plugin_copies(recipe)
+    write_whole(folder.recipe, tomli_w.dumps({**recipe.to_table(), "plugins": copies}))
+    for copy, file in zip(copies, recipe.files, strict=True):
+        write_whole(folder.path / copy, file.code)
+    features.save(folder.vocabularies)
+
+
+def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
+    manifest = folder.read_manifest()
+    differences = [
+        f"The {split} data has changed."
+        for split, digest in corpus.hashes().items()
+        if digest != manifest["data"][split]
+    ]
+    stored = manifest["plugins"]
+    current = dict(zip(_plugin_copies(recipe), (file.sha256 for file in recipe.files), strict=True))
+    for copy in {**stored, **current}:
+        if stored.get(copy) != current.get(copy):
+            change = (
+                "is new" if copy not in stored else "has changed" if copy in current else "is gone"
+            )
+            differences.append(f"The plugin file {Path(copy).name} {change}.")
+    if folder.recipe.exists():
+        # Data may move: its hashes say whether it is the same.
+        moved = {
+            f"dataset.{key}" for key, value in recipe.dataset.options.items() if _is_path(value)
+        }
+        before = read_layer(folder.recipe).value
+        differences += _differences(before, recipe.to_table(), "", MAY_CHANGE | moved)
+    if differences:
+        listed = "".join(f"\n  {difference}" for difference in differences)
+        raise StylekitError(
+            f"{folder.path} cannot be resumed, because this is not the same run:{listed}\n"
+            "Undo the change, or choose another folder with --out."
+        )
+
+
+def _differences(before: Any, now: Any, key: str, ignored: set[str]) -> Iterator[str]:
+    if key in ignored or before == now:
+        return
+    if isinstance(before, dict) and isinstance(now, dict):
+        for name in {**before, **now}:
+            inner = f"{key}.{name}".lstrip(".")
+            yield from _differences(before.get(name), now.get(name), inner, ignored)
+    else:
+        before, now = ("absent" if value is None else repr(value) for value in (before, now))
+        yield f"{key} was {before} and is now {now}."
+
+
+def _is_path(value: Any) -> bool:
+    if isinstance(value, dict | list):
+        return any(map(_is_path, value.values() if isinstance(value, dict) else value))
+    return isinstance(value, Path)
+
+
+def _plugin_copies(recipe: Recipe) -> list[str]:
+    """Where the run folder keeps each local plugin file. Files of one name are numbered."""
+    names = [file.path.name for file in recipe.files]
+    return [
+        f"plugins/{index}_{name}" if names.count(name) > 1 else f"plugins/{name}"
+        for index, name in enumerate(names)
+    ]

@@ -1,0 +1,58 @@
+"""Finding a recipe's mistakes early: most before any data is read, and all before training."""
+
+from stylekit.contracts.sizes import Counts
+from stylekit.data.corpus import Corpus, Direction
+from stylekit.errors import StylekitError, choices
+from stylekit.evaluation.scoring import Scorer
+from stylekit.features import Featurizer
+from stylekit.hardware import forked_random_state
+from stylekit.recipe.recipe import Recipe
+
+STAND_IN = Counts(words=16, tags=8, styles=2)  # enough to build a model without its data
+
+
+def check_recipe(recipe: Recipe) -> None:
+    """Checks every key, builds every plugin, and matches the losses' needs to the model."""
+    recipe.to_table()
+    if not recipe.losses:
+        raise recipe.error("losses", "The recipe needs a loss, such as [losses.transfer].")
+    with forked_random_state():
+        recipe.dataset()
+        Featurizer(recipe.tokenizer, recipe.tagger)
+        dev_metric(recipe, Scorer(recipe.metrics))
+        model = recipe.model(STAND_IN)
+        for name, (part, _) in recipe.losses.items():
+            if missing := part(STAND_IN).needs - model.abilities:
+                needs = " and ".join(sorted(ability.value for ability in missing))
+                raise recipe.error(
+                    f"losses.{name}",
+                    f"It needs the model to {needs}, and this {recipe.model.name!r} cannot. "
+                    f"Remove it with losses.{name} = false.",
+                )
+
+
+def dev_metric(recipe: Recipe, scorer: Scorer) -> str:
+    """The metric whose dev score chooses the weights to keep."""
+    ranked = [name for name, each in scorer.metrics.items() if each.higher_is_better is not None]
+    if not ranked:
+        raise recipe.error("metrics", "The recipe needs a metric that ranks, such as bleu.")
+    name = recipe.train.keep_best or ranked[0]
+    if name not in ranked:
+        message = f"{name!r} is not one of the recipe's metrics that rank outputs."
+        raise recipe.error("train.keep_best", f"{message} {choices(name, ranked)}")
+    return name
+
+
+def chosen_directions(recipe: Recipe, corpus: Corpus) -> list[Direction]:
+    """The directions to train and test, headline first."""
+    every = {str(direction): direction for direction in corpus.directions}
+    names = recipe.train.directions
+    for name in names or ():
+        if name not in every:
+            message = f"The data has no direction {name!r}. {choices(name, every)}"
+            raise recipe.error("train.directions", message)
+    directions = [every[name] for name in dict.fromkeys(names or every)]
+    for split in ("dev", "test"):
+        if not any(corpus.task(split, direction).sources for direction in directions):
+            raise StylekitError(f"The {split} split has no sentence to rewrite.")
+    return directions

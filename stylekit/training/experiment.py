@@ -1,0 +1,191 @@
+"""One whole run: check the recipe, prepare the data, train, rewrite the test set and score it."""
+
+import logging
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+
+import torch
+
+from stylekit.contracts.model import Model
+from stylekit.data.batches import Batches, TrainingData
+from stylekit.data.corpus import Corpus, Direction, Task
+from stylekit.decoding.rewriter import Rewriter
+from stylekit.decoding.segments import usual_length
+from stylekit.errors import StylekitError
+from stylekit.evaluation.scoring import Scorer
+from stylekit.features import Featurizer
+from stylekit.hardware import choose_device, choose_precision, repeatable, seed_everything
+from stylekit.recipe.recipe import Recipe
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.record import check_same_run, make_manifest, write_record
+from stylekit.runs.result import Result, write_result
+from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
+from stylekit.training.checks import check_recipe, chosen_directions, dev_metric
+from stylekit.training.learner import Learner
+from stylekit.training.loop import DevScore, Loop, Monitor
+from stylekit.training.preparation import prepare_data
+
+log = logging.getLogger(__name__)
+
+
+def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) -> Result:
+    check_recipe(recipe)
+    folder = RunFolder(out)
+    with folder.locked(), repeatable(recipe.train.threads):
+        check_free(folder, resume)
+        seed_everything(recipe.seed)
+        corpus = recipe.dataset().load()
+        if folder.manifest.exists():
+            check_same_run(folder, recipe, corpus)
+        if _finished(folder, recipe):
+            log.info("The run in %s is finished already.", folder.path)
+        else:
+            Experiment(recipe, corpus, folder).run(monitor)
+        result = Result(folder.path)
+        if result.training["steps"] == result.training["planned_steps"]:
+            folder.checkpoint.unlink(missing_ok=True)
+    return result
+
+
+def check_free(folder: RunFolder, resume: bool) -> None:
+    if folder.manifest.exists():
+        if not resume:
+            raise StylekitError(
+                f"{folder.path} already holds a run. Continue it with --resume, "
+                "or choose another folder with --out."
+            )
+    elif occupied := folder.occupied():
+        raise StylekitError(f"A run would replace {occupied[0]}. Choose another folder with --out.")
+
+
+def _finished(folder: RunFolder, recipe: Recipe) -> bool:
+    """A run that `max_minutes` stopped is finished until it is given more."""
+    if not folder.metrics.exists():
+        return False
+    training = Result(folder.path).training
+    out_of_time = training["seconds"] >= 60 * (recipe.train.max_minutes or math.inf)
+    return training["steps"] == training["planned_steps"] or out_of_time
+
+
+class Experiment:
+    def __init__(self, recipe: Recipe, corpus: Corpus, folder: RunFolder) -> None:
+        self.recipe, self.corpus, self.folder = recipe, corpus, folder
+        self.settings = settings = recipe.train
+        self.directions = chosen_directions(recipe, corpus)
+        self.device = choose_device(settings.device)
+        self.precision = choose_precision(settings.precision, self.device)
+        self.scorer = Scorer(recipe.metrics)
+        self.features = Featurizer(recipe.tokenizer, recipe.tagger)
+        # The run whose vocabularies and weights this one starts from: itself, when resuming.
+        self.parent = folder if folder.checkpoint.exists() else self._init_from()
+        if self.parent:
+            self.features.load(self.parent.vocabularies)
+        log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
+        self.data = prepare_data(
+            corpus, self.directions, self.features, settings.max_length, fit=not self.parent
+        )
+
+    def run(self, monitor: Monitor) -> None:
+        recipe, settings, folder = self.recipe, self.settings, self.folder
+        batches = Batches(
+            self.data,
+            recipe.seed,
+            settings.batch_tokens,
+            settings.batch_size,
+            settings.unknown_rate,
+        )
+        steps = settings.max_steps or math.ceil((settings.epochs or 0) * batches.per_epoch)
+        learner = self._learner(self.data, steps)
+        usual = usual_length(text for row in self.corpus.train for text in row.texts.values())
+        rewriter = Rewriter(
+            learner.model, self.features, self.corpus.styles, usual, self.device, recipe.seed
+        )
+        loop = Loop(learner, batches, self._dev_score(rewriter), folder, monitor, recipe.seed)
+        machine = {
+            "device": self.device.type,
+            "precision": self.precision,
+            "threads": torch.get_num_threads(),
+        }
+        log.info("Training for %d steps on %s in %s.", steps, self.device, self.precision)
+        if self.parent is folder and (before := folder.read_manifest()["machine"]) != machine:
+            log.warning("The run began on %s. Its result may differ from an unbroken one.", before)
+        manifest = make_manifest(
+            recipe, self.corpus, self.directions, usual_length=usual, machine=machine
+        )
+        folder.metrics.unlink(missing_ok=True)  # of a run that has now been given more minutes
+        loop.run(on_first_step=lambda: write_record(folder, manifest, recipe, self.features))
+        write_tensors(folder.weights, learner.model.state_dict())
+
+        log.info("Rewriting the test set with the weights of step %d.", loop.at.best_step)
+        rewrites = [
+            (
+                task,
+                rewriter.rewrite(
+                    task.sources, task.direction.target, recipe.search, cache_tags=True
+                ),
+            )
+            for task in tasks(self.corpus, "test", self.directions)
+        ]
+        training = {
+            "steps": loop.at.step,
+            "planned_steps": steps,
+            "seconds": loop.at.seconds,
+            "best_step": loop.at.best_step,
+            "dev": {loop.dev.metric: loop.at.best_score},
+            "statistics": learner.model.statistics(),
+        }
+        write_result(folder, rewrites, self.scorer, training)
+
+    def _init_from(self) -> RunFolder | None:
+        if self.settings.init_from is None:
+            return None
+        parent = RunFolder(self.settings.init_from)
+        styles = parent.read_manifest()["styles"]
+        if styles != list(self.corpus.styles):
+            message = (
+                f"That run has the styles {styles}, and this data has {list(self.corpus.styles)}."
+            )
+            raise self.recipe.error("train.init_from", message)
+        if not parent.weights.exists():
+            raise self.recipe.error("train.init_from", f"The run in {parent.path} is not finished.")
+        return parent
+
+    def _learner(self, data: TrainingData, steps: int) -> Learner:
+        counts = self.features.counts(len(self.corpus.styles))
+        seed_everything(self.recipe.seed)
+        model: Model = self.recipe.model(counts)
+        model.prepare(data)
+        if self.parent and self.parent is not self.folder:
+            load_weights(model, read_tensors(self.parent.weights)[0], self.parent.weights)
+        losses = {name: (part(counts), how) for name, (part, how) in self.recipe.losses.items()}
+        for loss, _ in losses.values():
+            loss.prepare(data, model)
+        return Learner(model, losses, self.settings, steps, self.device, self.precision)
+
+    def _dev_score(self, rewriter: Rewriter) -> DevScore:
+        """The mean over directions, by greedy search, on an even sample of the dev split."""
+        name = dev_metric(self.recipe, self.scorer)
+        dev = [
+            task.thinned(self.settings.dev_size)
+            for task in tasks(self.corpus, "dev", self.directions)
+        ]
+        dev = [task for task in dev if name in self.scorer.usable(task)]
+        if not dev:
+            message = f"{name!r} needs references, and the dev split has none."
+            raise self.recipe.error("train.keep_best", message)
+        greedy = replace(self.recipe.search, beam=1, sample=False)
+
+        def score(task: Task) -> float:
+            outputs = rewriter.rewrite(task.sources, task.direction.target, greedy, cache_tags=True)
+            return self.scorer.score(name, task, outputs).score
+
+        higher_is_better = bool(self.scorer.metrics[name].higher_is_better)
+        return DevScore(name, higher_is_better, lambda: fmean(map(score, dev)))
+
+
+def tasks(corpus: Corpus, split: str, directions: Sequence[Direction]) -> list[Task]:
+    every = (corpus.task(split, direction) for direction in directions)
+    return [task for task in every if task.sources]
