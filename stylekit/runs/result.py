@@ -43,7 +43,7 @@ class Result:
 
     @property
     def training(self) -> dict[str, Any]:
-        """The steps taken, the step and dev score of the weights kept, and the model's statistics."""
+        """The steps taken, the kept weights' step and dev score, and the model's statistics."""
         return self._metrics["training"]
 
     def outputs(self, direction: str) -> list[str]:

@@ -1,4 +1,4 @@
-"""Stanza's neural taggers, for some seventy languages."""
+"""Stanza's neural taggers, for English and other languages."""
 
 from collections.abc import Sequence
 from functools import cached_property

@@ -1,5 +1,7 @@
 """A bias that helps attention to move through the source in order."""
 
+from dataclasses import dataclass
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,27 +11,49 @@ import stylekit
 ORDERS = 3
 
 
+@dataclass(frozen=True)
+class Trail(stylekit.State):
+    """Where a rewrite has been. A position's context of order n is the n tokens before it."""
+
+    recent: Tensor  # [B,2], the words written before the previous one
+    before: Tensor  # [B,S+2]: the context of position s ends at s + 2
+    waiting: Tensor  # [B,3,S]: how often each context must be written before its turn comes
+
+
 class Follow(nn.Module):
-    """Favours source positions whose preceding 1, 2 or 3 tokens are the last ones written."""
+    """Favours source positions whose preceding 1, 2 or 3 tokens are the last ones written.
+
+    A phrase that the source repeats would match in several places, and the rewrite would loop or
+    skip. So the n-th time that it is written, its n-th place gets a further weight.
+    """
 
     def __init__(self, query_size: int) -> None:
         super().__init__()
-        self.weights = nn.Linear(query_size, ORDERS)
-        nn.init.constant_(self.weights.bias, 2.0)  # copying in order works from the first step
+        self.weights = nn.Linear(query_size, 2 * ORDERS)
+        nn.init.constant_(self.weights.bias, 1.5)  # copying in order works from the first step
 
-    def forward(self, query: Tensor, source: Tensor, written: Tensor) -> Tensor:
-        """query [B,T,Q], source ids [B,S], written ids [B,T+2] -> a bias [B,T,S].
+    def start(self, source: Tensor) -> Trail:
+        """source ids [B,S]."""
+        before = functional.pad(source[:, :-1], (ORDERS, 0), value=stylekit.START)
+        earlier = _matches(before, before).tril(-1).sum(3, dtype=torch.int16)
+        return Trail(before[:, : ORDERS - 1], before, earlier)
 
-        The three words before position t are `written[:, t : t + 3]`.
-        """
-        weights = self.weights(query).float()
-        before = functional.pad(source, (ORDERS, 0), value=stylekit.START)
-        steps, positions = query.size(1), source.size(1)
-        same = written[:, :, None] == before[:, None, :]
-        matching = torch.ones_like(same[:, :steps, :positions])
-        bias = torch.zeros((), device=query.device)
-        for order in range(ORDERS):
-            back = ORDERS - 1 - order
-            matching = matching & same[:, back : back + steps, back : back + positions]
-            bias = bias + matching * weights[:, :, order, None]
-        return bias
+    def advance(self, trail: Trail, previous: Tensor) -> tuple[Tensor, Trail]:
+        """previous ids [B,T] -> what holds of each target and source position [B,6,T,S]."""
+        written = torch.cat([trail.recent, previous], dim=1)
+        matches = _matches(written, trail.before)
+        waiting = trail.waiting[:, :, None] - matches.cumsum(2, dtype=torch.int16)
+        cues = torch.cat([matches, matches & (waiting == -1)], dim=1)
+        return cues, Trail(written[:, 1 - ORDERS :], trail.before, waiting[:, :, -1])
+
+    def forward(self, query: Tensor, cues: Tensor) -> Tensor:
+        """query [B,T,Q], cues [B,6,T,S] -> a bias [B,T,S]."""
+        return (self.weights(query).float().mT[..., None] * cues).sum(1)
+
+
+def _matches(first: Tensor, second: Tensor) -> Tensor:
+    """ids [B,T+2] and [B,S+2] -> whether their contexts of each order are equal [B,3,T,S]."""
+    same = first[:, :, None] == second[:, None, :]
+    one = same[:, 2:, 2:]
+    two = one & same[:, 1:-1, 1:-1]
+    return torch.stack([one, two, two & same[:, :-2, :-2]], dim=1)

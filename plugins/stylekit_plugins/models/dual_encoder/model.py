@@ -14,7 +14,7 @@ import stylekit
 from stylekit import Ability, Part
 from stylekit_plugins.layers import Attention
 from stylekit_plugins.models.dual_encoder.embeddings import Embeddings
-from stylekit_plugins.models.dual_encoder.follow import ORDERS, Follow
+from stylekit_plugins.models.dual_encoder.follow import Follow, Trail
 from stylekit_plugins.models.dual_encoder.heads import Heads
 from stylekit_plugins.models.dual_encoder.shortlist import Shortlist
 
@@ -24,7 +24,7 @@ class Writing(stylekit.State):
     source: stylekit.Encoding
     style: Tensor  # [B], the target style β
     decoder: stylekit.State
-    recent: Tensor  # [B,2], the words before the previous one, for `follow`
+    trail: Trail | None
 
 
 class DualEncoder(stylekit.Model):
@@ -89,8 +89,8 @@ class DualEncoder(stylekit.Model):
         return self._encode(self.embeddings.soft(sentences), sentences.ids[..., 0], sentences.mask)
 
     def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
-        recent = style.new_full((len(style), ORDERS - 1), stylekit.START)
-        return Writing(encoding, style, self.decoder.start(encoding.content, encoding.mask), recent)
+        trail = self.follow.start(encoding.ids) if self.follow else None
+        return Writing(encoding, style, self.decoder.start(encoding.content, encoding.mask), trail)
 
     def score(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
@@ -131,12 +131,13 @@ class DualEncoder(stylekit.Model):
         self, state: Writing, previous: Tensor, shortlist: Shortlist | None = None
     ) -> tuple[stylekit.Prediction, Writing]:
         """previous [B,T], the word before each position -> a prediction for each position."""
-        source = state.source
-        written = torch.cat([state.recent, previous], dim=1)
+        source, trail = state.source, state.trail
+        if self.follow and trail:
+            cues, trail = self.follow.advance(trail, previous)
         words = self.dropout(self.embeddings.word(previous))  # x_{t-1}
 
         def attend(query: Tensor) -> tuple[Tensor, Tensor]:
-            bias = self.follow(query, source.ids, written) if self.follow else None
+            bias = self.follow(query, cues) if self.follow else None
             return self.attention(query, source.content, source.mask, bias)
 
         inputs = words + self.style_input(state.style)[:, None] if self.style_input else words
@@ -147,7 +148,7 @@ class DualEncoder(stylekit.Model):
             style = self.adjuster(states, source.mask, words, state.style)  # s_t
             style = self._checked("adjuster", style, previous)
         prediction = self.heads(self.dropout(content), style, weights, source.ids, shortlist)
-        return prediction, replace(state, decoder=decoder_state, recent=written[:, 1 - ORDERS :])
+        return prediction, replace(state, decoder=decoder_state, trail=trail)
 
     def _checked(self, role: str, vectors: Tensor, positions: Tensor) -> Tensor:
         """Names a part whose output has the wrong shape, which might otherwise broadcast."""
