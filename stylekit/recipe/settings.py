@@ -6,7 +6,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-DEVICE_PATTERN = r"^(auto|cpu|cuda(:\d+)?)$"
 DEFAULT_EPOCHS = 3
 
 
@@ -34,7 +33,7 @@ class TrainSettings:
     dev_size: PositiveInt = 500
     log_steps: PositiveInt = 50
     checkpoint_steps: PositiveInt = 250
-    device: Annotated[str, Field(pattern=DEVICE_PATTERN)] = "auto"
+    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     threads: PositiveInt | None = None
     init_from: Path | None = None

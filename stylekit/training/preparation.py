@@ -62,7 +62,9 @@ def prepare_splits(recipe: Recipe) -> tuple[Corpus, dict[tuple[str, str], list[n
     )
     ids = {}
     for index, style in enumerate(corpus.styles):
-        ids["train", style] = [data.texts[row] for row in np.flatnonzero(data.styles == index)]
+        ids["train", style] = [
+            data.texts[row] for row in np.flatnonzero(data.styles == index).tolist()
+        ]
     for split in ("dev", "test"):
         for style in corpus.styles:
             texts = features.encode(corpus.texts(split, style), cache=True)

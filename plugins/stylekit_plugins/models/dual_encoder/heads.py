@@ -23,7 +23,9 @@ class Head(nn.Module):
 
     def forward(self, vectors: Tensor, temperature: Tensor, shortlist: Shortlist | None) -> Tensor:
         """vectors [B,T,H] -> logits [B,T,V], or [B,T,C] for a shortlist."""
-        vectors, weight, bias = self.norm(vectors), self.output.weight, self.output.bias
+        vectors = self.norm(vectors)
+        weight: Tensor = self.output.weight
+        bias: Tensor = self.output.bias
         correction: Tensor | float = 0.0
         if shortlist:
             weight, bias = (each.index_select(0, shortlist.words) for each in (weight, bias))

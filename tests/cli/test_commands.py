@@ -1,0 +1,58 @@
+import os
+import pty
+import subprocess
+import sys
+
+import pytest
+from helpers import COMMAND, TOY, cli, refusal, succeeds, toy_with
+
+
+def test_run_prints_results_on_stdout_and_plain_progress_on_stderr():
+    result = cli("run", TOY)
+    for expected in ("new → old", "old → new", "copy", "nrefs:1", "reference", "α"):
+        assert expected in result.stdout
+    for expected in ("step 6/6", "left", "transfer", "dev bleu", "α"):
+        assert expected in result.stderr
+    assert "\x1b" not in result.output
+
+
+def test_a_terminal_gets_a_live_bar():
+    reader, terminal = pty.openpty()
+    environment = os.environ | {"TERM": "xterm"}
+    command = [*COMMAND, "run", TOY]
+    shown = b""
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment):
+        while b"Rewriting" not in shown and b"Error" not in shown:
+            shown += os.read(reader, 4096)
+    os.close(reader)
+    os.close(terminal)
+    for expected in ("━", "step 6/6", "dev bleu", "α"):
+        assert expected.encode() in shown
+
+
+@pytest.mark.parametrize("command", ["run", "prepare"])
+def test_users_text_stays_text(tmp_path, command):
+    plugin = """
+@stylekit.datasets.register("marked")
+class Marked(stylekit.Dataset):
+    def load(self):
+        rows = [stylekit.Example({"[b]": "[red] :smile: [/x] \\x1b[2J", "c": "plain"})] * 4
+        return stylekit.Corpus(["[b]", "c"], rows, rows, rows)
+"""
+    shown = succeeds(command, toy_with(tmp_path, "dataset = 'marked'", plugin))
+    assert "[red] :smile: [/x] \\x1b[2J" in shown
+    assert "[b]" in shown
+
+
+def test_list():
+    assert "style_matrix" in succeeds("list")
+    assert succeeds("list", "loss") == succeeds("list", "losses")
+    assert "Did you mean 'adjusters'" in refusal("list", "ajusters")
+
+
+@pytest.mark.parametrize("argument", ["--help", "list"])
+def test_quick_commands_import_no_torch(argument):
+    command = [sys.executable, "-X", "importtime", "-m", "stylekit", argument]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert " click" in imported
+    assert " torch" not in imported

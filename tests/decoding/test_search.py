@@ -1,0 +1,92 @@
+import itertools
+from collections import Counter
+from dataclasses import dataclass
+
+import pytest
+import torch
+from helpers import sentences
+from hypothesis import given
+from hypothesis import strategies as st
+
+import stylekit
+from stylekit.decoding.search import search
+from stylekit.decoding.segments import segments
+from stylekit.recipe.settings import SearchSettings
+
+WORDS = (4, 5, 6)
+
+
+@dataclass(frozen=True)
+class Place(stylekit.State):
+    first: torch.Tensor
+    position: int
+
+
+class Table(stylekit.Model):
+    """Looks up the next word by the source's first word, the position and the previous word."""
+
+    def __init__(self, longest=4):
+        super().__init__()
+        self.scores = 2 * torch.randn(7, 40, 7, 7)
+        self.scores[..., : stylekit.END] = self.scores[:, 0, :, stylekit.END] = -torch.inf
+        self.scores[:, longest:, :, 4:] = -torch.inf
+        self.scores[:, :longest, :, stylekit.END] -= longest
+
+    def encode(self, source):
+        return source.ids[:, 0]
+
+    def start(self, encoding, style):
+        return Place(encoding, 0)
+
+    def step(self, state, previous):
+        scores = self.scores[state.first, state.position, previous]
+        return stylekit.Logits(scores[:, None]), Place(state.first, state.position + 1)
+
+    def score(self, encoding, target, style):
+        raise NotImplementedError
+
+    def log_prob(self, first, words):
+        path = itertools.pairwise([stylekit.START, *words, stylekit.END])
+        return sum(self.scores[first, t, a].log_softmax(0)[b] for t, (a, b) in enumerate(path))
+
+
+def find(model, firsts, **settings):
+    source, seeds = sentences(*([first] for first in firsts)), [[i] for i in range(len(firsts))]
+    return search(model, source, torch.zeros(len(firsts)), SearchSettings(**settings), seeds)
+
+
+def test_greedy_takes_the_likeliest_word_each_time():
+    model = Table()
+    for first, found in zip(WORDS, find(model, WORDS), strict=True):
+        for t, (a, b) in enumerate(itertools.pairwise([stylekit.START, *found, stylekit.END])):
+            assert model.scores[first, t, a].argmax() == b
+
+
+def test_a_wide_beam_finds_the_likeliest_sentence():
+    every = [list(path) for n in (1, 2, 3, 4) for path in itertools.product(WORDS, repeat=n)]
+    greedy_missed = False
+    for model in (Table() for _ in range(5)):
+        best = [max(every, key=lambda path: model.log_prob(first, path)) for first in WORDS]
+        assert find(model, WORDS, beam=81, length_penalty=0.0) == best
+        greedy_missed |= find(model, WORDS) != best
+    assert greedy_missed
+
+
+def test_samples_follow_the_model():
+    model = Table(longest=1)
+    counts = Counter(path[0] for path in find(model, [4] * 2000, sample=True, temperature=2.0))
+    expected = (model.scores[4, 0, stylekit.START] / 2).softmax(0)[4:].tolist()
+    assert [counts[word] / 2000 for word in WORDS] == pytest.approx(expected, abs=0.04)
+    assert find(model, WORDS, sample=True, top_k=1) == find(model, WORDS)
+
+
+@pytest.mark.parametrize("settings", [{}, {"beam": 3}, {"sample": True}])
+def test_a_rewrite_that_never_ends_is_cut(settings):
+    assert len(find(Table(longest=40), [4], max_length_ratio=2.0, **settings)[0]) == 2 * 2 + 10
+
+
+@given(st.text("ab ,.。漢", max_size=400))
+def test_segments_are_short_and_join_to_give_the_line(line):
+    parts = segments(line, 40)
+    assert "".join(parts) == line
+    assert all(len(part.strip()) <= 60 for part in parts)

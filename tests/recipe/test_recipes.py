@@ -1,0 +1,103 @@
+import tomllib
+
+import pytest
+from helpers import ROOT, TOY, refusal, sets, succeeds, toy_with, write
+
+from stylekit.recipe.layers import shipped_recipes
+from stylekit.recipe.options import options_of
+from stylekit.recipe.recipe import read_recipe
+from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
+from stylekit.registry import REGISTRIES
+
+
+def table(recipe, *overrides):
+    return read_recipe(recipe, overrides).to_table()
+
+
+def test_tables_merge_and_a_new_name_starts_afresh(tmp_path):
+    merged = table(toy_with(tmp_path, "model.hidden = 8\ndataset.size = 5"))
+    assert (merged["model"]["hidden"], merged["model"]["embedding"]) == (8, 16)
+    assert table("mine.toml", "dataset.name=bible")["dataset"] == {"name": "bible"}
+    assert table("mine.toml", "dataset.name=toy")["dataset"]["size"] == 5
+
+
+def test_later_parents_win_and_a_shared_ancestor_undoes_nothing(tmp_path):
+    write(tmp_path / "a.toml", f'extends = "{TOY}"\nseed = 2\nmodel.hidden = 8')
+    write(tmp_path / "b.toml", f'extends = "{TOY}"\nseed = 3')
+    merged = table(write(tmp_path / "c.toml", 'extends = ["a.toml", "b.toml"]'))
+    assert (merged["seed"], merged["model"]["hidden"]) == (3, 8)
+
+
+def test_paths_are_relative_to_the_file_that_names_them(tmp_path):
+    toy_with(tmp_path / "base", 'train.init_from = "old"')
+    write(tmp_path / "child.toml", 'extends = "base/mine.toml"')
+    assert read_recipe("child.toml").train.init_from == tmp_path / "base" / "old"
+    assert read_recipe("child.toml", ["train.init_from=old"]).train.init_from == tmp_path / "old"
+
+
+def test_false_and_weight_zero_remove():
+    merged = table(
+        TOY, "losses.reconstruction=false", "losses.style_alignment.weight=0", "metrics.pinc=false"
+    )
+    assert list(merged["losses"]) == ["transfer", "content_alignment"]
+    assert "pinc" not in merged["metrics"]
+
+
+def test_epochs_and_max_steps_override_each_other(tmp_path):
+    recipe = toy_with(tmp_path, "train.epochs = 2")
+    assert (read_recipe(recipe).train.max_steps, read_recipe(recipe).train.epochs) == (None, 2)
+    assert read_recipe(recipe, ["train.max_steps=9"]).train.epochs is None
+
+
+@pytest.mark.parametrize("name", shipped_recipes())
+def test_a_filled_in_recipe_means_the_same(name, tmp_path):
+    printed = succeeds("check", name)
+    assert table(write(tmp_path / "filled.toml", printed)) == tomllib.loads(printed)
+
+
+@pytest.mark.parametrize(
+    ("toml", "expected"),
+    [
+        ("train.max_step = 5", "train.max_step: Unknown key. Did you mean 'max_steps'"),
+        ("[modle]", "modle: Unknown key. Did you mean 'model'"),
+        ("model.adjuster.name = 'style_matrx'", "Did you mean 'style_matrix'"),
+        ("model.adjuster.atributes = 2", "model.adjuster.atributes: Unknown key. Did you mean"),
+        ("[losses.transfre]", "Did you mean 'transfer'"),
+        ("metrics.blue = false", "Did you mean 'bleu'"),
+        ("model.hidden = true", "model.hidden: The value should be a valid integer, not True"),
+        ("model.hidden = '8'", "model.hidden: The value should be a valid integer"),
+        ("model.decoder.query = 'word'", "should be 'state' or 'previous_word'"),
+        ("train.learning_rate = nan", "train.learning_rate: Numbers must be finite"),
+        ("train = 3", "train: Expected a table"),
+        ("train.directions = ['new-odl']", "Did you mean 'new-old'"),
+        ("train.keep_best = 'pinc'", "train.keep_best: 'pinc' is not"),
+        ("model.style_encoder = false", "losses.style_alignment: It needs the model to"),
+        ("seed = ", "is not valid TOML"),
+    ],
+)
+def test_a_mistake_is_named_before_training(tmp_path, toml, expected):
+    message = refusal("run", toy_with(tmp_path, toml), "--out", "run")
+    assert expected in message
+    assert ".toml" in message
+    assert not list(tmp_path.glob("run/[a-z]*"))
+
+
+def test_mistakes_in_finding_a_recipe(tmp_path):
+    assert "Did you mean 'bible_kjv_asv'" in refusal("check", "bible_kjv_avs")
+    assert "circle" in refusal("check", write(tmp_path / "a.toml", 'extends = "a.toml"'))
+    assert "Expected KEY=VALUE" in refusal("check", TOY, *sets("seed"))
+
+
+def test_a_recipe_saved_on_windows(tmp_path):
+    recipe = write(tmp_path / "a.toml", '\ufeffextends = "bible_kjv_asv"\r\nseed = 4\r\n')
+    assert read_recipe(recipe).seed == 4
+
+
+def test_the_docs_name_every_plugin_and_key():
+    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
+    names, classes = [], [TrainSettings, SearchSettings, LossSettings]
+    for registry in REGISTRIES:
+        names += registry.names()
+        classes += map(registry.get, registry.names())
+    names += [key for each in classes for key in options_of(each)]
+    assert [name for name in names if f"`{name}`" not in manual] == []

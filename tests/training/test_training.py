@@ -1,0 +1,97 @@
+import json
+
+import pytest
+import torch
+from helpers import TOY, assert_same_run, process, refusal, sets, toy_with
+from safetensors.torch import load_file
+
+import stylekit
+from stylekit.recipe.settings import LossSettings
+
+
+def log_of(folder):
+    return [json.loads(line) for line in (folder / "log.jsonl").read_text().splitlines()]
+
+
+def test_the_model_learns_both_directions(trained):
+    result = stylekit.Result(trained)
+    for direction in ("new-old", "old-new"):
+        assert result.scores[direction]["bleu"] > 90 > 60 > result.copy_scores[direction]["bleu"]
+    assert 0.5 < result.training["statistics"]["alpha"] < 1
+    losses = {"transfer", "reconstruction", "content_alignment", "style_alignment"}
+    assert set(log_of(trained)[0]["losses"]) == losses
+
+
+def test_the_seed_decides_the_result_and_not_the_test_set():
+    first, again, other = (
+        stylekit.run(TOY, o, overrides={"seed": len(o)}) for o in ("a", "b", "cc")
+    )
+    assert_same_run(first.folder, again.folder)
+    assert log_of(first.folder) != log_of(other.folder)
+    assert first.copy_scores == other.copy_scores
+
+
+def test_the_best_weights_on_dev_are_kept(tmp_path):
+    plugin = """
+@stylekit.metrics.register("peak")
+class Peak(stylekit.Metric):
+    def __init__(self):
+        self.scores = iter([1, 9, 2, 0, 0])
+
+    def statistics(self, task, outputs):
+        return [next(self.scores)] * len(outputs)
+"""
+    toml = "[metrics.peak]\n[train]\nkeep_best = 'peak'\ndev_steps = 2\ndirections = ['new-old']"
+    recipe = toy_with(tmp_path, toml + "\nwarmup_steps = 0\nschedule = 'constant'", plugin)
+    whole = stylekit.run(recipe, "whole")
+    stylekit.run(recipe, "short", overrides={"train.max_steps": 4})
+    assert whole.training["best_step"] == 4
+    torch.testing.assert_close(*(load_file(f"{o}/model.safetensors") for o in ("whole", "short")))
+
+
+def test_a_loss_that_stops_being_finite_is_named_with_its_step(tmp_path):
+    plugin = """
+@stylekit.losses.register("cliff")
+class Cliff(stylekit.Loss):
+    def forward(self, step):
+        return step.encoded.content.mean() / (4 - step.number)
+"""
+    message = refusal("run", toy_with(tmp_path, "[losses.cliff]", plugin))
+    assert "The loss 'cliff' became" in message
+    assert "at step 4." in message
+
+
+def test_a_loss_trains_its_own_parameters(tmp_path):
+    plugin = """
+@stylekit.losses.register("own")
+class Own(stylekit.Loss):
+    def prepare(self, data, model):
+        self.value = torch.nn.Parameter(torch.tensor(float(len(data.corpus.styles))))
+
+    def forward(self, step):
+        return self.value**2
+"""
+    result = stylekit.run(toy_with(tmp_path, "train.log_steps = 1\n[losses.own]", plugin))
+    values = [line["losses"]["own"] for line in log_of(result.folder) if "losses" in line]
+    assert values[0] == 4 > values[-1]
+
+
+@pytest.mark.parametrize("share", [1, 0.5, 0.3, 0.0625])
+def test_a_share_of_the_steps(share):
+    assert sum(map(LossSettings(share=share).applies_at, range(1, 801))) == 800 * share
+
+
+def test_init_from_starts_from_a_runs_weights(trained):
+    overrides = {"train.init_from": str(trained), "train.learning_rate": 1e-6, "dataset.draw": 1}
+    assert stylekit.run(TOY, overrides=overrides).scores["new-old"]["bleu"] > 90
+
+
+def test_precision_asks_the_hardware(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
+    assert "on cpu in fp32" in process("run", TOY, *sets("train.device=cpu")).stderr
+    asked = sets("train.device=cpu", "train.precision=bf16")
+    assert "no native bf16" in process("run", TOY, *asked, "--out", "other").stderr
+
+
+def test_a_missing_device_is_refused():
+    assert "CUDA devices here" in refusal("run", TOY, *sets("train.device=cuda:99"))
