@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from stylekit.recipe.layers import Overrides
-from stylekit.recipe.recipe import read_recipe
+from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.reporting.console import messages_shown
+from stylekit.reporting.page import write_report
 from stylekit.reporting.progress import progress_monitor
 from stylekit.runs.result import Result
 from stylekit.runs.trained import TrainedModel
@@ -24,8 +25,15 @@ def run(
     """
     checked = read_recipe(recipe, overrides)
     folder = Path("runs", checked.name) if out is None else Path(out)
+    return run_recipe(checked, folder, resume)
+
+
+def run_recipe(recipe: Recipe, folder: Path, resume: bool) -> Result:
     with messages_shown():
-        return run_experiment(checked, folder, resume, progress_monitor())
+        result = run_experiment(recipe, folder, resume, progress_monitor())
+        if not result._files.report.exists():
+            write_report(result)
+    return result
 
 
 def load(

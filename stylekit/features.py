@@ -1,11 +1,7 @@
 """From text to word ids and tag ids, and from word ids back to text."""
 
-import hashlib
 import inspect
-import json
-import logging
 import sys
-import zlib
 from array import array
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -15,7 +11,7 @@ import numpy as np
 from stylekit.contracts.sizes import Counts
 from stylekit.contracts.tagger import Tagger
 from stylekit.contracts.tokenizer import Tokenizer
-from stylekit.data.files import cache_folder, read_json, write_json, write_whole
+from stylekit.data.files import cached, read_json, write_json
 from stylekit.data.sentences import EncodedTexts
 from stylekit.data.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
 from stylekit.errors import StylekitError
@@ -24,7 +20,6 @@ from stylekit.recipe.options import to_toml
 from stylekit.registry import Part
 
 CHUNK = 10_000  # sentences tagged and cached at a time, so that a slow tagger loses little
-log = logging.getLogger(__name__)
 
 
 class Featurizer:
@@ -111,16 +106,7 @@ class Featurizer:
         # A local file's module is named after its code; other code is read from its file.
         code = inspect.getsource(module) if getattr(module, "__spec__", None) else module.__name__
         key = [to_toml(self._tagger_part), code, self.tagger.version(), words]
-        path = cache_folder("tags") / hashlib.sha256(json.dumps(key).encode()).hexdigest()
-        try:
-            return json.loads(zlib.decompress(path.read_bytes()))
-        except (OSError, zlib.error):
-            tagged = self._fresh_tags(words)
-        try:
-            write_whole(path, zlib.compress(json.dumps(tagged).encode(), level=1))
-        except (OSError, StylekitError) as error:
-            log.warning("Tags are not cached. Set STYLEKIT_CACHE to a writable folder. %s", error)
-        return tagged
+        return cached("tags", key, lambda: self._fresh_tags(words))
 
 
 class _Numbering(dict[str, int]):

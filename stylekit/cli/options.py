@@ -1,5 +1,7 @@
 """Options that several commands share."""
 
+from pathlib import Path
+
 import click
 
 overrides = click.option(
@@ -12,3 +14,6 @@ overrides = click.option(
 trust_plugins = click.option(
     "--trust-plugins", is_flag=True, help="Run the local plugin files that a run folder keeps."
 )
+device = click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
+FOLDER = click.Path(file_okay=False, path_type=Path)
+FILE = click.Path(dir_okay=False, path_type=Path)

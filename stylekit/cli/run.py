@@ -3,21 +3,57 @@ from pathlib import Path
 import click
 
 from stylekit.cli import options
+from stylekit.cli.failures import explain
+from stylekit.errors import StylekitError
 
 
 @click.command("run")
-@click.argument("recipe")
+@click.argument("recipes", metavar="RECIPE...", nargs=-1, required=True)
 @options.overrides
-@click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), help="[default: runs/NAME]"
-)
-@click.option("--resume", is_flag=True, help="Start, continue or skip the run, as it needs.")
-def command(recipe: str, overrides: tuple[str, ...], out: Path | None, resume: bool) -> None:
-    """Train a recipe, then rewrite and score its test set.
+@click.option("--out", type=options.FOLDER, help="The run's folder, or the parent of several runs.")
+@click.option("--seeds", metavar="1,2,3", help="A run for each seed.")
+@click.option("--vary", multiple=True, metavar="KEY=A,B", help="A run for each value.")
+@click.option("--resume", is_flag=True, help="Start, continue or skip each run, as it needs.")
+def command(
+    recipes: tuple[str, ...],
+    overrides: tuple[str, ...],
+    out: Path | None,
+    seeds: str | None,
+    vary: tuple[str, ...],
+    resume: bool,
+) -> None:
+    """Train recipes, then rewrite and score their test sets.
 
-    RECIPE is a TOML file, or the name of a shipped recipe such as bible_kjv_asv.
+    RECIPE is a TOML file, or the name of a shipped recipe such as bible_kjv_asv. One run goes in
+    runs/NAME by default, and several in runs/NAME/seed-N.
     """
-    from stylekit.api import run
-    from stylekit.reporting.terminal import show_result
+    from stylekit.api import run_recipe
+    from stylekit.evaluation.comparison import compare
+    from stylekit.reporting.console import printable
+    from stylekit.reporting.terminal import show_result, show_tables
+    from stylekit.runs.folder import RunFolder
+    from stylekit.runs.systems import read_systems
+    from stylekit.training.checks import check_recipe
+    from stylekit.training.experiment import check_free
+    from stylekit.training.plan import plan_runs
 
-    show_result(run(recipe, out, overrides=overrides, resume=resume))
+    runs = plan_runs(recipes, overrides, seeds, vary, out)
+    if len(runs) == 1:
+        show_result(run_recipe(*runs[0], resume))
+        return
+    for recipe, folder in runs:  # so that a mistake in the last does not wait for the first
+        check_recipe(recipe)
+        check_free(RunFolder(folder), resume)
+    done, failed = [], []
+    for number, (recipe, folder) in enumerate(runs, 1):
+        click.echo(printable(f"Run {number} of {len(runs)}: {folder}"), err=True)
+        try:
+            done.append(run_recipe(recipe, folder, resume).folder)
+        except Exception as error:  # one that diverges must not cost the others their night
+            if (message := explain(error)) is None:
+                raise
+            failed.append(f"{folder}: {message}")
+            click.echo(printable(f"It failed: {message}"), err=True)
+    show_tables(compare(*read_systems(done, None)))
+    if failed:
+        raise StylekitError("\n  ".join([f"{len(failed)} of {len(runs)} runs failed.", *failed]))

@@ -13,7 +13,7 @@ from stylekit.cli import options
 @click.option("--beam", type=click.IntRange(1, 100), help="1 is greedy.  [default: the recipe's]")
 @click.option("--batch-size", type=click.IntRange(1), help="Sentences searched at a time.")
 @click.option("--encoding", default="utf-8", help="Of the input. The output is always UTF-8.")
-@click.option("--device", default="auto", help="auto, cpu, cuda or cuda:N.")
+@options.device
 @options.overrides
 @options.trust_plugins
 def command(
@@ -28,7 +28,7 @@ def command(
     trust_plugins: bool,
 ) -> None:
     """Rewrite each line of FILE, or of standard input, with the model in the folder RUN."""
-    from stylekit.data.files import stream_lines
+    from stylekit.data.text import stream_lines
     from stylekit.runs.trained import TrainedModel
 
     model = TrainedModel(run, trust_plugins=trust_plugins, device=device, overrides=overrides)

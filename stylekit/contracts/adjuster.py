@@ -15,3 +15,9 @@ class StyleAdjuster(nn.Module, ABC):
         `previous` holds the embedding of the word before each position. Training passes all T at
         once and decoding passes one, so position t may read only `previous[:, t]`.
         """
+
+    def attention_weights(
+        self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor
+    ) -> Tensor | None:
+        """[B,T,S], for the report, from an adjuster that attends."""
+        return None

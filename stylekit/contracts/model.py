@@ -66,6 +66,10 @@ class Model(nn.Module, ABC):
         """As `encode`, for a model with `Ability.SOFT_INPUT`."""
         raise NotImplementedError
 
+    def attention_weights(self, encoding: Any, target: Tensor, style: Tensor) -> dict[str, Tensor]:
+        """Where the model looks while it writes `target`: maps [B,T,S] by name, for the report."""
+        return {}
+
     def prepare(self, data: TrainingData) -> None:
         """Called before training, to set parameters or buffers from the corpus."""
 

@@ -49,6 +49,13 @@ class Task:
     def has_references(self) -> bool:
         return all(self.references)
 
+    def identity(self) -> str:
+        """The same for the same test set, whatever its styles are called or its files' order."""
+        references = [sorted(map(str.strip, each)) for each in self.references]
+        target = None if self.has_references else self.direction.target
+        content = [[source.strip() for source in self.sources], references, target]
+        return hashlib.sha256(json.dumps(content).encode()).hexdigest()
+
     def thinned(self, size: int) -> "Task":
         """At most `size` sentences, evenly spaced so that they stand for the whole."""
         total = len(self.sources)
@@ -101,6 +108,10 @@ class Corpus:
         ] or examples
         sources = [example.texts[direction.source] for example in examples]
         return Task(direction, sources, [example.answers(direction.target) for example in examples])
+
+    def tasks(self, split: str, directions: Sequence[Direction]) -> list[Task]:
+        """The directions that have any sentence in the split."""
+        return [task for each in directions if (task := self.task(split, each)).sources]
 
     def hashes(self) -> dict[str, str]:
         """The sha256 of each split's text, whatever kind of file it came from."""

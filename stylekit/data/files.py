@@ -1,20 +1,21 @@
-"""Reading users' text, and writing files that are never left half done."""
+"""stylekit's own files: where they are cached, and writing them so that none is left half done."""
 
-import codecs
-import io
+import hashlib
 import json
+import logging
 import os
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
+from stylekit.data.text import read_text
 from stylekit.errors import StylekitError
 
-MAX_LINE = 100_000  # characters
-WINDOW = 1 << 18  # bytes that `stream_lines` takes at a time
 PARTIAL = ".partial"
+log = logging.getLogger(__name__)
 
 
 def cache_folder(name: str) -> Path:
@@ -22,62 +23,20 @@ def cache_folder(name: str) -> Path:
     return Path(root).expanduser() / name
 
 
-def read_text(path: Path) -> str:
-    data = path.read_bytes()
+def cached(name: str, key: Any, compute: Callable[[], Any]) -> Any:
+    """What `compute` gives, kept on disk under `key`. Both must be JSON."""
+    path = cache_folder(name) / hashlib.sha256(json.dumps(key).encode()).hexdigest()
     try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise StylekitError(f"{path}, line {line}: The text is not UTF-8.") from error
-
-
-def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str) -> Iterator[list[str]]:
-    """Yields lines in groups, as soon as they arrive. Only \\n and \\r\\n end a line.
-
-    Every line before a bad one is yielded first, so that its work is not lost.
-    """
-    decoder = codecs.getincrementaldecoder(check_encoding(encoding))()
-    number, unfinished, first = 1, "", True
-    while True:
-        data = stream.read1(WINDOW)
-        problem = None
-        state = decoder.getstate()
-        try:
-            text = decoder.decode(data, final=not data)
-        except UnicodeError as error:
-            decoder.setstate(state)
-            bad = len(getattr(error, "object", data)) - getattr(error, "start", 0)
-            text = decoder.decode(data[: max(0, len(data) - bad)])
-            problem = f"The bytes are not {encoding}. Name the right one with --encoding."
-        if first and text:
-            text, first = text.removeprefix("\ufeff"), False
-        *lines, unfinished = (unfinished + text).split("\n")
-        lines = [line.removesuffix("\r") for line in lines]
-        if unfinished and not problem and (not data or len(unfinished) > MAX_LINE + 1):
-            lines.append(unfinished)
-        for index, line in enumerate(lines):
-            if len(line) > MAX_LINE:
-                lines, problem = lines[:index], too_long()
-                break
-        if lines:
-            yield lines
-        number += len(lines)
-        if problem:
-            raise StylekitError(f"{name}, line {number}: {problem}")
-        if not data:
-            return
-
-
-def too_long() -> str:
-    return f"The line is longer than the limit of {MAX_LINE:,} characters."
-
-
-def check_encoding(encoding: str) -> str:
+        return json.loads(zlib.decompress(path.read_bytes()))
+    except (OSError, zlib.error):
+        value = compute()
     try:
-        "".encode(encoding)
-    except LookupError as error:
-        raise StylekitError(f"There is no text encoding called {encoding!r}.") from error
-    return encoding
+        write_whole(path, zlib.compress(json.dumps(value).encode(), level=1))
+    except (OSError, StylekitError) as error:
+        log.warning(
+            "The %s are not cached. Set STYLEKIT_CACHE to a writable folder. %s", name, error
+        )
+    return value
 
 
 def write_whole(path: Path, data: bytes | str) -> None:

@@ -7,8 +7,9 @@ import numpy as np
 import torch
 
 from stylekit.contracts.model import Model
-from stylekit.data.files import MAX_LINE, too_long
+from stylekit.data.corpus import Task
 from stylekit.data.sentences import EncodedTexts
+from stylekit.data.text import MAX_LINE, too_long
 from stylekit.data.vocabulary import RESERVED
 from stylekit.decoding.search import search
 from stylekit.decoding.segments import segments
@@ -61,6 +62,14 @@ class Rewriter:
         for (number, _), part in zip(places, parts, strict=True):
             rewrites[number - first_line] += part
         return rewrites
+
+    def rewrite_tasks(
+        self, tasks: Sequence[Task], settings: SearchSettings
+    ) -> list[tuple[Task, Sequence[str]]]:
+        return [
+            (task, self.rewrite(task.sources, task.direction.target, settings, cache_tags=True))
+            for task in tasks
+        ]
 
     def _batches(self, texts: EncodedTexts, size: int) -> Iterator[np.ndarray]:
         """Rows of like length. A sentence with no known word is left out, and so left as it is."""

@@ -2,21 +2,48 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stylekit.contracts.metric import Metric
-from stylekit.data.corpus import Task
+from stylekit.data.corpus import Corpus, Direction, Task
 from stylekit.errors import StylekitError
+from stylekit.evaluation.significance import resample
 from stylekit.hardware import forked_random_state
 from stylekit.registry import Part
+
+ALL = "all"  # every direction's sentences, as one test set
 
 
 @dataclass(frozen=True)
 class Score:
     score: float
     signature: str
+    resamples: np.ndarray  # [R], the score on each resampled test set
+    sentences: np.ndarray  # [N], each sentence's own score
+
+
+@dataclass(frozen=True)
+class Scored:
+    task: Task
+    outputs: Sequence[str]
+    scores: Mapping[str, Score]
+    copy: Mapping[str, Score]
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    """One system's scores: what tables and reports are made from. It needs no plugin."""
+
+    directions: Mapping[str, Scored]  # the headline one first, and ALL last if there are several
+    higher_is_better: Mapping[str, bool | None]  # the headline metric first
+    notes: Mapping[str, str]
+
+
+def pooled(tasks: Sequence[Task]) -> Task:
+    sources = [source for task in tasks for source in task.sources]
+    return Task(Direction(ALL, ALL), sources, [each for task in tasks for each in task.references])
 
 
 class Scorer:
@@ -26,6 +53,16 @@ class Scorer:
         self.parts = parts
         self.metrics = {name: part() for name, part in parts.items()}
 
+    @property
+    def ranking(self) -> list[str]:
+        """The metrics that can say which of two systems is better."""
+        return [name for name, each in self.metrics.items() if each.higher_is_better is not None]
+
+    def prepare(self, corpus: Corpus | None) -> None:
+        with forked_random_state():
+            for metric in self.metrics.values():
+                metric.prepare(corpus and replace(corpus, test=()))
+
     def usable(self, task: Task) -> list[str]:
         """The metrics that have what they need."""
         metrics = self.metrics.items()
@@ -33,17 +70,63 @@ class Scorer:
             name for name, metric in metrics if task.has_references or not metric.needs_references
         ]
 
-    def scores(self, task: Task, outputs: Sequence[str]) -> dict[str, Score]:
-        return {name: self.score(name, task, outputs) for name in self.usable(task)}
+    def total(self, name: str, task: Task, outputs: Sequence[str]) -> float:
+        return self._total(name, self._statistics(name, task, outputs))
 
-    def score(self, name: str, task: Task, outputs: Sequence[str]) -> Score:
-        metric, part = self.metrics[name], self.parts[name]
+    def evaluate(
+        self, rewrites: Sequence[tuple[Task, Sequence[str]]], headline: str | None = None
+    ) -> Evaluation:
+        tasks = [task for task, _ in rewrites]
+        systems = [self._scores(rewrites), self._scores([(task, task.sources) for task in tasks])]
+        sets = {str(task.direction): (task, outputs) for task, outputs in rewrites}
+        if len(sets) > 1:
+            sets[ALL] = pooled(tasks), [line for _, outputs in rewrites for line in outputs]
+        order = dict.fromkeys([*filter(None, [headline]), *self.ranking[:1], *self.metrics])
+        return Evaluation(
+            {key: Scored(*sets[key], systems[0][key], systems[1][key]) for key in sets},
+            {name: self.metrics[name].higher_is_better for name in order},
+            {name: note for name, metric in self.metrics.items() if (note := metric.note())},
+        )
+
+    def _scores(
+        self, rewrites: Sequence[tuple[Task, Sequence[str]]]
+    ) -> dict[str, dict[str, Score]]:
+        scores: dict[str, dict[str, Score]] = {ALL: {}}
+        measured: dict[str, list[tuple[np.ndarray, Score]]] = {}
+        for task, outputs in rewrites:
+            here = scores[str(task.direction)] = {}
+            for name in self.usable(task):
+                rows = self._statistics(name, task, outputs)
+                sentences = np.array([self.metrics[name].sentence(row) for row in rows])
+                here[name] = self._score(name, rows, self._signature(name, task), sentences)
+                measured.setdefault(name, []).append((rows, here[name]))
+        for name, parts in measured.items():
+            if len(parts) == len(rewrites) > 1:
+                fields = (field for _, score in parts for field in score.signature.split("|"))
+                every = np.concatenate([rows for rows, _ in parts])
+                scores[ALL][name] = self._score(
+                    name, every, "|".join(dict.fromkeys(fields)), np.empty(0)
+                )
+        return scores
+
+    def _score(self, name: str, rows: np.ndarray, signature: str, sentences: np.ndarray) -> Score:
+        resamples = resample(rows, self.metrics[name].total)
+        return Score(self._total(name, rows), signature, resamples, sentences)
+
+    def _statistics(self, name: str, task: Task, outputs: Sequence[str]) -> np.ndarray:
         with forked_random_state():
-            statistics = np.asarray(metric.statistics(task, outputs))
-        if statistics.shape[:1] != (len(outputs),):
-            raise StylekitError(f"{part.label} must give a row of statistics for each output.")
-        total = float(metric.total(statistics))
+            rows = np.asarray(self.metrics[name].statistics(task, outputs))
+        if rows.shape[:1] != (len(outputs),):
+            label = self.parts[name].label
+            raise StylekitError(f"{label} must give a row of statistics for each output.")
+        return rows
+
+    def _total(self, name: str, rows: np.ndarray) -> float:
+        total = float(self.metrics[name].total(rows))
         if not math.isfinite(total):
-            raise StylekitError(f"{part.label} gave the score {total}.")
-        options = "|".join(f"{key}:{value}" for key, value in part.options.items())
-        return Score(total, metric.signature(task) or options or name)
+            raise StylekitError(f"{self.parts[name].label} gave the score {total}.")
+        return total
+
+    def _signature(self, name: str, task: Task) -> str:
+        options = "|".join(f"{key}:{value}" for key, value in self.parts[name].options.items())
+        return self.metrics[name].signature(task) or options or name

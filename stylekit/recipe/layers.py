@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from stylekit.data.files import read_text
+from stylekit.data.text import read_text
 from stylekit.errors import StylekitError, choices
 
 _PACKAGED = Path(__file__).parent / "shipped"

@@ -94,6 +94,10 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
         raise layer.error(f"A recipe cannot give a value of type {option.annotation}.") from error
     except ValueError as error:
         raise layer.error(f"Numbers must be finite: {describe(error)}") from error
+    if {str, Path} <= set(option.types) and isinstance(value, str):
+        # A name or a folder, as a pretrained model is given: the folder, if there is one.
+        folder = _anchor(Path(value), layer.folder)
+        return folder if folder.is_dir() else value
     return _anchor(checked, layer.folder)
 
 

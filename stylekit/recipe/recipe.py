@@ -28,7 +28,7 @@ from stylekit.recipe.options import (
     read_value,
     to_toml,
 )
-from stylekit.recipe.settings import DEFAULT_EPOCHS, LossSettings, SearchSettings, TrainSettings
+from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
 from stylekit.registry import Part, PluginFile, Registry
 
 if TYPE_CHECKING:
@@ -108,17 +108,19 @@ class Recipe:
             if len(keys) == 2:
                 raise layer.error("Give max_steps or epochs, not both.")
             values["epochs" if keys == ["max_steps"] else "max_steps"] = None
-        if not (values["max_steps"] or values["epochs"]):
-            values["epochs"] = float(DEFAULT_EPOCHS)
         return TrainSettings(**values)
 
     @property
     def search(self) -> SearchSettings:
         return SearchSettings(**read_options(SearchSettings, under(self.layers, "search")))
 
-    def overridden(self, overrides: Overrides) -> "Recipe":
+    def overridden(self, overrides: Overrides, only: Sequence[str] = KEYS) -> "Recipe":
+        """`only` lists the sections that the command reads, so that no `--set` is ignored."""
         added = override_layers(overrides)
         check_keys(added, KEYS)
+        for layer in added:
+            if (key := next(iter(layer.value))) not in only:
+                raise layer[key].error(f"This command can change only: {', '.join(only)}.")
         files = list(dict.fromkeys([*self.files, *_load_plugin_files(added)]))
         return replace(self, layers=[*self.layers, *added], files=files)
 
@@ -129,24 +131,22 @@ class Recipe:
             layers = under([layer for layer in layers if isinstance(layer.value, dict)], name)
         return StylekitError(f"{layers[-1].origin if layers else self.name}: {key}: {message}")
 
-    def to_table(self) -> dict[str, Any]:
-        """Every section, and so every check, with the defaults filled in."""
-        table = {
-            "seed": self.seed,
-            "plugins": [file.path for file in self.files],
-            "dataset": self.dataset,
-            "tokenizer": self.tokenizer,
-            "tagger": self.tagger,
-            "model": self.model,
-            "losses": {
-                name: {**asdict(settings), **part.options}
-                for name, (part, settings) in self.losses.items()
-            },
-            "metrics": {name: dict(part.options) for name, part in self.metrics.items()},
-            "train": asdict(self.train),
-            "search": asdict(self.search),
-        }
-        return to_toml(table)
+    def to_table(self, *sections: str) -> dict[str, Any]:
+        """The given sections, or all of them, checked and with the defaults filled in."""
+        return {section: to_toml(self._filled(section)) for section in sections or KEYS}
+
+    def _filled(self, section: str) -> Any:
+        match section:
+            case "plugins":
+                return [file.path for file in self.files]
+            case "losses":
+                losses = self.losses.items()
+                return {name: {**asdict(how), **part.options} for name, (part, how) in losses}
+            case "metrics":
+                return {name: dict(part.options) for name, part in self.metrics.items()}
+            case "train" | "search":
+                return asdict(getattr(self, section))
+        return getattr(self, section)
 
     def _part(self, kind: Registry, default: str | None = None) -> Part[Any]:
         layers = under(self.layers, kind.kind)

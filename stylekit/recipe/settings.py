@@ -6,8 +6,6 @@ from typing import Annotated, Literal
 
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
-DEFAULT_EPOCHS = 3
-
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings:
@@ -29,8 +27,8 @@ class TrainSettings:
     schedule: Literal["constant", "linear"] = "constant"
     clip_norm: PositiveFloat | None = None
     keep_best: str | None = None
-    dev_steps: PositiveInt = 500
-    dev_size: PositiveInt = 500
+    dev_steps: PositiveInt | None = None
+    dev_size: PositiveInt = 300
     log_steps: PositiveInt = 50
     checkpoint_steps: PositiveInt = 250
     device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"

@@ -32,7 +32,7 @@ class _Messages(logging.Handler):
 
 @contextmanager
 def messages_shown() -> Iterator[None]:
-    """Prints the `stylekit` logger's messages on standard error."""
+    """Prints the `stylekit` logger's messages on standard error. Plugins may log to it too."""
     logger, handler = logging.getLogger("stylekit"), _Messages()
     handlers, level, propagate = logger.handlers, logger.level, logger.propagate
     logger.handlers, logger.propagate = [handler], False

@@ -1,51 +1,76 @@
-"""A result as tables and examples in the terminal."""
+"""Results as tables and examples in the terminal."""
+
+from collections.abc import Sequence
 
 from rich import box
+from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table
+from rich.table import Table as Grid
 
+from stylekit.evaluation.comparison import Column, System, Table, compare
+from stylekit.evaluation.scoring import ALL, Scored
 from stylekit.reporting.console import make_console, printable
+from stylekit.reporting.formats import cell_lines, footnotes, legend, row_name
 from stylekit.reporting.progress import numbers
 from stylekit.runs.result import Result
 
 EXAMPLES = 3
+COLUMN_WIDTH = 19  # an interval and the gap before it
 
 
-def make_table(*headers: str, labels: int = 1) -> Table:
+def make_table(*headers: str, labels: int = 1) -> Grid:
     """A table whose first `labels` columns are words, and whose others are numbers."""
-    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
+    table = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, header in enumerate(headers):
         justify = "left" if index < labels else "right"
         table.add_column(printable(header), justify=justify, overflow="fold")  # type: ignore[arg-type]
     return table
 
 
-def show_result(result: Result) -> None:
+def show_tables(tables: Sequence[Table], examples: bool = False) -> None:
     console = make_console()
-    for direction, scores in result.scores.items():
-        task = result._task(direction)
-        source, target = task.direction
-        console.print(f"\n{source} → {target}: {len(task.sources):,} test sentences", style="bold")
-        table = make_table("system", *scores)
-        for name, row in ((result.name, scores), ("copy", result.copy_scores[direction])):
-            table.add_row(printable(name), *(f"{score:.2f}" for score in row.values()))
-        console.print(table)
-        for metric, signature in result.signatures[direction].items():
-            console.print(printable(f"{metric}: {signature}"), style="dim")
-        _show_examples(console, result, direction)
-    training = result.training
-    kept = f"Weights of step {training['best_step']} of {training['steps']}"
-    dev = numbers(training["dev"], digits=2)
-    console.print(f"\n{kept}: dev {dev}  {numbers(training['statistics'])}".rstrip())
-    console.print(printable(f"Saved in {result.folder}"), soft_wrap=True)
+    for table in tables:
+        console.print(f"\n{printable(table.title)}", style="bold")
+        names = min(30, max(cell_len(row_name(row)) for row in table.rows))
+        across = max(1, (console.width - names) // COLUMN_WIDTH)
+        for first in range(0, len(table.columns), across):
+            console.print(_grid(table, table.columns[first : first + across]))
+            console.print()
+        for verdict in table.verdicts:
+            console.print(printable(verdict), style="bold yellow", soft_wrap=True)
+        if examples and table.direction != ALL:
+            _show_examples(console, table.rows[0].runs[0])
+    console.print()
+    for line in dict.fromkeys(line for each in tables for line in (legend(each), *footnotes(each))):
+        console.print(printable(line), style="dim", soft_wrap=True)
 
 
-def _show_examples(console: Console, result: Result, direction: str) -> None:
+def show_result(result: Result) -> None:
+    show_tables(compare([System(result.name, [result._evaluation])]), examples=True)
+    console = make_console()
+    console.print()
+    if training := result.training:
+        kept = f"Weights of step {training['best_step']} of {training['steps']}"
+        dev = numbers(training["dev"], digits=2)
+        console.print(f"{kept}: dev {dev}  {numbers(training['statistics'])}".rstrip())
+    console.print(printable(f"Saved in {result.folder}, with report.html."), soft_wrap=True)
+
+
+def _grid(table: Table, columns: Sequence[Column]) -> Grid:
+    grid = make_table("system", *(column.label for column in columns))
+    for row in table.rows:
+        cells = ("\n".join(cell_lines(row.cells.get(column))) for column in columns)
+        grid.add_row(printable(row_name(row)), *cells)
+    return grid
+
+
+def _show_examples(console: Console, scored: Scored) -> None:
     """Evenly spaced ones, so that they are not chosen for being good."""
-    task, outputs = result._task(direction), result.outputs(direction)
+    task, outputs = scored.task, scored.outputs
     for index in sorted({len(outputs) * i // EXAMPLES for i in range(EXAMPLES)}):
         rows = [("source", task.sources[index]), ("output", outputs[index])]
         rows += [("reference", text) for text in task.references[index][:1]]
-        console.print()
+        if index:
+            console.print()
         for label, text in rows:
             console.print(f"  {label:<9}  {printable(text)}", soft_wrap=True)

@@ -26,16 +26,20 @@ class RunFolder:
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.weights = self.path / "model.safetensors"
         self.outputs = self.path / "outputs"
-        self.metrics = self.path / "metrics.json"  # written last: it marks the run as finished
+        self.attention = self.path / "attention.json"
+        self.statistics = self.path / "statistics.json"
+        self.report = self.path / "report.html"
+        self.metrics = self.path / "metrics.json"  # marks the run as finished
 
-    def output(self, direction: Direction, role: str = "") -> Path:
+    def output(self, split: str, direction: Direction, role: str = "") -> Path:
         """The rewrites, or the file beside them with a role such as `source` or `reference0`."""
-        return self.outputs / ".".join(filter(None, ["test", str(direction), role, "txt"]))
+        return self.outputs / ".".join(filter(None, [split, str(direction), role, "txt"]))
 
-    def occupied(self) -> list[Path]:
-        """The files here that a new run would replace."""
-        own = [path for path in vars(self).values() if path != self.path]
-        return [path for path in own if path.exists()]
+    def check_empty(self) -> None:
+        """Refuses a folder with a file that a new result would replace."""
+        for path in vars(self).values():
+            if path != self.path and path.exists():
+                raise StylekitError(f"This would replace {path}. Choose another folder with --out.")
 
     def read_manifest(self) -> dict[str, Any]:
         if not self.manifest.is_file():

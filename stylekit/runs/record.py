@@ -11,13 +11,15 @@ import tomli_w
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import write_json, write_whole
 from stylekit.errors import StylekitError
-from stylekit.features import Featurizer
 from stylekit.recipe.layers import read_layer
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import REGISTRIES
 from stylekit.runs.folder import FORMAT, RunFolder
 
-PACKAGES = ("stylekit", "torch", "numpy", "sacrebleu", "regex", "textblob", "nltk", "stanza")
+PACKAGES = (
+    *("stylekit", "torch", "numpy", "sacrebleu", "regex", "textblob", "nltk", "stanza"),
+    *("scikit-learn", "sentencepiece", "transformers", "sentence-transformers"),
+)
 # A job that moves to another machine, or gets more time, is the same run.
 MAY_CHANGE = {
     *("plugins", "search.batch_size", "train.checkpoint_steps", "train.max_minutes"),
@@ -26,19 +28,25 @@ MAY_CHANGE = {
 
 
 def make_manifest(
-    recipe: Recipe, corpus: Corpus, directions: Sequence[Direction], **facts: Any
+    recipe: Recipe,
+    corpus: Corpus | None,
+    directions: Sequence[Direction],
+    kind: str = "run",
+    split: str = "test",
 ) -> dict[str, Any]:
+    """`kind` is the command that writes the folder, and `split` the one that it scores."""
     copies = _plugin_copies(recipe)
     return {
         "format": FORMAT,
+        "kind": kind,
         "name": recipe.name,
         "seed": recipe.seed,
-        "styles": list(corpus.styles),
+        "styles": list(corpus.styles) if corpus else [],
         "directions": directions,
-        "data": corpus.hashes(),
+        "split": split,
+        "data": corpus.hashes() if corpus else {},
         "plugins": {copy: file.sha256 for copy, file in zip(copies, recipe.files, strict=True)},
         "versions": package_versions(),
-        **facts,
     }
 
 
@@ -53,14 +61,13 @@ def package_versions() -> dict[str, str]:
 
 
 def write_record(
-    folder: RunFolder, manifest: dict[str, Any], recipe: Recipe, features: Featurizer
+    folder: RunFolder, manifest: dict[str, Any], recipe: Recipe, table: dict[str, Any]
 ) -> None:
     write_json(folder.manifest, manifest)
     copies = _plugin_copies(recipe)
-    write_whole(folder.recipe, tomli_w.dumps({**recipe.to_table(), "plugins": copies}))
+    write_whole(folder.recipe, tomli_w.dumps({**table, "plugins": copies}))
     for copy, file in zip(copies, recipe.files, strict=True):
         write_whole(folder.path / copy, file.code)
-    features.save(folder.vocabularies)
 
 
 def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:

@@ -1,19 +1,29 @@
-"""A run's test scores and outputs, as they are stored and read back."""
+"""Scores and outputs, as they are stored and read back."""
 
+import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from stylekit.data.corpus import Direction, Task
-from stylekit.data.files import write_json, write_whole
-from stylekit.errors import StylekitError
-from stylekit.evaluation.scoring import Scorer
+from stylekit.data.files import read_json, write_json, write_whole
+from stylekit.errors import StylekitError, choices
+from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, pooled
+from stylekit.evaluation.significance import interval
 from stylekit.runs.folder import FORMAT, RunFolder, read_versioned
+
+SYSTEMS = ("test", "copy")
 
 
 class Result:
-    """A finished run. Directions are named as in "kjv-asv", with the headline one first."""
+    """A folder written by `run`, `evaluate` or `score`.
+
+    Directions are named as in "kjv-asv", with the headline one first. Where there are several,
+    "all" scores their sentences as one set.
+    """
 
     def __init__(self, folder: str | Path) -> None:
         self._files = RunFolder(folder)
@@ -44,23 +54,53 @@ class Result:
     @property
     def training(self) -> dict[str, Any]:
         """The steps taken, the kept weights' step and dev score, and the model's statistics."""
-        return self._metrics["training"]
+        return self._metrics.get("training", {})
 
     def outputs(self, direction: str) -> list[str]:
-        return _read_lines(self._files.output(self._direction(direction)))
+        if direction not in (scored := self._evaluation.directions):
+            raise StylekitError(
+                f"There is no direction {direction!r}. {choices(direction, scored)}"
+            )
+        return list(scored[direction].outputs)
 
-    def _task(self, direction: str) -> Task:
-        pair = self._direction(direction)
-        sources = _read_lines(self._files.output(pair, "source"))
-        columns: list[list[str]] = []
-        while (path := self._files.output(pair, f"reference{len(columns)}")).exists():
-            columns.append(_read_lines(path))
+    @cached_property
+    def _evaluation(self) -> Evaluation:
+        sets = {
+            str(direction): self._read_texts(direction)
+            for direction in map(Direction._make, self._manifest["directions"])
+            if str(direction) in self.scores
+        }
+        if ALL in self.scores:
+            tasks, outputs = zip(*sets.values(), strict=True)
+            sets[ALL] = pooled(tasks), [line for lines in outputs for line in lines]
+        details = read_json(self._files.statistics)
+
+        def scores(system: str, direction: str) -> dict[str, Score]:
+            return {
+                name: Score(
+                    total["score"],
+                    total["signature"],
+                    np.array(details[system][direction][name]["resamples"]),
+                    np.array(details[system][direction][name]["sentences"]),
+                )
+                for name, total in self._metrics[system][direction].items()
+            }
+
+        directions = {key: Scored(*sets[key], *(scores(s, key) for s in SYSTEMS)) for key in sets}
+        return Evaluation(directions, self._metrics["higher_is_better"], self._metrics["notes"])
+
+    def _read_texts(self, direction: Direction) -> tuple[Task, list[str]]:
+        def path(role: str) -> Path:
+            return self._files.output(self._manifest["split"], direction, role)
+
+        roles = ["", "source"]
+        while path(f"reference{len(roles) - 2}").exists():
+            roles.append(f"reference{len(roles) - 2}")
+        outputs, sources, *columns = files = [_read_lines(path(role)) for role in roles]
+        if len(set(map(len, files))) > 1:
+            raise StylekitError(f"The files in {self._files.outputs} no longer match line by line.")
         answers = [[column[i] for column in columns if column[i]] for i in range(len(sources))]
-        return Task(pair, sources, answers)
-
-    def _direction(self, name: str) -> Direction:
-        directions = (Direction(*pair) for pair in self._manifest["directions"])
-        return {str(direction): direction for direction in directions}[name]
+        return Task(direction, sources, answers), outputs
 
     def _totals(self, system: str, field: str = "score") -> dict[str, dict[str, Any]]:
         return {
@@ -70,28 +110,43 @@ class Result:
 
 
 def write_result(
-    folder: RunFolder,
-    rewrites: Sequence[tuple[Task, Sequence[str]]],
-    scorer: Scorer,
-    training: Mapping[str, Any],
+    folder: RunFolder, evaluation: Evaluation, split: str = "test", **facts: Any
 ) -> None:
-    for task, outputs in rewrites:
-        _write_lines(folder.output(task.direction), outputs)
-        _write_lines(folder.output(task.direction, "source"), task.sources)
-        for index in range(max(map(len, task.references))):
-            # A sentence with fewer references than the others has an empty line.
-            column = [each[index] if index < len(each) else "" for each in task.references]
-            _write_lines(folder.output(task.direction, f"reference{index}"), column)
-    metrics: dict[str, Any] = {"format": FORMAT, "test": {}, "copy": {}, "training": training}
-    for task, outputs in rewrites:
-        for system, lines in (("test", outputs), ("copy", task.sources)):
-            scores = scorer.scores(task, lines)
-            metrics[system][str(task.direction)] = {name: asdict(s) for name, s in scores.items()}
-    write_json(folder.metrics, metrics)
+    totals: dict[str, Any] = {system: {} for system in SYSTEMS}
+    details: dict[str, Any] = {system: {} for system in SYSTEMS}
+    for direction, scored in evaluation.directions.items():
+        if direction != ALL:
+            for role, lines in _texts(scored).items():
+                path = folder.output(split, scored.task.direction, role)
+                write_whole(path, "".join(f"{line}\n" for line in lines))
+        for system, scores in zip(SYSTEMS, (scored.scores, scored.copy), strict=True):
+            totals[system][direction] = summary(scores)
+            details[system][direction] = {
+                name: {
+                    "resamples": score.resamples.round(4).tolist(),
+                    "sentences": score.sentences.round(2).tolist(),
+                }
+                for name, score in scores.items()
+            }
+    write_whole(folder.statistics, json.dumps(details, separators=(",", ":")))
+    about = {"higher_is_better": evaluation.higher_is_better, "notes": evaluation.notes}
+    write_json(folder.metrics, {"format": FORMAT, **totals, **about, **facts})
 
 
-def _write_lines(path: Path, lines: Sequence[str]) -> None:
-    write_whole(path, "".join(f"{line}\n" for line in lines))
+def summary(scores: Mapping[str, Score]) -> dict[str, dict[str, Any]]:
+    return {
+        name: {"score": s.score, "signature": s.signature, "interval": interval(s.resamples)}
+        for name, s in scores.items()
+    }
+
+
+def _texts(scored: Scored) -> dict[str, Sequence[str]]:
+    references = scored.task.references
+    texts = {"": scored.outputs, "source": scored.task.sources}
+    for index in range(max(map(len, references))):
+        # A sentence with fewer references than the others has an empty line.
+        texts[f"reference{index}"] = [each[index] if each[index:] else "" for each in references]
+    return texts
 
 
 def _read_lines(path: Path) -> list[str]:

@@ -1,7 +1,8 @@
 """A trained model, loaded from its run folder."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from stylekit.decoding.rewriter import Rewriter
@@ -13,6 +14,8 @@ from stylekit.recipe.recipe import Recipe, recipe_from
 from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.tensors import load_weights, read_tensors
+
+CHANGEABLE = ("search", "seed", "plugins", "tagger", "model")
 
 
 class TrainedModel:
@@ -28,19 +31,15 @@ class TrainedModel:
     ) -> None:
         files = RunFolder(folder)
         manifest = files.read_manifest()
+        if manifest["kind"] != "run":
+            raise StylekitError(
+                f"{files.path} holds scores from `{manifest['kind']}`, and no model."
+            )
         if not files.weights.exists():
             raise StylekitError(f"The run in {files.path} is not finished. Use run --resume.")
-        self._recipe = stored_recipe(files, trust_plugins).overridden(overrides)
-        try:
+        self._recipe = stored_recipe(files, trust_plugins).overridden(overrides, only=CHANGEABLE)
+        with plugins_needed(files, trust_plugins):
             parts = self._recipe.tokenizer, self._recipe.tagger, self._recipe.model
-        except StylekitError as error:
-            if trust_plugins or not manifest["plugins"]:
-                raise
-            raise StylekitError(
-                f"{files.path} needs its own copies of local plugins: "
-                f"{', '.join(manifest['plugins'])}. They are code. If you trust them, add "
-                f"--trust-plugins (trust_plugins=True in Python).\n{error}"
-            ) from error
 
         features = Featurizer(parts[0], parts[1])
         features.load(files.vocabularies)
@@ -81,6 +80,20 @@ class TrainedModel:
         if batch_size is not None:
             given["search.batch_size"] = batch_size
         return self._recipe.overridden(given).search
+
+
+@contextmanager
+def plugins_needed(folder: RunFolder, trusted: bool) -> Iterator[None]:
+    """Explains a plugin that is missing because the folder's own copies were not trusted."""
+    try:
+        yield
+    except StylekitError as error:
+        if trusted or not (copies := folder.read_manifest()["plugins"]):
+            raise
+        raise StylekitError(
+            f"{error}\n{folder.path} has its own copies of local plugins: {', '.join(copies)}. They "
+            "are code. If you trust them, add --trust-plugins (trust_plugins=True in Python)."
+        ) from error
 
 
 def stored_recipe(folder: RunFolder, trust_plugins: bool) -> Recipe:

@@ -33,8 +33,7 @@ def check_recipe(recipe: Recipe) -> None:
 
 def dev_metric(recipe: Recipe, scorer: Scorer) -> str:
     """The metric whose dev score chooses the weights to keep."""
-    ranked = [name for name, each in scorer.metrics.items() if each.higher_is_better is not None]
-    if not ranked:
+    if not (ranked := scorer.ranking):
         raise recipe.error("metrics", "The recipe needs a metric that ranks, such as bleu.")
     name = recipe.train.keep_best or ranked[0]
     if name not in ranked:
@@ -53,6 +52,6 @@ def chosen_directions(recipe: Recipe, corpus: Corpus) -> list[Direction]:
             raise recipe.error("train.directions", message)
     directions = [every[name] for name in dict.fromkeys(names or every)]
     for split in ("dev", "test"):
-        if not any(corpus.task(split, direction).sources for direction in directions):
+        if not corpus.tasks(split, directions):
             raise StylekitError(f"The {split} split has no sentence to rewrite.")
     return directions

@@ -2,7 +2,6 @@
 
 import logging
 import math
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -11,7 +10,7 @@ import torch
 
 from stylekit.contracts.model import Model
 from stylekit.data.batches import Batches, TrainingData
-from stylekit.data.corpus import Corpus, Direction, Task
+from stylekit.data.corpus import Corpus
 from stylekit.decoding.rewriter import Rewriter
 from stylekit.decoding.segments import usual_length
 from stylekit.errors import StylekitError
@@ -19,10 +18,12 @@ from stylekit.evaluation.scoring import Scorer
 from stylekit.features import Featurizer
 from stylekit.hardware import choose_device, choose_precision, repeatable, seed_everything
 from stylekit.recipe.recipe import Recipe
+from stylekit.runs.attention import write_attention
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import check_same_run, make_manifest, write_record
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
+from stylekit.training.budget import planned_steps
 from stylekit.training.checks import check_recipe, chosen_directions, dev_metric
 from stylekit.training.learner import Learner
 from stylekit.training.loop import DevScore, Loop, Monitor
@@ -51,14 +52,13 @@ def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) ->
 
 
 def check_free(folder: RunFolder, resume: bool) -> None:
-    if folder.manifest.exists():
-        if not resume:
-            raise StylekitError(
-                f"{folder.path} already holds a run. Continue it with --resume, "
-                "or choose another folder with --out."
-            )
-    elif occupied := folder.occupied():
-        raise StylekitError(f"A run would replace {occupied[0]}. Choose another folder with --out.")
+    if not folder.manifest.exists() or folder.read_manifest()["kind"] != "run":
+        folder.check_empty()
+    elif not resume:
+        raise StylekitError(
+            f"{folder.path} already holds a run. Continue it with --resume, "
+            "or choose another folder with --out."
+        )
 
 
 def _finished(folder: RunFolder, recipe: Recipe) -> bool:
@@ -87,6 +87,9 @@ class Experiment:
         self.data = prepare_data(
             corpus, self.directions, self.features, settings.max_length, fit=not self.parent
         )
+        if len(self.data.pairs) == 0:
+            raise StylekitError("Training needs pairs of sentences, and this data has none.")
+        self.scorer.prepare(corpus)
 
     def run(self, monitor: Monitor) -> None:
         recipe, settings, folder = self.recipe, self.settings, self.folder
@@ -97,7 +100,7 @@ class Experiment:
             settings.batch_size,
             settings.unknown_rate,
         )
-        steps = settings.max_steps or math.ceil((settings.epochs or 0) * batches.per_epoch)
+        steps = planned_steps(settings, batches)
         learner = self._learner(self.data, steps)
         usual = usual_length(text for row in self.corpus.train for text in row.texts.values())
         rewriter = Rewriter(
@@ -112,23 +115,21 @@ class Experiment:
         log.info("Training for %d steps on %s in %s.", steps, self.device, self.precision)
         if self.parent is folder and (before := folder.read_manifest()["machine"]) != machine:
             log.warning("The run began on %s. Its result may differ from an unbroken one.", before)
-        manifest = make_manifest(
-            recipe, self.corpus, self.directions, usual_length=usual, machine=machine
-        )
-        folder.metrics.unlink(missing_ok=True)  # of a run that has now been given more minutes
-        loop.run(on_first_step=lambda: write_record(folder, manifest, recipe, self.features))
+        manifest = make_manifest(recipe, self.corpus, self.directions)
+        manifest |= {"usual_length": usual, "machine": machine}
+
+        def record() -> None:
+            write_record(folder, manifest, recipe, recipe.to_table())
+            self.features.save(folder.vocabularies)
+
+        for stale in (folder.metrics, folder.report):  # of a run that has been given more minutes
+            stale.unlink(missing_ok=True)
+        loop.run(on_first_step=record)
         write_tensors(folder.weights, learner.model.state_dict())
 
         log.info("Rewriting the test set with the weights of step %d.", loop.at.best_step)
-        rewrites = [
-            (
-                task,
-                rewriter.rewrite(
-                    task.sources, task.direction.target, recipe.search, cache_tags=True
-                ),
-            )
-            for task in tasks(self.corpus, "test", self.directions)
-        ]
+        rewrites = rewriter.rewrite_tasks(self.corpus.tasks("test", self.directions), recipe.search)
+        write_attention(folder, rewriter, rewrites)
         training = {
             "steps": loop.at.step,
             "planned_steps": steps,
@@ -137,7 +138,7 @@ class Experiment:
             "dev": {loop.dev.metric: loop.at.best_score},
             "statistics": learner.model.statistics(),
         }
-        write_result(folder, rewrites, self.scorer, training)
+        write_result(folder, self.scorer.evaluate(rewrites, loop.dev.metric), training=training)
 
     def _init_from(self) -> RunFolder | None:
         if self.settings.init_from is None:
@@ -170,7 +171,7 @@ class Experiment:
         name = dev_metric(self.recipe, self.scorer)
         dev = [
             task.thinned(self.settings.dev_size)
-            for task in tasks(self.corpus, "dev", self.directions)
+            for task in self.corpus.tasks("dev", self.directions)
         ]
         dev = [task for task in dev if name in self.scorer.usable(task)]
         if not dev:
@@ -178,14 +179,10 @@ class Experiment:
             raise self.recipe.error("train.keep_best", message)
         greedy = replace(self.recipe.search, beam=1, sample=False)
 
-        def score(task: Task) -> float:
-            outputs = rewriter.rewrite(task.sources, task.direction.target, greedy, cache_tags=True)
-            return self.scorer.score(name, task, outputs).score
+        def measure() -> float:
+            return fmean(
+                self.scorer.total(name, *each) for each in rewriter.rewrite_tasks(dev, greedy)
+            )
 
         higher_is_better = bool(self.scorer.metrics[name].higher_is_better)
-        return DevScore(name, higher_is_better, lambda: fmean(map(score, dev)))
-
-
-def tasks(corpus: Corpus, split: str, directions: Sequence[Direction]) -> list[Task]:
-    every = (corpus.task(split, direction) for direction in directions)
-    return [task for task in every if task.sources]
+        return DevScore(name, higher_is_better, measure)

@@ -19,6 +19,7 @@ from stylekit.runs.tensors import read_tensors, snapshot, write_tensors
 from stylekit.training.learner import GRADIENT, Learner, section
 from stylekit.training.signals import held_signals
 
+DEV_SCORES = 4  # in a run that does not set dev_steps
 log = logging.getLogger(__name__)
 
 
@@ -67,6 +68,7 @@ class Loop:
         self.learner, self.batches, self.dev = learner, batches, dev
         self.folder, self.monitor, self.seed = folder, monitor, seed
         self.settings, self.total = learner.settings, learner.total_steps
+        self.dev_steps = self.settings.dev_steps or max(50, math.ceil(self.total / DEV_SCORES))
         self.at = Position()
         self.best: dict[str, Tensor] = {}
         self._unread: list[tuple[int, dict[str, Tensor]]] = []
@@ -91,7 +93,7 @@ class Loop:
             log.warning(
                 "train.max_minutes stopped training at step %d of %d.", self.at.step, self.total
             )
-            if self.at.step % self.settings.dev_steps:
+            if self.at.step % self.dev_steps:
                 self._score()  # after the checkpoint, so that a longer run is not changed by it
         self.learner.model.load_state_dict(self.best)
 
@@ -112,7 +114,7 @@ class Loop:
             self.monitor.advance(at.step)
             if self._due(settings.log_steps):
                 self._log_losses()
-            if self._due(settings.dev_steps):
+            if self._due(self.dev_steps):
                 self._score()
             at.seconds = time.monotonic() - started
             if self._due(settings.checkpoint_steps) or at.seconds >= allowed or signals:

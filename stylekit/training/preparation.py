@@ -34,14 +34,12 @@ def prepare_data(
                 texts.append(example.texts[style])
                 styles.append(index)
         pairs += [(rows[a], rows[b]) for a, b in directions if a in rows and b in rows]
-    if not pairs:
-        raise StylekitError("The training split has no pair of sentences.")
 
     encoded = features.fit(texts) if fit else features.encode(texts, cache=True)
-    every = np.array(pairs)
+    every = np.array(pairs, dtype=int).reshape(-1, 2)
     kept = every[encoded.lengths()[every].max(1) - 1 <= max_length]  # END does not count
     too_long = f"longer than train.max_length ({max_length} tokens)"
-    if len(kept) == 0:
+    if pairs and len(kept) == 0:
         raise StylekitError(f"Every training pair is {too_long}.")
     if len(kept) < len(every):
         log.warning(

@@ -4,7 +4,7 @@ import pytest
 from helpers import COMMAND, cli, refusal, sets, succeeds
 
 import stylekit
-from stylekit.data.files import MAX_LINE
+from stylekit.data.text import MAX_LINE
 
 
 def transfer(run, text, *options):

@@ -28,6 +28,11 @@ class StyleMatrix(stylekit.StyleAdjuster):
         context, _ = self.attention(self.query(previous, style), states, mask)
         return context + self.biases(style)[:, None]
 
+    def attention_weights(
+        self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor
+    ) -> Tensor:
+        return self.attention(self.query(previous, style), states, mask)[1]
+
     def query(self, previous: Tensor, style: Tensor) -> Tensor:
         """previous [B,T,E], style [B] -> k [B,T,H]."""
         matrices = self.matrices(style).unflatten(1, (self.mix.out_features, -1))  # [B,A,H]

@@ -1,17 +1,16 @@
-"""PINC: how much of the source's wording a rewrite has changed."""
+"""PINC (Chen and Dolan 2011): how much of the source's wording a rewrite has changed."""
 
+from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
 
 import numpy as np
+import sacrebleu
 
 import stylekit
+from stylekit_plugins.metrics.overlap import Tokenize
 
 ORDERS = (1, 2, 3, 4)
-
-
-def ngrams(words: Sequence[str], order: int) -> list[tuple[str, ...]]:
-    return [tuple(words[i : i + order]) for i in range(len(words) - order + 1)]
 
 
 class Pinc(stylekit.Metric):
@@ -19,24 +18,25 @@ class Pinc(stylekit.Metric):
 
     higher_is_better = None
 
-    def __init__(self, *, lowercase: bool = False) -> None:
-        self.lowercase = lowercase
+    def __init__(self, *, tokenize: Tokenize = "none", lowercase: bool = False) -> None:
+        self.tokenize, self.lowercase = tokenize, lowercase
+        self.tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         return np.array([self.pinc(*pair) for pair in zip(outputs, task.sources, strict=True)])
 
     def signature(self, task: stylekit.Task) -> str:
-        return f"case:{'lc' if self.lowercase else 'mixed'}|tok:none"
+        return f"case:{'lc' if self.lowercase else 'mixed'}|tok:{self.tokenize}"
+
+    def ngrams(self, text: str) -> list[Counter[tuple[str, ...]]]:
+        """The counts of each order."""
+        words = self.tokenizer(text.lower() if self.lowercase else text).split()
+        return [Counter(zip(*(words[i:] for i in range(n)), strict=False)) for n in ORDERS]
 
     def pinc(self, rewrite: str, source: str) -> float:
-        new, old = (
-            (text.lower() if self.lowercase else text).split() for text in (rewrite, source)
-        )
-        kept = [
-            len(wanted.intersection(ngrams(new, order))) / len(wanted)
-            for order in ORDERS
-            if (wanted := set(ngrams(old, order)))  # a short source has no long n-grams
-        ]
+        orders = zip(self.ngrams(rewrite), self.ngrams(source), strict=True)
+        # A short source has no long n-grams.
+        kept = [len(new.keys() & old.keys()) / len(old) for new, old in orders if old]
         return 100 * (1 - fmean(kept)) if kept else 0.0
 
 
@@ -51,3 +51,21 @@ class RelativePinc(Pinc):
             for source, references in zip(task.sources, task.references, strict=True)
         ]
         return super().statistics(task, outputs) - expected
+
+
+class CorpusPinc(Pinc):
+    """Carlson's PINC: the share of the outputs' 1- to 4-grams that are new, over the corpus."""
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        """[N,8]: the output's n-grams of each order that the source has, and then all of them."""
+        rows = []
+        for output, source in zip(outputs, task.sources, strict=True):
+            orders = list(zip(self.ngrams(output), self.ngrams(source), strict=True))
+            kept = [(new & old).total() for new, old in orders]
+            rows.append(kept + [new.total() for new, _ in orders])
+        return np.array(rows)
+
+    def total(self, statistics: np.ndarray) -> float:
+        kept, written = statistics.sum(0).reshape(2, -1)
+        precisions = kept[written > 0] / written[written > 0]
+        return float(100 * (1 - precisions.mean())) if written.any() else 100.0

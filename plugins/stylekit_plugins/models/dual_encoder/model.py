@@ -95,16 +95,24 @@ class DualEncoder(stylekit.Model):
     def score(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
     ) -> stylekit.Prediction:
-        previous = torch.cat(
-            [torch.full_like(target[:, :1], stylekit.START), target[:, :-1]], dim=1
-        )
         shortlist = None
         if self.training and self.shortlist:
             shortlist = Shortlist(self.shortlist, self.sizes.words, encoding.ids, target)
-        return self._predict(self.start(encoding, style), previous, shortlist)[0]
+        return self._predict(self.start(encoding, style), _previous(target), shortlist)[0]
 
     def step(self, state: Writing, previous: Tensor) -> tuple[stylekit.Prediction, Writing]:
-        return self._predict(state, previous[:, None])
+        return self._predict(state, previous[:, None])[:2]
+
+    def attention_weights(
+        self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
+    ) -> dict[str, Tensor]:
+        previous = _previous(target)
+        maps = {"content": self._predict(self.start(encoding, style), previous)[2]}
+        if self.adjuster is not None:
+            given = _style_states(encoding), encoding.mask, self.embeddings.word(previous), style
+            if (weights := self.adjuster.attention_weights(*given)) is not None:
+                maps["style"] = weights
+        return maps
 
     def prepare(self, data: stylekit.TrainingData) -> None:
         self.embeddings.prepare(data)
@@ -129,8 +137,8 @@ class DualEncoder(stylekit.Model):
 
     def _predict(
         self, state: Writing, previous: Tensor, shortlist: Shortlist | None = None
-    ) -> tuple[stylekit.Prediction, Writing]:
-        """previous [B,T], the word before each position -> a prediction for each position."""
+    ) -> tuple[stylekit.Prediction, Writing, Tensor]:
+        """previous [B,T] -> each position's prediction, the next state, and attention [B,T,S]."""
         source, trail = state.source, state.trail
         if self.follow and trail:
             cues, trail = self.follow.advance(trail, previous)
@@ -144,11 +152,10 @@ class DualEncoder(stylekit.Model):
         content, weights, decoder_state = self.decoder(inputs, state.decoder, attend)  # d_t
         style = None
         if self.adjuster is not None:
-            states = source.content if source.style is None else source.style
-            style = self.adjuster(states, source.mask, words, state.style)  # s_t
+            style = self.adjuster(_style_states(source), source.mask, words, state.style)  # s_t
             style = self._checked("adjuster", style, previous)
         prediction = self.heads(self.dropout(content), style, weights, source.ids, shortlist)
-        return prediction, replace(state, decoder=decoder_state, trail=trail)
+        return prediction, replace(state, decoder=decoder_state, trail=trail), weights
 
     def _checked(self, role: str, vectors: Tensor, positions: Tensor) -> Tensor:
         """Names a part whose output has the wrong shape, which might otherwise broadcast."""
@@ -159,3 +166,12 @@ class DualEncoder(stylekit.Model):
                 f"{part.label} must return the shape {expected}, not {found}."
             )
         return vectors
+
+
+def _previous(target: Tensor) -> Tensor:
+    """target [B,T] -> the word before each position."""
+    return torch.cat([torch.full_like(target[:, :1], stylekit.START), target[:, :-1]], dim=1)
+
+
+def _style_states(encoding: stylekit.Encoding) -> Tensor:
+    return encoding.content if encoding.style is None else encoding.style

@@ -1,0 +1,94 @@
+"""Published corpora, from their authors' repositories at fixed commits."""
+
+from pathlib import Path
+from typing import Literal
+
+import stylekit
+
+REPOSITORIES = {
+    "StyleTransferBibleData": ("keithecarlson", "1c6c8eec242d496c40531d740cd0d57f5f195d05"),
+    "Shakespearizing-Modern-English": ("harsh19", "e2669eadf12b59573847ac725ce6ce685eff528d"),
+    "language-style-transfer": ("shentianxiao", "f078a9d342705ea62b04dd3ac5926d3467c2ac63"),
+    "DualRL": ("luofuli", "f412d903de683cf00ca471a1e413f916911a811c"),
+}
+SERVER = "https://raw.githubusercontent.com"
+CHECKSUMS = Path(__file__).with_suffix(".sha256")
+
+
+def lines(name: str, encoding: str = "utf-8") -> list[str]:
+    """The lines of REPOSITORY/PATH."""
+    checksums = {
+        file: digest for digest, file in map(str.split, CHECKSUMS.read_text().splitlines())
+    }
+    repository, path = name.split("/", 1)
+    owner, commit = REPOSITORIES[repository]
+    url = f"{SERVER}/{owner}/{repository}/{commit}/{path}"
+    file = stylekit.download(url, checksums[name], name)
+    return [line.strip() for line in stylekit.read_aligned([file], encoding)[0]]
+
+
+def pairs(styles: list[str], *sides: list[str]) -> list[stylekit.Example]:
+    rows = zip(*sides, strict=True)
+    return [stylekit.Example(dict(zip(styles, row, strict=True))) for row in rows]
+
+
+class Carlson(stylekit.Dataset):
+    """A pair of Bible versions, as split by Carlson, Riddell and Rockmore (2018)."""
+
+    def __init__(self, *, pair: Literal["kjv-asv", "bbe-asv", "ylt-bbe"] = "kjv-asv") -> None:
+        self.styles = pair.split("-")
+
+    def load(self) -> stylekit.Corpus:
+        return stylekit.Corpus(self.styles, *map(self._split, ("Train", "Dev", "Test")))
+
+    def _split(self, split: str) -> list[stylekit.Example]:
+        source, target = (style.upper() for style in self.styles)
+        stem = f"StyleTransferBibleData/Data/Samples/{source}To{target}/{split}"
+        # Each source line starts with a tag that names the target, and is not text.
+        sources = [line.removeprefix(f"<{target}> ") for line in lines(f"{stem}.sourc")]
+        return pairs(self.styles, sources, lines(f"{stem}.tgt"))
+
+
+class Shakespeare(stylekit.Dataset):
+    """Modern and original Shakespeare (Xu et al. 2012), as split by Jhamtani et al. (2017)."""
+
+    def load(self) -> stylekit.Corpus:
+        styles, folder = ["modern", "original"], "Shakespearizing-Modern-English/data"
+        splits = (
+            pairs(styles, *(lines(f"{folder}/{split}.{style}.nltktok") for style in styles))
+            for split in ("train", "valid", "test")
+        )
+        return stylekit.Corpus(styles, *splits)
+
+
+class Yelp(stylekit.Dataset):
+    """Negative and positive reviews with no pairs, and four references for each test sentence.
+
+    Dev and test are those of Li et al. (2018), with the references of Luo et al. (2019). The
+    training text is the dev and test files of Shen et al. (2017).
+    """
+
+    def load(self) -> stylekit.Corpus:
+        styles = ["negative", "positive"]
+        train, dev, test = [], [], []
+        for label, style in enumerate(styles):
+            dev += pairs([style], lines(f"DualRL/data/yelp/dev.{label}"))
+            references = [
+                lines(
+                    f"DualRL/references/yelp/{name}", "gbk" if name == "reference2.0" else "utf-8"
+                )
+                for name in (f"reference{number}.{label}" for number in range(4))
+            ]
+            test += [
+                stylekit.Example({style: source}, {styles[1 - label]: answers})
+                for source, *answers in zip(
+                    lines(f"DualRL/data/yelp/test.{label}"), *references, strict=True
+                )
+            ]
+        # Shen's files hold all of Li's test sentences, and some of the dev ones.
+        held_out = {text for example in dev + test for text in example.texts.values()}
+        for label, style in enumerate(styles):
+            stem = "language-style-transfer/data/yelp/sentiment"
+            texts = dict.fromkeys(lines(f"{stem}.dev.{label}") + lines(f"{stem}.test.{label}"))
+            train += pairs([style], [text for text in texts if text not in held_out])
+        return stylekit.Corpus(styles, train, dev, test)

@@ -1,0 +1,126 @@
+"""Whether a rewrite is well formed, judged by pretrained models."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import torch
+from pydantic import Field
+from torch.nn import functional
+
+import stylekit
+from stylekit_plugins import pretrained
+
+LANGUAGE_MODEL = "openai-community/gpt2"
+WINDOW = 512  # tokens read at a time, of one long text or of several short ones
+
+
+class Perplexity(stylekit.Metric):
+    """The median of the outputs' perplexities under a pretrained language model."""
+
+    higher_is_better = False
+
+    def __init__(self, *, model: str | Path = LANGUAGE_MODEL) -> None:
+        pretrained.require_extra()
+        self.name = model
+        self.known: dict[str, float] = {}
+
+    def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        self.judge = pretrained.load(self.name, "AutoModelForCausalLM")
+        tokenizer = self.judge.tokenizer
+        self.start = tokenizer.bos_token_id if tokenizer.bos_token else tokenizer.eos_token_id
+        if self.start is None:
+            raise stylekit.StylekitError(f"{self.name} is not a left-to-right language model.")
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        return self.perplexities(outputs)
+
+    def total(self, statistics: np.ndarray) -> float:
+        """The median, because one broken sentence would decide a mean."""
+        return float(np.median(statistics))
+
+    def signature(self, task: stylekit.Task) -> str:
+        return f"lm:{self.judge.signature}|average:median"
+
+    def perplexities(self, texts: Sequence[str]) -> np.ndarray:
+        """An empty text gets that of a blind guess: the size of the vocabulary."""
+        tokenizer, windows = self.judge.tokenizer, []
+        for text in dict.fromkeys(text for text in texts if text not in self.known):
+            ids = tokenizer.encode(
+                text.strip(), add_special_tokens=False, split_special_tokens=True
+            )
+            ids = [self.start, *ids]
+            # Each window starts with the last token of the one before, so every token is scored.
+            windows += [(text, ids[i : i + WINDOW]) for i in range(0, len(ids) - 1, WINDOW - 1)]
+        windows.sort(key=lambda window: -len(window[1]))
+        surprisals: dict[str, list[float]] = {}
+        for (text, _), each in zip(windows, self._surprisals([w for _, w in windows]), strict=True):
+            surprisals.setdefault(text, []).extend(each)
+        self.known |= {text: float(np.exp(np.mean(each))) for text, each in surprisals.items()}
+        return np.array([self.known.get(text, len(tokenizer)) for text in texts], dtype=float)
+
+    @torch.inference_mode()
+    def _surprisals(self, rows: list[list[int]]) -> Iterator[list[float]]:
+        """Rows of ids, longest first -> -log p of each row's tokens after its first."""
+        model, first = self.judge.model, 0
+        while first < len(rows):
+            width = len(rows[first])
+            batch = rows[first : first + WINDOW // width]
+            padded = [row + [self.start] * (width - len(row)) for row in batch]
+            ids = torch.tensor(padded, device=model.device)
+            logits = model(ids[:, :-1], use_cache=False).logits
+            losses = functional.cross_entropy(
+                logits.flatten(0, 1), ids[:, 1:].flatten(), reduction="none"
+            )
+            for row, each in zip(batch, losses.view(len(batch), -1).tolist(), strict=True):
+                yield each[: len(row) - 1]
+            first += len(batch)
+
+
+class Fluency(stylekit.Metric):
+    """The share of outputs whose perplexity is at most `ratio` times their source's."""
+
+    def __init__(
+        self, *, model: str | Path = LANGUAGE_MODEL, ratio: Annotated[float, Field(ge=1)] = 2.0
+    ) -> None:
+        self.perplexity, self.ratio = Perplexity(model=model), ratio
+
+    def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        self.perplexity.prepare(corpus)
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        before, after = map(self.perplexity.perplexities, (task.sources, outputs))
+        written = np.array([bool(output.strip()) for output in outputs])
+        return 100.0 * (written & (after <= self.ratio * before))
+
+    def signature(self, task: stylekit.Task) -> str:
+        return f"lm:{self.perplexity.judge.signature}|ratio:{self.ratio:g}"
+
+
+class Acceptability(stylekit.Metric):
+    """The share of outputs that a pretrained classifier, such as one for CoLA, gives `label`."""
+
+    def __init__(self, *, model: str | Path, label: str = "LABEL_1") -> None:
+        pretrained.require_extra()
+        self.name, self.label = model, label
+
+    def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        from transformers import pipeline
+
+        self.judge = judge = pretrained.load(self.name, "AutoModelForSequenceClassification")
+        if self.label not in (labels := list(judge.model.config.id2label.values())):
+            raise stylekit.StylekitError(
+                f"{self.name} has no label {self.label!r}. {stylekit.choices(self.label, labels)}"
+            )
+        self.classify = pipeline(
+            "text-classification", judge.model, tokenizer=judge.tokenizer, device=judge.model.device
+        )
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        verdicts = self.classify(list(outputs), truncation=True, max_length=WINDOW, batch_size=16)
+        pairs = zip(verdicts, outputs, strict=True)
+        return 100.0 * np.array([v["label"] == self.label and bool(o.strip()) for v, o in pairs])
+
+    def signature(self, task: stylekit.Task) -> str:
+        return f"judge:{self.judge.signature}|label:{self.label}"

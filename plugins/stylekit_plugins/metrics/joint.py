@@ -1,0 +1,48 @@
+"""The joint score of Krishna, Wieting and Iyyer (2020)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+import stylekit
+from stylekit import Metric, Part
+
+
+class Joint(Metric):
+    """The mean over sentences of accuracy × similarity × fluency.
+
+    Taken per sentence, it gives nothing for copying half the inputs and garbling the rest.
+    """
+
+    def __init__(
+        self,
+        *,
+        accuracy: Part[Metric] = Part(stylekit.metrics, "accuracy"),
+        similarity: Part[Metric] = Part(stylekit.metrics, "similarity"),
+        fluency: Part[Metric] = Part(stylekit.metrics, "fluency"),
+    ) -> None:
+        self.factors = [(part, part()) for part in (accuracy, similarity, fluency)]
+        self.needs_references = any(metric.needs_references for _, metric in self.factors)
+        for part, metric in self.factors:
+            if metric.higher_is_better is False:
+                raise stylekit.StylekitError(f"In a joint score, {part.name!r} cannot be a factor.")
+
+    def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        for _, metric in self.factors:
+            metric.prepare(corpus)
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        scores = [
+            [metric.sentence(row) for row in np.asarray(metric.statistics(task, outputs))]
+            for _, metric in self.factors
+        ]
+        return 100 * (np.array(scores) / 100).prod(0)
+
+    def signature(self, task: stylekit.Task) -> str:
+        return "|".join(
+            f"{part.name}|{metric.signature(task) or dict(part.options)}"
+            for part, metric in self.factors
+        )
+
+    def note(self) -> str:
+        return " ".join(filter(None, (metric.note() for _, metric in self.factors)))

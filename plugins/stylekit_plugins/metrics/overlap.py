@@ -1,0 +1,75 @@
+"""BLEU (Papineni et al. 2002) and chrF (Popović 2015), computed by sacrebleu (Post 2018)."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import zip_longest
+from typing import Literal
+
+import numpy as np
+import regex
+import sacrebleu
+from pydantic import NonNegativeInt
+
+import stylekit
+
+Tokenize = Literal["13a", "none", "intl", "zh", "char"]
+log = logging.getLogger("stylekit")
+
+
+class Sacrebleu(stylekit.Metric):
+    needs_references = True
+    metric: sacrebleu.metrics.base.Metric
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        # A missing reference is None: "" would remove the brevity penalty.
+        columns = [list(column) for column in zip_longest(*task.references)]
+        return np.array(self.metric._extract_corpus_statistics(outputs, columns))
+
+    def total(self, statistics: np.ndarray) -> float:
+        return self.metric._compute_score_from_stats(statistics.sum(0).tolist()).score
+
+    def signature(self, task: stylekit.Task) -> str:
+        return str(self.metric.get_signature())
+
+
+class Chrf(Sacrebleu):
+    """The F-score of character n-grams against the references. `word_order = 2` gives chrF++."""
+
+    def __init__(self, *, word_order: NonNegativeInt = 0, lowercase: bool = False) -> None:
+        self.metric = sacrebleu.CHRF(word_order=word_order, lowercase=lowercase)
+
+
+class Bleu(Sacrebleu):
+    """Corpus BLEU against the references."""
+
+    def __init__(self, *, tokenize: Tokenize = "13a", lowercase: bool = False) -> None:
+        # `force` only silences a warning about text that is already tokenized.
+        self.metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
+        self.advise = tokenize not in ("zh", "char")
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        """[N,10]: the two lengths, then the matched and the total n-grams of each order."""
+        sample = "".join(references[0] for references in task.references[:100])
+        if self.advise and len(regex.findall(r"\p{Han}", sample)) > len(sample) / 3:
+            log.warning('BLEU means little on Chinese text without its option tokenize = "zh".')
+        self.advise = False
+        return super().statistics(task, outputs)
+
+    def sentence(self, row: np.ndarray) -> float:
+        """Leaves out the orders that a short sentence lacks, as sacrebleu's sentence BLEU does."""
+        length, wanted, *counts = row.tolist()
+        return sacrebleu.BLEU.compute_bleu(
+            counts[:4], counts[4:], length, wanted, smooth_method="exp", effective_order=True
+        ).score
+
+
+class SourceBleu(Bleu):
+    """Corpus BLEU against the source: how much of its wording is kept."""
+
+    needs_references = False
+    higher_is_better = None
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        against_source = replace(task, references=[[source] for source in task.sources])
+        return super().statistics(against_source, outputs)

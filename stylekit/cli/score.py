@@ -1,0 +1,79 @@
+import json
+from pathlib import Path
+
+import click
+
+from stylekit.cli import options
+
+
+@click.command("score")
+@click.option("--source", type=options.FILE, help="[default: the test set of --dataset]")
+@click.option(
+    "--output",
+    "outputs",
+    type=options.FILE,
+    multiple=True,
+    required=True,
+    help="A line for each source line.",
+)
+@click.option(
+    "--reference", "references", type=options.FILE, multiple=True, help="May be repeated."
+)
+@click.option(
+    "--metric", "metrics", multiple=True, metavar="NAME", help="See `stylekit list metrics`."
+)
+@click.option("--dataset", metavar="RECIPE", help="Gives training text, a test set and metrics.")
+@click.option("--to", "targets", multiple=True, metavar="STYLE", help="The style of each --output.")
+@click.option("--encoding", default="utf-8", help="Of the files.")
+@options.overrides
+@click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
+@click.option("--out", type=options.FOLDER, help="Keep the result here, with a report.")
+@click.option("--name", help="The system's name in tables.  [default: that of --out or --output]")
+def command(
+    source: Path | None,
+    outputs: tuple[Path, ...],
+    references: tuple[Path, ...],
+    metrics: tuple[str, ...],
+    dataset: str | None,
+    targets: tuple[str, ...],
+    encoding: str,
+    overrides: tuple[str, ...],
+    as_json: bool,
+    out: Path | None,
+    name: str | None,
+) -> None:
+    """Score any system's outputs, beside copying the source."""
+    from stylekit.evaluation.comparison import System, compare
+    from stylekit.reporting.page import write_report
+    from stylekit.reporting.terminal import show_tables
+    from stylekit.runs.outside import Files, score_files
+    from stylekit.runs.result import Result, summary
+
+    if not source and (references or not dataset):
+        raise click.UsageError("Give --source, or leave out --reference and give --dataset.")
+    if targets and not dataset:
+        raise click.UsageError("--to names a style of --dataset, so it needs that too.")
+    if (outputs[1:] or targets[1:]) and (
+        source or not len(set(targets)) == len(targets) == len(outputs)
+    ):
+        raise click.UsageError(
+            "Several outputs need --dataset, a different --to each, and no --source."
+        )
+    given = [
+        Files(output, source, references, to, encoding)
+        for output, to in zip(outputs, targets or [None], strict=True)
+    ]
+    name = name or (out.resolve().name if out else outputs[0].name)
+    evaluation = score_files(name, given, metrics, dataset, overrides, out)
+    if out:
+        write_report(Result(out))
+    if not as_json:
+        show_tables(compare([System(name, [evaluation])]))
+        return
+    whole = list(evaluation.directions.values())[-1]
+    scores = summary(whole.scores)
+    for metric, fields in scores.items():
+        fields["copy"] = whole.copy[metric].score
+        if metric in evaluation.notes:
+            fields["note"] = evaluation.notes[metric]
+    click.echo(json.dumps(scores, indent=1))

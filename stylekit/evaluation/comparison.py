@@ -1,0 +1,158 @@
+"""Tables of systems. Only scores with one test set and one signature share a column."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean, stdev
+
+from stylekit.data.corpus import Task
+from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored
+from stylekit.evaluation.significance import LEVEL, interval, over_seeds, p_value
+
+COPY = "copy"
+
+
+@dataclass(frozen=True, eq=False)
+class System:
+    name: str
+    runs: Sequence[Evaluation]  # one for each seed
+
+
+@dataclass(frozen=True)
+class Column:
+    label: str  # the metric's name, numbered if it comes with several signatures
+    metric: str
+    signature: str
+
+
+@dataclass(frozen=True)
+class Cell:
+    mean: float
+    spread: float | None  # the standard deviation over seeds
+    interval: tuple[float, float]
+    p: float | None  # against the baseline
+
+    @property
+    def significant(self) -> bool:
+        return self.p is not None and self.p < LEVEL
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    runs: Sequence[Scored]
+    cells: dict[Column, Cell] = field(default_factory=dict)
+
+    def scores(self, column: Column) -> list[Score]:
+        """Each seed's score, or none if any seed lacks it."""
+        found = [run.scores.get(column.metric) for run in self.runs]
+        same = [score for score in found if score and score.signature == column.signature]
+        return same if len(same) == len(found) else []
+
+
+@dataclass(frozen=True)
+class Table:
+    direction: str
+    task: Task
+    columns: Sequence[Column]
+    rows: Sequence[Row]  # the copy row last
+    baseline: str
+    notes: Sequence[str]
+    verdicts: Sequence[str]  # what the reader must not miss
+
+    @property
+    def title(self) -> str:
+        named = "All directions" if self.direction == ALL else " → ".join(self.task.direction)
+        return f"{named}: {len(self.task.sources):,} sentences"
+
+
+def compare(systems: Sequence[System], baseline: System | None = None) -> list[Table]:
+    """A table for each test set. The baseline is copying, unless one is given."""
+    sets: dict[str, list[tuple[System, str]]] = {}
+    for system in systems:
+        for direction, scored in system.runs[0].directions.items():
+            sets.setdefault(scored.task.identity(), []).append((system, direction))
+    tables = [_table(members, baseline, len(systems)) for members in sets.values()]
+    return sorted(tables, key=lambda table: table.direction == ALL)
+
+
+def _table(members: list[tuple[System, str]], baseline: System | None, systems: int) -> Table:
+    rows = [
+        Row(system.name, [run.directions[direction] for run in system.runs])
+        for system, direction in members
+    ]
+    scored = [run for row in rows for run in row.runs]
+    columns = _columns(scored)
+    # Each column's copy score comes from a run that was scored with that column's signature.
+    copies = {
+        column: Row(COPY, [Scored(run.task, run.task.sources, run.copy, run.copy)])
+        for column in columns
+        for run in scored
+        if column.metric in run.copy and run.scores[column.metric].signature == column.signature
+    }
+    chosen = next((r for r, (s, _) in zip(rows, members, strict=True) if s is baseline), None)
+    copy = Row(COPY, copies[columns[0]].runs if columns else [])
+    for column in columns:
+        against = chosen or copies[column]
+        for row in rows:
+            if row.scores(column):
+                row.cells[column] = _cell(row, column, against)
+        copy.cells[column] = _cell(copies[column], column, against)
+
+    verdicts = [
+        verdict
+        for row, (system, _) in zip(rows, members, strict=True)
+        if (verdict := _verdict(row, system.runs[0], copies))
+    ]
+    if len(members) < systems:
+        verdicts.append("The systems that are missing here were scored on other test sets.")
+    if len({column.metric for column in columns}) < len(columns):
+        verdicts.append("Numbered columns have different signatures, and are not comparable.")
+    notes = dict.fromkeys(
+        f"{metric}: {note}"
+        for system, _ in members
+        for metric, note in system.runs[0].notes.items()
+    )
+    # Outputs from elsewhere may not name their styles, so a run's names are preferred.
+    first = min(range(len(rows)), key=lambda i: rows[i].runs[0].task.direction.source == "source")
+    task, against_name = rows[first].runs[0].task, (chosen or copy).name
+    return Table(members[first][1], task, columns, [*rows, copy], against_name, [*notes], verdicts)
+
+
+def _columns(scored: Sequence[Scored]) -> list[Column]:
+    signatures: dict[str, dict[str, None]] = {}
+    for run in scored:
+        for metric, score in run.scores.items():
+            signatures.setdefault(metric, {})[score.signature] = None
+    return [
+        Column(f"{metric} ({number})" if len(each) > 1 else metric, metric, signature)
+        for metric, each in signatures.items()
+        for number, signature in enumerate(each, 1)
+    ]
+
+
+def _cell(row: Row, column: Column, baseline: Row) -> Cell:
+    scores = row.scores(column)
+    values = [score.score for score in scores]
+    totals = over_seeds([score.resamples for score in scores])
+    p = None
+    if row is not baseline and (others := baseline.scores(column)):
+        difference = fmean(values) - fmean(score.score for score in others)
+        resampled = totals - over_seeds([score.resamples for score in others], stream=1)
+        outputs = zip(*(run.outputs for run in (*row.runs, *baseline.runs)), strict=True)
+        p = p_value(difference, resampled, sum(len(set(each)) > 1 for each in outputs))
+    return Cell(fmean(values), stdev(values) if values[1:] else None, interval(totals), p)
+
+
+def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> str | None:
+    """Says so if a system does not beat copying on its headline metric."""
+    for metric, higher_is_better in evaluation.higher_is_better.items():
+        for column in row.cells:
+            if column.metric == metric and higher_is_better is not None:
+                cell, copying = _cell(row, column, copies[column]), copies[column].scores(column)[0]
+                figures = f"on {metric} ({cell.mean:.2f} against {copying.score:.2f})"
+                if (cell.mean - copying.score) * (1 if higher_is_better else -1) <= 1e-9:
+                    return f"{row.name} does not beat copying the input {figures}."
+                if not cell.significant:
+                    return f"{row.name} is not significantly better than copying {figures}."
+                return None
+    return None

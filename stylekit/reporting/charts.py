@@ -1,0 +1,83 @@
+"""The report's charts, as SVG images that a page can hold."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from stylekit.evaluation.comparison import COPY, Table
+from stylekit.reporting.console import printable
+from stylekit.reporting.progress import SYMBOLS
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+STYLE: dict[Any, Any] = {
+    "svg.fonttype": "none",  # the browser draws the text, in any script
+    "svg.hashsalt": "stylekit",
+    "text.parse_math": False,  # a $ in a name is a $
+    "text.usetex": False,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+BLUE, GREY = "#2563a8", "#777777"
+
+
+def curves(log: Sequence[dict[str, Any]], best_step: int) -> dict[str, str]:
+    """A chart for each dev score, statistic and loss, by title. A line marks the weights kept."""
+    series: dict[str, list[tuple[int, float]]] = {}
+    for kind, label in (("dev", "dev {}"), ("statistics", "{}"), ("losses", "{} loss")):
+        for line in log:
+            for name, value in line.get(kind, {}).items():
+                title = label.format(SYMBOLS.get(name, name))
+                series.setdefault(title, []).append((line["step"], value))
+
+    def chart(title: str) -> str:
+        def draw(axes: "Axes") -> None:
+            steps, values = zip(*series[title], strict=True)
+            axes.plot(steps, values, color=BLUE, marker="o" if len(steps) < 15 else "", ms=4)
+            axes.axvline(best_step, color=GREY, linestyle=":")
+            axes.set(xlabel="step", xlim=(0, None))
+            axes.ticklabel_format(useOffset=False)
+
+        return _image(title, 2.2, draw)
+
+    return {title: chart(title) for title in series}
+
+
+def intervals(table: Table) -> dict[str, str]:
+    """A chart for each metric, with each system's score and interval."""
+
+    def chart(column: Any) -> str:
+        rows = [row for row in table.rows if column in row.cells]
+
+        def draw(axes: "Axes") -> None:
+            for place, row in enumerate(rows):
+                cell, colour = row.cells[column], GREY if row.name == COPY else BLUE
+                axes.plot(cell.interval, [place, place], color=colour)
+                axes.plot(cell.mean, place, "o", color=colour)
+            names = [printable(row.name) for row in rows]
+            axes.set_yticks(range(len(rows)), [n if len(n) < 24 else f"…{n[-22:]}" for n in names])
+            axes.set_ylim(len(rows) - 0.5, -0.5)
+
+        return _image(column.label, 0.7 + 0.25 * len(rows), draw)
+
+    return {column.label: chart(column) for column in table.columns}
+
+
+def _image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    svg = io.BytesIO()
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # only from matplotlib's own font
+        figure = Figure(figsize=(3.4, height), layout="constrained")
+        draw(figure.add_subplot(title=printable(title)))
+        figure.savefig(
+            svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
+        )
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

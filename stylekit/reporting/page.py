@@ -1,0 +1,90 @@
+"""The HTML report: one file that needs no network."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from stylekit.data.files import read_json, write_whole
+from stylekit.data.text import read_text
+from stylekit.errors import StylekitError
+from stylekit.evaluation.comparison import Row, System, Table, compare
+from stylekit.evaluation.scoring import ALL
+from stylekit.reporting import charts, formats
+from stylekit.reporting.edits import commonest_edits, difference
+from stylekit.reporting.progress import numbers
+from stylekit.runs.result import Result
+
+MARK = '<meta name="generator" content="stylekit">'
+
+
+def write_report(result: Result) -> None:
+    files, training = result._files, result.training
+    log = map(json.loads, read_text(files.log).splitlines()) if training else ()
+    page = _render(
+        result.name,
+        compare([System(result.name, [result._evaluation])]),
+        manifest=result._manifest,
+        training=training,
+        curves=charts.curves(list(log), training.get("best_step", 0)),
+        attention=read_json(files.attention) if files.attention.exists() else [],
+        recipe=read_text(files.recipe),
+    )
+    write_whole(files.report, page)
+
+
+def write_comparison(tables: Sequence[Table], path: Path) -> None:
+    if path.exists() and path.stat().st_size:
+        with path.open("rb") as file:
+            if MARK.encode() not in file.read(500):
+                raise StylekitError(f"{path} exists, and is not a report. Choose another name.")
+    write_whole(path, _render("Comparison", tables))
+
+
+def _render(title: str, tables: Sequence[Table], **run: Any) -> str:
+    import jinja2
+
+    templates = jinja2.Environment(
+        loader=jinja2.PackageLoader("stylekit.reporting"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    return templates.get_template("report.html").render(
+        title=title,
+        tables=tables,
+        sets=[_test_set(table) for table in tables if table.direction != ALL or len(tables) == 1],
+        formats=formats,
+        charts=charts,
+        numbers=numbers,
+        **run,
+    )
+
+
+def _test_set(table: Table) -> dict[str, Any]:
+    """What the page's script needs to list, search and sort the sentences."""
+    return {
+        "title": table.title,
+        "metrics": [column.label for column in table.columns],
+        "sources": table.task.sources,
+        "references": table.task.references,
+        "systems": [_system(table, row) for row in table.rows[:-1]],
+    }
+
+
+def _system(table: Table, row: Row) -> dict[str, Any]:
+    """The outputs of the system's first seed."""
+    run, task = row.runs[0], table.task
+    from_source = list(map(difference, task.sources, run.outputs))
+    return {
+        "name": row.name,
+        "outputs": run.outputs,
+        "source": from_source,
+        "reference": [
+            difference(references[0], output) if references else None
+            for references, output in zip(task.references, run.outputs, strict=True)
+        ],
+        "scores": {column.label: row.scores(column)[0].sentences.tolist() for column in row.cells},
+        "edits": commonest_edits(task, from_source),
+    }

@@ -1,0 +1,88 @@
+"""A trained model on other data, or with another search or other metrics."""
+
+import logging
+from dataclasses import replace
+from pathlib import Path
+
+from stylekit.data.corpus import Direction
+from stylekit.errors import StylekitError
+from stylekit.evaluation.scoring import Scorer
+from stylekit.recipe.layers import Layer, Overrides, read_layer, under
+from stylekit.recipe.recipe import Recipe, read_recipe
+from stylekit.runs.attention import write_attention
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.record import make_manifest, write_record
+from stylekit.runs.result import Result, write_result
+from stylekit.runs.trained import TrainedModel, plugins_needed
+
+CHANGEABLE = ("dataset", "metrics", "search", "seed", "plugins")
+log = logging.getLogger(__name__)
+
+
+def evaluate_run(
+    run: Path,
+    out: Path,
+    dataset: str | None,
+    overrides: Overrides,
+    split: str,
+    device: str,
+    trust_plugins: bool,
+) -> Result:
+    folder = RunFolder(out)
+    with folder.locked():
+        folder.check_empty()
+        model = TrainedModel(run, trust_plugins=trust_plugins, device=device)
+        trained = RunFolder(run).read_manifest()
+        recipe = (
+            model._recipe if dataset is None else _with_data(model._recipe, read_recipe(dataset))
+        )
+        recipe = recipe.overridden(overrides, only=CHANGEABLE)
+        with plugins_needed(RunFolder(run), trust_plugins):
+            table = recipe.to_table("seed", "dataset", "metrics", "search")
+        scorer, corpus = Scorer(recipe.metrics), recipe.dataset().load()
+        known = [Direction(*pair) for pair in trained["directions"]]
+        # A source style that the model never saw is fair: it is told only the target.
+        new = [
+            d
+            for d in corpus.directions
+            if d.source not in trained["styles"] and d.target in model.styles
+        ]
+        tasks = corpus.tasks(split, [d for d in corpus.directions if d in known + new])
+        if not tasks:
+            raise StylekitError(
+                f"The model rewrites {', '.join(map(str, known))}, and the {split} split has no such "
+                f"sentences. The data's styles are {', '.join(corpus.styles)}."
+            )
+        if dataset is None and corpus.hashes()["train"] != trained["data"]["train"]:
+            log.warning("The data is not the run's own. A drawn split may hold text it trained on.")
+        scorer.prepare(corpus)
+        rewriter = replace(model._rewriter, seed=recipe.seed)
+        rewrites = rewriter.rewrite_tasks(tasks, recipe.search)
+        evaluation = scorer.evaluate(rewrites)
+
+        manifest = make_manifest(
+            recipe, corpus, [task.direction for task in tasks], "evaluate", split
+        )
+        # What was trained, so that `compare` can tell models apart and join their seeds.
+        table = read_layer(RunFolder(run).recipe).value | table
+        write_record(
+            folder,
+            manifest | {"seed": trained["seed"], "trained_on": trained["data"]},
+            recipe,
+            table,
+        )
+        write_attention(folder, rewriter, rewrites)
+        write_result(folder, evaluation, split)
+    return Result(out)
+
+
+def _with_data(recipe: Recipe, other: Recipe) -> Recipe:
+    """The recipe with the other's dataset, and with its metrics if it has any."""
+    taken = {"dataset", "metrics"} if under(other.layers, "metrics") else {"dataset"}
+
+    def only(layer: Layer, keys: set[str]) -> Layer:
+        return replace(layer, value={key: layer.value[key] for key in layer.value if key in keys})
+
+    layers = [only(layer, set(layer.value) - taken) for layer in recipe.layers]
+    layers += [only(layer, taken) for layer in other.layers]
+    return replace(recipe, layers=layers, files=list(dict.fromkeys([*recipe.files, *other.files])))

@@ -1,0 +1,69 @@
+"""From result folders to the systems of a comparison: runs that differ only by seed are one."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+
+from stylekit.errors import StylekitError
+from stylekit.evaluation.comparison import COPY, System
+from stylekit.recipe.layers import read_layer
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.record import MAY_CHANGE
+from stylekit.runs.result import Result
+
+
+def find_results(path: Path) -> list[Result]:
+    """The result in a folder, or else all those below it."""
+    if not path.is_dir():
+        raise StylekitError(
+            f"{path} is not a folder. `stylekit score --out` makes one from a file."
+        )
+    manifest = RunFolder(path).manifest
+    found = [manifest] if manifest.exists() else sorted(path.rglob(manifest.name))
+    if not found:
+        raise StylekitError(f"{path} holds nothing written by run, score or evaluate.")
+    return [Result(each.parent) for each in found]
+
+
+def read_systems(
+    paths: Sequence[Path], baseline: Path | None
+) -> tuple[list[System], System | None]:
+    """The systems, and the one among them that is the baseline."""
+    chosen = find_results(baseline) if baseline else []
+    every = [result for path in paths for result in find_results(path)] + chosen
+    groups: dict[tuple[str, int], list[Result]] = {}
+    repeats: Counter[tuple[str, int]] = Counter()
+    for result in {result.folder.resolve(): result for result in every}.values():
+        identity, seed = _identity(result), result._manifest["seed"]
+        # The same seed again is no further evidence, so it gets a row of its own.
+        groups.setdefault((identity, repeats[identity, seed]), []).append(result)
+        repeats[identity, seed] += 1
+
+    names = Counter([COPY, *(runs[0].name for runs in groups.values())])
+    systems, baselines = [], []
+    for runs in groups.values():
+        runs.sort(key=lambda run: run._manifest["seed"])
+        name = runs[0].name if names[runs[0].name] == 1 else f"{runs[0].name} ({runs[0].folder})"
+        systems.append(System(name, [run._evaluation for run in runs]))
+        if {run.folder.resolve() for run in runs} & {run.folder.resolve() for run in chosen}:
+            baselines.append(systems[-1])
+    if baselines[1:]:
+        raise StylekitError(
+            f"The baseline must be one system, and {baseline} holds {len(baselines)}."
+        )
+    return systems, baselines[0] if baselines else None
+
+
+def _identity(result: Result) -> str:
+    recipe = read_layer(result._files.recipe).value
+    for key in ("seed", *MAY_CHANGE):
+        section, _, name = key.rpartition(".")
+        (recipe.get(section, {}) if section else recipe).pop(name, None)
+    recipe.pop("dataset", None)  # it may have moved, and the hashes say what it held
+    manifest = result._manifest
+    facts = [
+        manifest.get(key) for key in ("kind", "name", "split", "data", "trained_on", "plugins")
+    ]
+    tests = [scored.task.identity() for scored in result._evaluation.directions.values()]
+    return json.dumps([recipe, facts, tests, result.signatures], sort_keys=True)

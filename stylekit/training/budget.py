@@ -1,0 +1,33 @@
+"""How many steps a run takes."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+
+from stylekit.data.batches import Batches
+from stylekit.recipe.settings import TrainSettings
+
+STEPS_PER_ROOT = 65
+FEWEST_STEPS = 300
+SAMPLE = 2000  # pairs
+
+
+def planned_steps(settings: TrainSettings, batches: Batches) -> int:
+    """The recipe's budget, or else one that grows with the root of what there is to learn.
+
+    That is the number of batches' worth of target text which cannot be copied from its source. So
+    a small corpus gets many epochs, a vast one less than one, and distant styles more than near.
+    """
+    if settings.max_steps:
+        return settings.max_steps
+    if settings.epochs:
+        return math.ceil(settings.epochs * batches.per_epoch)
+    texts, pairs = batches.data.texts, batches.data.pairs
+    new = total = 0
+    for source, target in pairs[np.linspace(0, len(pairs) - 1, SAMPLE, dtype=int)].tolist():
+        copyable = set(pairwise(texts[source].tolist()))
+        wanted = list(pairwise(texts[target].tolist()))
+        new, total = new + sum(pair not in copyable for pair in wanted), total + len(wanted)
+    steps = STEPS_PER_ROOT * math.sqrt(batches.per_epoch * new / total)
+    return max(FEWEST_STEPS, 100 * round(steps / 100))

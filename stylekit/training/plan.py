@@ -1,0 +1,78 @@
+"""The runs that one command asks for: each recipe, with each varied value and each seed."""
+
+import itertools
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from stylekit.errors import StylekitError
+from stylekit.recipe.layers import find_recipe, parse_overrides, parse_value
+from stylekit.recipe.recipe import Recipe, read_recipe
+
+
+def plan_runs(
+    recipes: Sequence[str],
+    overrides: Sequence[str],
+    seeds: str | None,
+    vary: Sequence[str],
+    out: Path | None,
+) -> list[tuple[Recipe, Path]]:
+    """Each run with its folder: `out` itself for a single one, and else `out/NAME/seed-N`."""
+    varied = dict(map(_varied, vary))
+    if len(varied) < len(vary):
+        raise StylekitError("--vary names a key twice. List all its values at once: KEY=A,B,C.")
+    seedings = [{"seed": seed} for seed in _values(seeds)] if seeds is not None else [{}]
+    runs: dict[Path, Recipe] = {}
+    for name, path in _named(recipes).items():
+        for values in itertools.product(*varied.values()):
+            choice = dict(zip(varied, values, strict=True))
+            label = ",".join([name, *(f"{key}={_spelt(value)}" for key, value in choice.items())])
+            for seeding in seedings:
+                recipe = read_recipe(path, parse_overrides(overrides) | choice | seeding)
+                folder = Path(re.sub(r"[^\w.,=+-]", "_", label), f"seed-{recipe.seed}")
+                if folder in runs:
+                    raise StylekitError(f"Two runs would share the folder {folder}.")
+                runs[folder] = replace(recipe, name=label)
+    if len(runs) == 1:
+        ((folder, recipe),) = runs.items()
+        return [(recipe, out or "runs" / folder.parent)]
+    return [(recipe, (out or Path("runs")) / folder) for folder, recipe in runs.items()]
+
+
+def _named(recipes: Sequence[str]) -> dict[str, Path]:
+    """A recipe goes by its file's name, after its folder's if another has the same."""
+    paths = list({path.resolve(): path for path in map(find_recipe, recipes)}.values())
+    stems = [path.stem for path in paths]
+    named = {
+        f"{path.resolve().parent.name}-{path.stem}"
+        if stems.count(path.stem) > 1
+        else path.stem: path
+        for path in paths
+    }
+    if len(named) < len(paths):
+        raise StylekitError("Two recipes have the same name. Rename one of them.")
+    return named
+
+
+def _varied(text: str) -> tuple[str, list[Any]]:
+    key, equals, values = text.partition("=")
+    if not equals:
+        raise StylekitError(f"--vary {text}: Expected KEY=A,B, as in model.copy=true,false.")
+    return key.strip(), _values(values)
+
+
+def _values(text: str) -> list[Any]:
+    """A TOML list without its brackets, or else values between commas."""
+    values = parse_value(f"[{text}]")
+    if not (values and isinstance(values, list)):
+        values = [parse_value(part.strip()) for part in text.split(",")]
+    return values
+
+
+def _spelt(value: Any) -> str:
+    return (
+        value if isinstance(value, str) else json.dumps(value, default=str, separators=(",", ":"))
+    )
