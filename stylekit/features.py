@@ -60,8 +60,8 @@ class Featurizer:
             np.array(ids), tag_array, np.array(starts), len(vocabulary), word_ids.new
         )
 
-    def decode(self, ids: Iterable[int], texts: EncodedTexts, row: int) -> str:
-        """The text of a rewrite of `texts[row]`, with that sentence's rare words put back."""
+    def spell(self, ids: Iterable[int], texts: EncodedTexts, row: int) -> list[str]:
+        """The tokens of a rewrite of `texts[row]`, with that sentence's rare words put back."""
         source = texts[row].tolist()
         # A model that cannot copy writes UNKNOWN. The source's rare words fill those in order.
         rare = (word for word in source if word >= texts.words)
@@ -75,7 +75,11 @@ class Featurizer:
                 tokens.append(texts.rare[word - texts.words])
             elif word >= RESERVED:
                 tokens.append(self.tokenizer.vocabulary[word])
-        return self.tokenizer.join(tokens)
+        return tokens
+
+    def source_tokens(self, texts: EncodedTexts, row: int) -> list[str]:
+        known, words = self.tokenizer.vocabulary, texts.words
+        return [known[i] if i < words else texts.rare[i - words] for i in texts[row][:-1].tolist()]
 
     def save(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)
@@ -96,9 +100,17 @@ class Featurizer:
         return [[next(labels) if token else "" for token in tokens] for tokens in stripped]
 
     def _fresh_tags(self, words: list[list[str]]) -> list[list[str]]:
-        tagged = self.tagger.tag(words) if words else []
-        if list(map(len, tagged)) != list(map(len, words)):
-            raise StylekitError(f"{self._tagger_part.label} must give one tag for each token.")
+        tagged = list(self.tagger.tag(words) or ()) if words else []
+        try:
+            sound = all(
+                len(labels) == len(tokens) and all(isinstance(label, str) for label in labels)
+                for labels, tokens in zip(tagged, words, strict=True)
+            )
+        except (TypeError, ValueError):
+            sound = False
+        if not sound:
+            label = self._tagger_part.label
+            raise StylekitError(f"{label} must give a list for each sentence, of a str a token.")
         return tagged
 
     def _cached_tags(self, words: list[list[str]]) -> list[list[str]]:

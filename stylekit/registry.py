@@ -46,7 +46,7 @@ class PluginFile:
         module.__file__ = str(self.path)
         try:
             exec(compile(self.code, self.path, "exec"), module.__dict__)
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             del sys.modules[self.module]
             for registry in REGISTRIES:
                 registry.forget(self.module)
@@ -94,7 +94,7 @@ class Registry:
         label = f"The {self.kind} {name!r} from {_source(found)}"
         try:
             plugin = found.load() if isinstance(found, EntryPoint) else found
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise StylekitError(f"{label} cannot be loaded: {describe(error)}") from error
         base = getattr(importlib.import_module("stylekit"), self.contract)
         if not (isinstance(plugin, type) and issubclass(plugin, base)):
@@ -206,6 +206,20 @@ def describe(error: BaseException, file: str | None = None) -> str:
     """An exception in one line, with the last line of `file` that it passed through."""
     lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
     return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")
+
+
+def blame(error: BaseException) -> str | None:
+    """Names the user's plugin that an exception passed through, if there is one."""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        if frame.f_globals.get("__name__", "").partition(".")[0] in ("stylekit_plugins", "torch"):
+            continue
+        for registry in REGISTRIES:
+            if name := registry.name_of(type(frame.f_locals.get("self"))):
+                return (
+                    f"The {registry.kind} {name!r} failed at {frame.f_code.co_filename}, line "
+                    f"{line}: {describe(error)}\nSet STYLEKIT_DEBUG=1 to see the traceback."
+                )
+    return None
 
 
 def find_registry(kind: str) -> Registry:

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import traceback
 from typing import Any
 
 import click
@@ -35,20 +34,12 @@ class Commands(click.Group):
 
 def explain(error: Exception) -> str | None:
     """A message for the user, or None for a fault in stylekit itself, which keeps its traceback."""
-    from stylekit.registry import REGISTRIES
+    from stylekit.registry import blame
 
     if isinstance(error, StylekitError):
         return str(error)
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        for registry in REGISTRIES:
-            if name := registry.name_of(type(frame.f_locals.get("self"))):
-                if frame.f_globals["__name__"].partition(".")[0] in ("stylekit_plugins", "torch"):
-                    continue
-                return (
-                    f"The {registry.kind} {name!r} failed at {frame.f_code.co_filename}, line "
-                    f"{line}: {type(error).__name__}: {error}\n"
-                    "Set STYLEKIT_DEBUG=1 to see the traceback."
-                )
+    if message := blame(error):
+        return message
     if isinstance(error, OSError):
         return f"{error.filename}: {error.strerror}." if error.filename else str(error)
     return None

@@ -30,7 +30,7 @@ class Metric(ABC):
         """One sentence's score, which the report sorts by."""
         return self.total(row[None])
 
-    def prepare(self, corpus: Corpus | None) -> None:
+    def prepare(self, corpus: Corpus | None) -> None:  # noqa: B027
         """Loads or trains what it needs. The corpus, if there is one, has no test split."""
 
     def signature(self, task: Task) -> str:

@@ -15,8 +15,11 @@ class Tokenizer(ABC):
     """Built as `Tokenizer(*, options)`. Most define only `split` and `join`."""
 
     vocabulary: Vocabulary
+    min_count, max_size = 2, 20_000
 
-    def __init__(self, *, min_count: PositiveInt = 2, max_size: PositiveInt = 20_000) -> None:
+    def __init__(
+        self, *, min_count: PositiveInt = min_count, max_size: PositiveInt = max_size
+    ) -> None:
         self.min_count, self.max_size = min_count, max_size
 
     @abstractmethod

@@ -26,7 +26,8 @@ class Example:
 
     def answers(self, style: str) -> list[str]:
         own = [self.texts[style]] if style in self.texts else []
-        return [*own, *self.references.get(style, ())]
+        others = self.references.get(style, ())
+        return [*own, others] if isinstance(others, str) else [*own, *others]
 
 
 class Direction(NamedTuple):
@@ -74,6 +75,8 @@ class Corpus:
     test: Sequence[Example]
 
     def __post_init__(self) -> None:
+        for name in ("styles", *SPLITS):  # a generator could be read only once
+            object.__setattr__(self, name, list(getattr(self, name)))
         if len({style.casefold() for style in self.styles}) < max(2, len(self.styles)):
             raise StylekitError(f"A corpus needs two or more different styles, not {self.styles}.")
         for style in self.styles:
@@ -81,14 +84,24 @@ class Corpus:
                 raise StylekitError(f"The style {style!r} needs a name that can be in a file name.")
         for split in SPLITS:
             for number, example in enumerate(self.split(split), 1):
+                if not (isinstance(example, Example) and isinstance(example.texts, Mapping)):
+                    raise StylekitError(
+                        f"Example {number} of the {split} split must be "
+                        f"stylekit.Example({{style: text, ...}}), not {example!r:.80}."
+                    )
                 for style in (*example.texts, *example.references):
                     self._check(example, style, f"Example {number} of the {split} split")
 
     def _check(self, example: Example, style: str, where: str) -> None:
         if style not in self.styles:
-            raise StylekitError(f"{where} has the style {style!r}. {choices(style, self.styles)}")
-        if not all(text.strip() and "\n" not in text for text in example.answers(style)):
-            raise StylekitError(f"{where}: Each {style} text must be one line, and not blank.")
+            raise StylekitError(
+                f"{where} has the style {style!r}. {choices(str(style), self.styles)}"
+            )
+        for text in example.answers(style):
+            if not (isinstance(text, str) and text.strip() and "\n" not in text):
+                raise StylekitError(
+                    f"{where}: Each {style} text must be one line, not {text!r:.80}."
+                )
 
     def split(self, name: str) -> Sequence[Example]:
         return {"train": self.train, "dev": self.dev, "test": self.test}[name]

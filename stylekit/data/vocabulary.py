@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import cached_property
 
 # These ids have no spelling, so no text can be mistaken for one of them.
 PAD, UNKNOWN, START, END = range(4)
@@ -19,6 +20,10 @@ class Vocabulary:
     def from_counts(cls, counts: Counter[str], min_count: int, max_size: int) -> "Vocabulary":
         ranked = sorted(counts, key=lambda token: (-counts[token], token))
         return cls([token for token in ranked[:max_size] if counts[token] >= min_count])
+
+    @cached_property
+    def alphabet(self) -> frozenset[str]:
+        return frozenset("".join(self.tokens))
 
     def __len__(self) -> int:
         return RESERVED + len(self.tokens)

@@ -13,6 +13,7 @@ from stylekit.data.text import MAX_LINE, too_long
 from stylekit.data.vocabulary import RESERVED
 from stylekit.decoding.search import search
 from stylekit.decoding.segments import segments
+from stylekit.decoding.unknown import keep_unknown
 from stylekit.errors import StylekitError
 from stylekit.features import Featurizer
 from stylekit.hardware import full_precision
@@ -54,8 +55,8 @@ class Rewriter:
                 seeds = [(self.seed, *places[row]) for row in rows]
                 found = search(self.model, source, style, settings, seeds)
                 for row, ids in zip(rows, found, strict=True):
+                    rewrite = self._text(ids, texts, row, settings)
                     # The white space around the part stays as it was.
-                    rewrite = self.features.decode(ids, texts, row).strip()
                     parts[row] = parts[row].replace(parts[row].strip(), rewrite, 1)
 
         rewrites = [""] * len(lines)
@@ -70,6 +71,13 @@ class Rewriter:
             (task, self.rewrite(task.sources, task.direction.target, settings, cache_tags=True))
             for task in tasks
         ]
+
+    def _text(self, ids: list[int], texts: EncodedTexts, row: int, settings: SearchSettings) -> str:
+        tokenizer, tokens = self.features.tokenizer, self.features.spell(ids, texts, row)
+        if settings.keep_unknown:
+            source = self.features.source_tokens(texts, row)
+            tokens = keep_unknown(source, tokens, tokenizer.vocabulary)
+        return tokenizer.join(tokens).strip()
 
     def _batches(self, texts: EncodedTexts, size: int) -> Iterator[np.ndarray]:
         """Rows of like length. A sentence with no known word is left out, and so left as it is."""

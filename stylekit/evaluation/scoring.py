@@ -63,6 +63,12 @@ class Scorer:
             for metric in self.metrics.values():
                 metric.prepare(corpus and replace(corpus, test=()))
 
+    def rehearse(self, task: Task) -> None:
+        """Tries each metric, so that a broken one fails before training and not after it."""
+        for name in self.usable(task):
+            self.total(name, task, task.sources)
+            self._signature(name, task)
+
     def usable(self, task: Task) -> list[str]:
         """The metrics that have what they need."""
         metrics = self.metrics.items()

@@ -115,7 +115,7 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
     if isinstance(overrides, Mapping):
         return dict(overrides)
     parsed = {}
-    for text in overrides:
+    for text in [overrides] if isinstance(overrides, str) else overrides:
         key, equals, value = text.partition("=")
         if not equals:
             raise StylekitError(f"--set {text}: Expected KEY=VALUE, as in train.max_steps=100.")

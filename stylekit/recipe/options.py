@@ -89,6 +89,7 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
     except pydantic.ValidationError as error:
         problems = " or ".join(dict.fromkeys(problem["msg"] for problem in error.errors()))
         problems = problems.replace(" or Input should be", " or").replace("Input", "The value")
+        problems = problems.removeprefix("Value error, ")
         raise layer.error(f"{problems}, not {value!r}.") from error
     except pydantic.PydanticUserError as error:
         raise layer.error(f"A recipe cannot give a value of type {option.annotation}.") from error

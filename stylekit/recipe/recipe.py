@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 from pydantic import Field
 
 from stylekit import registry
+from stylekit.data.corpus import Corpus
 from stylekit.errors import StylekitError, choices
 from stylekit.recipe.layers import (
     Layer,
     Overrides,
+    Patch,
     find_recipe,
     override_layers,
     read_layers,
@@ -86,6 +88,9 @@ class Recipe:
                 losses[name] = self._keyed_part(registry.losses, name, tables, shared), settings
             elif name not in (valid := registry.losses.names(self.files)):
                 raise tables[-1].error(f"There is no loss called {name!r}. {choices(name, valid)}")
+            elif set(keys) - set(shared):  # a misspelt key would otherwise wait for its weight
+                plugin = find_plugin(registry.losses, name, tables[0], self.files)
+                check_keys(tables, [*shared, *options_of(plugin)])
         return losses
 
     @property
@@ -114,13 +119,30 @@ class Recipe:
     def search(self) -> SearchSettings:
         return SearchSettings(**read_options(SearchSettings, under(self.layers, "search")))
 
+    @property
+    def sections(self) -> list[str]:
+        return [key for key in KEYS if under(self.layers, key)]
+
+    @property
+    def is_data_alone(self) -> bool:
+        """Such a recipe serves `score`, `evaluate` and `prepare`, and others extend it."""
+        return not {"model", "losses"} & set(self.sections)
+
+    def load_corpus(self) -> Corpus:
+        dataset = self.dataset
+        if not isinstance(corpus := dataset().load(), Corpus):
+            raise StylekitError(f"{dataset.label} must return a stylekit.Corpus from `load`.")
+        return corpus
+
     def overridden(self, overrides: Overrides, only: Sequence[str] = KEYS) -> "Recipe":
-        """`only` lists the sections that the command reads, so that no `--set` is ignored."""
+        """`only` lists the keys that the command reads, so that no `--set` is ignored."""
         added = override_layers(overrides)
         check_keys(added, KEYS)
         for layer in added:
-            if (key := next(iter(layer.value))) not in only:
-                raise layer[key].error(f"This command can change only: {', '.join(only)}.")
+            while layer.key not in only:
+                if not isinstance(layer.value, Patch):
+                    raise layer.error(f"This command can change only: {', '.join(only)}.")
+                layer = layer[next(iter(layer.value))]
         files = list(dict.fromkeys([*self.files, *_load_plugin_files(added)]))
         return replace(self, layers=[*self.layers, *added], files=files)
 

@@ -1,10 +1,24 @@
 """The engine's own options. docs/recipes.md explains each one."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import (
+    AfterValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+
+def _device(name: str) -> str:
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", name):
+        raise ValueError("The value should be auto, cpu, cuda or cuda:N")
+    return name
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +45,7 @@ class TrainSettings:
     dev_size: PositiveInt = 300
     log_steps: PositiveInt = 50
     checkpoint_steps: PositiveInt = 250
-    device: Annotated[str, Field(pattern=r"^(auto|cpu|cuda(:\d+)?)$")] = "auto"
+    device: Annotated[str, AfterValidator(_device)] = "auto"
     precision: Literal["auto", "fp32", "bf16"] = "auto"
     threads: PositiveInt | None = None
     init_from: Path | None = None
@@ -45,6 +59,7 @@ class SearchSettings:
     temperature: PositiveFloat = 1.0
     top_k: PositiveInt | None = None
     max_length_ratio: Annotated[float, Field(gt=0, le=100)] = 3.0
+    keep_unknown: bool = True
     batch_size: PositiveInt = 64
 
 

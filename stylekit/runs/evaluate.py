@@ -39,7 +39,7 @@ def evaluate_run(
         recipe = recipe.overridden(overrides, only=CHANGEABLE)
         with plugins_needed(RunFolder(run), trust_plugins):
             table = recipe.to_table("seed", "dataset", "metrics", "search")
-        scorer, corpus = Scorer(recipe.metrics), recipe.dataset().load()
+        scorer, corpus = Scorer(recipe.metrics), recipe.load_corpus()
         known = [Direction(*pair) for pair in trained["directions"]]
         # A source style that the model never saw is fair: it is told only the target.
         new = [
@@ -50,8 +50,8 @@ def evaluate_run(
         tasks = corpus.tasks(split, [d for d in corpus.directions if d in known + new])
         if not tasks:
             raise StylekitError(
-                f"The model rewrites {', '.join(map(str, known))}, and the {split} split has no such "
-                f"sentences. The data's styles are {', '.join(corpus.styles)}."
+                f"The model rewrites {', '.join(map(str, known))}, and the {split} split has no "
+                f"such sentences. The data's styles are {', '.join(corpus.styles)}."
             )
         if dataset is None and corpus.hashes()["train"] != trained["data"]["train"]:
             log.warning("The data is not the run's own. A drawn split may hold text it trained on.")

@@ -64,6 +64,13 @@ class RunFolder:
             lock.release()
 
 
+class _Stored(dict[str, Any]):
+    path: Path
+
+    def __missing__(self, key: str) -> Any:
+        raise StylekitError(f"{self.path} is damaged: it has no {key!r}.")
+
+
 def read_versioned(path: Path) -> dict[str, Any]:
     content = read_json(path)
     version = content.get("format") if isinstance(content, dict) else None
@@ -73,7 +80,9 @@ def read_versioned(path: Path) -> dict[str, Any]:
         raise StylekitError(
             f"{path} has format {version}, and this stylekit reads up to {FORMAT}. Upgrade it."
         )
-    return content
+    stored = _Stored(content)
+    stored.path = path
+    return stored
 
 
 def cut_log(path: Path, size: int) -> None:

@@ -44,7 +44,7 @@ def score_files(
     recipe = _recipe(name, metrics, dataset, overrides)
     parts = recipe.metrics
     scorer = Scorer({key: parts[key] for key in metrics or parts if key in parts})
-    corpus = recipe.dataset().load() if dataset else None
+    corpus = recipe.load_corpus() if dataset else None
     rewrites = [_read(files, corpus) for files in given]
     for task, _ in rewrites:
         lacking = [key for key in scorer.metrics if key not in scorer.usable(task)]

@@ -91,6 +91,8 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
             f"dataset.{key}" for key, value in recipe.dataset.options.items() if _is_path(value)
         }
         before = read_layer(folder.recipe).value
+        if (parent := before["train"]["init_from"]) and not Path(parent).exists():
+            moved.add("train.init_from")
         differences += _differences(before, recipe.to_table(), "", MAY_CHANGE | moved)
     if differences:
         listed = "".join(f"\n  {difference}" for difference in differences)

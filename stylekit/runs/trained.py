@@ -15,7 +15,8 @@ from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.tensors import load_weights, read_tensors
 
-CHANGEABLE = ("search", "seed", "plugins", "tagger", "model")
+# A tagger's model may be elsewhere on this machine. Anything else would not fit the weights.
+CHANGEABLE = ("search", "seed", "plugins", "tagger.folder")
 
 
 class TrainedModel:
@@ -91,8 +92,8 @@ def plugins_needed(folder: RunFolder, trusted: bool) -> Iterator[None]:
         if trusted or not (copies := folder.read_manifest()["plugins"]):
             raise
         raise StylekitError(
-            f"{error}\n{folder.path} has its own copies of local plugins: {', '.join(copies)}. They "
-            "are code. If you trust them, add --trust-plugins (trust_plugins=True in Python)."
+            f"{error}\n{folder.path} has its own copies of local plugins: {', '.join(copies)}. "
+            "They are code. If you trust them, add --trust-plugins (trust_plugins=True in Python)."
         ) from error
 
 

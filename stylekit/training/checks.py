@@ -1,14 +1,14 @@
 """Finding a recipe's mistakes early: most before any data is read, and all before training."""
 
-from stylekit.contracts.sizes import Counts
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.scoring import Scorer
 from stylekit.features import Featurizer
 from stylekit.hardware import forked_random_state
+from stylekit.recipe.layers import read_layer
 from stylekit.recipe.recipe import Recipe
-
-STAND_IN = Counts(words=16, tags=8, styles=2)  # enough to build a model without its data
+from stylekit.runs.folder import RunFolder
+from stylekit.training.rehearsal import STAND_IN, rehearse
 
 
 def check_recipe(recipe: Recipe) -> None:
@@ -21,6 +21,7 @@ def check_recipe(recipe: Recipe) -> None:
         Featurizer(recipe.tokenizer, recipe.tagger)
         dev_metric(recipe, Scorer(recipe.metrics))
         model = recipe.model(STAND_IN)
+        rehearse(model, recipe.model)
         for name, (part, _) in recipe.losses.items():
             if missing := part(STAND_IN).needs - model.abilities:
                 needs = " and ".join(sorted(ability.value for ability in missing))
@@ -29,6 +30,25 @@ def check_recipe(recipe: Recipe) -> None:
                     f"It needs the model to {needs}, and this {recipe.model.name!r} cannot. "
                     f"Remove it with losses.{name} = false.",
                 )
+
+
+def parent_run(recipe: Recipe) -> RunFolder | None:
+    """The run that `init_from` names, if its vocabularies and weights can start this one."""
+    if recipe.train.init_from is None:
+        return None
+    parent = RunFolder(recipe.train.init_from)
+    if not parent.weights.exists():
+        raise recipe.error("train.init_from", f"{parent.path} holds no finished run.")
+    parent.read_manifest()
+    theirs = read_layer(parent.recipe).value
+    for key, ours in recipe.to_table("tokenizer", "tagger").items():
+        if (before := {**theirs[key], "folder": None}) != {**ours, "folder": None}:
+            del before["folder"]
+            message = (
+                f"That run's {key} was {before}, and this recipe's is {ours}. They must match."
+            )
+            raise recipe.error("train.init_from", message)
+    return parent
 
 
 def dev_metric(recipe: Recipe, scorer: Scorer) -> str:

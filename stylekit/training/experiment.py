@@ -24,7 +24,7 @@ from stylekit.runs.record import check_same_run, make_manifest, write_record
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
 from stylekit.training.budget import planned_steps
-from stylekit.training.checks import check_recipe, chosen_directions, dev_metric
+from stylekit.training.checks import check_recipe, chosen_directions, dev_metric, parent_run
 from stylekit.training.learner import Learner
 from stylekit.training.loop import DevScore, Loop, Monitor
 from stylekit.training.preparation import prepare_data
@@ -38,7 +38,7 @@ def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) ->
     with folder.locked(), repeatable(recipe.train.threads):
         check_free(folder, resume)
         seed_everything(recipe.seed)
-        corpus = recipe.dataset().load()
+        corpus = recipe.load_corpus()
         if folder.manifest.exists():
             check_same_run(folder, recipe, corpus)
         if _finished(folder, recipe):
@@ -90,6 +90,7 @@ class Experiment:
         if len(self.data.pairs) == 0:
             raise StylekitError("Training needs pairs of sentences, and this data has none.")
         self.scorer.prepare(corpus)
+        self.scorer.rehearse(corpus.tasks("dev", self.directions)[0].thinned(3))
 
     def run(self, monitor: Monitor) -> None:
         recipe, settings, folder = self.recipe, self.settings, self.folder
@@ -141,17 +142,14 @@ class Experiment:
         write_result(folder, self.scorer.evaluate(rewrites, loop.dev.metric), training=training)
 
     def _init_from(self) -> RunFolder | None:
-        if self.settings.init_from is None:
+        if (parent := parent_run(self.recipe)) is None:
             return None
-        parent = RunFolder(self.settings.init_from)
         styles = parent.read_manifest()["styles"]
         if styles != list(self.corpus.styles):
             message = (
                 f"That run has the styles {styles}, and this data has {list(self.corpus.styles)}."
             )
             raise self.recipe.error("train.init_from", message)
-        if not parent.weights.exists():
-            raise self.recipe.error("train.init_from", f"The run in {parent.path} is not finished.")
         return parent
 
     def _learner(self, data: TrainingData, steps: int) -> Learner:

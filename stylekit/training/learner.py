@@ -1,5 +1,6 @@
 """The model, its losses and their optimiser: everything that one training step changes."""
 
+import logging
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from stylekit.runs.tensors import load_weights
 from stylekit.training.step import SharedStep
 
 GRADIENT = "gradient norm"
+log = logging.getLogger(__name__)
 
 
 class Learner:
@@ -56,6 +58,8 @@ class Learner:
                     value = loss(step)
                     if not isinstance(value, Tensor) or value.dim():
                         raise StylekitError(f"The loss {name!r} must return a scalar tensor.")
+                    if number == 1 and not value.requires_grad:
+                        log.warning("The loss %r has no gradient, so it trains nothing.", name)
                     values[name] = value.detach().float()
                     total = total + settings.weight * value
         if not total.requires_grad:  # no loss has a share of this step

@@ -135,9 +135,8 @@ class Loop:
         for (step, name, _), number in zip(named, numbers, strict=True):
             if not math.isfinite(number):
                 what = "The gradient" if name == GRADIENT else f"The loss {name!r}"
-                raise StylekitError(
-                    f"{what} became {number} at step {step}. A lower train.learning_rate may help."
-                )
+                advice = " A lower train.learning_rate may help." * (step > 1)
+                raise StylekitError(f"{what} became {number} at step {step}.{advice}")
             self.at.unlogged.setdefault(name, []).append(number)
 
     def _log_losses(self) -> None:

@@ -53,7 +53,7 @@ def prepare_data(
 
 def prepare_splits(recipe: Recipe) -> tuple[Corpus, dict[tuple[str, str], list[np.ndarray]], int]:
     """Fills the caches. Returns the corpus, the ids of each split and style, and V."""
-    corpus = recipe.dataset().load()
+    corpus = recipe.load_corpus()
     features = Featurizer(recipe.tokenizer, recipe.tagger)
     data = prepare_data(
         corpus, chosen_directions(recipe, corpus), features, recipe.train.max_length

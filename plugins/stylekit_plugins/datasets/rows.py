@@ -96,7 +96,7 @@ class RowReader:
                     line = first + reader.line_num
             except csv.Error as error:
                 problem = (
-                    f"A cell is over {stylekit.MAX_LINE:,} characters long, or a quote is not closed."
+                    f"A cell is over {stylekit.MAX_LINE:,} characters, or a quote is not closed."
                     if "field limit" in str(error)
                     else "A cell that opens with a quote must close with one, and double those "
                     "inside it. If quotes are just text in this file, set dataset.quoted = false."

@@ -39,7 +39,7 @@ class Table(stylekit.Dataset):
         labelled = [name for name in (text_column, style_column) if name]
         if len(labelled) != (0 if columns else 2) or (columns and styles):
             raise stylekit.StylekitError(
-                'A table needs either `columns`, as in { plain = "Plain text", formal = "Formal" }, '
+                'A table needs either `columns`, as in { plain = "Plain", formal = "Formal" }, '
                 "or `text_column` and `style_column`, which may have `styles`."
             )
         named = columns if isinstance(columns, dict) else {name: name for name in columns or ()}

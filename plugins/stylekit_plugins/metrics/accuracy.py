@@ -29,7 +29,7 @@ class Accuracy(stylekit.Metric):
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         if corpus is None:
             raise stylekit.StylekitError(
-                "Style accuracy needs text to train its classifier. Add --dataset RECIPE --to STYLE."
+                "Style accuracy needs text to train a classifier. Add --dataset RECIPE --to STYLE."
             )
         self.styles = sorted(corpus.styles)
         texts = [corpus.texts("train", style) for style in self.styles]

@@ -3,6 +3,9 @@
 One space between two words is implied, so a word is one token wherever it stands:
 
     'Lo, I (am) here.'  ->  'Lo'  ', '  'I'  ' ('  'am'  ') '  'here'  '. '
+
+A number, an address, a tag such as <b> or [red], and a run of one mark each stay whole, so that a
+model copies them in one piece.
 """
 
 from collections.abc import Sequence
@@ -15,9 +18,14 @@ import stylekit
 # Scripts that put no spaces between words are read a character at a time.
 UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 LETTER = rf"[\w--{UNSPACED}]"
-WORD = regex.compile(rf"{LETTER}+(?:['’]{LETTER}+)*", regex.V1)
+# Within a word: don't, example.org, me@here, 3.5, 1,000, 10:30, 1/2.
+JOINER = r"(?:['’@]|\.(?=[\p{Ll}\d])|(?<=\d)[,:/](?=\d))"
+ADDRESS = r"https?://[!-~]*[A-Za-z0-9/]"
+WORD = regex.compile(rf"(?!{ADDRESS}){LETTER}+(?:{JOINER}{LETTER}+)*", regex.V1)
+TAG = r"</?[A-Za-z_]+/?>|\[/?[A-Za-z_]+\]"
+MARK = rf"{ADDRESS}|{TAG}|(?:\.{{2,}}|[!?]{{2,}}|-{{2,}})(?!\p{{M}})|(?=[^\w\s])\X"
 TOKEN = regex.compile(
-    rf"{WORD.pattern}|{UNSPACED}\p{{M}}*| ?(?=[^\w\s])\X ?|\s+|.", regex.V1 | regex.S
+    rf"{WORD.pattern}|{UNSPACED}\p{{M}}*| ?(?:{MARK}) ?|\s+|.", regex.V1 | regex.S
 )
 
 
