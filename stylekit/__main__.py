@@ -1,3 +1,3 @@
-from stylekit.cli import main
+from stylekit.cli.process import start
 
-main(prog_name="stylekit")
+start()

@@ -45,6 +45,13 @@ def choose_precision(name: str, device: torch.device) -> str:
     return "bf16" if native and name != "fp32" else "fp32"
 
 
+def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
+    """Copies to a GPU through pinned memory, so that the program does not wait for its queue."""
+    if device.type == "cuda" and tensor.is_cpu:
+        return tensor.pin_memory().to(device, non_blocking=True)
+    return tensor.to(device)
+
+
 def seed_everything(*keys: int) -> None:
     """Seeds each global generator that a plugin might draw from."""
     seed = int(np.random.SeedSequence(keys).generate_state(1)[0])

@@ -53,14 +53,51 @@ def test_a_name_taken_twice_names_both_sources(tmp_path):
     ("plugin", "expected"),
     [
         ("import nothing_like_this", "mine.py cannot be loaded: ModuleNotFoundError"),
+        ("raise SystemExit(0)", "mine.py cannot be loaded: SystemExit"),
         ("def broken(:", "mine.py cannot be loaded: SyntaxError"),
         ("@stylekit.adjusters.register('mine')\nclass A: ...", "stylekit.StyleAdjuster"),
         (ADJUSTER.format(name="mine", result="1 / 0"), "'mine' failed at"),
         (ADJUSTER.format(name="mine", result="states[:, :1]"), "must return the shape"),
+        (ADJUSTER.format(name="mine", result="previous.flip(1).repeat(1, 1, 2)"), "later words"),
+        (
+            ADJUSTER.format(name="mine", result="states.mean(1, True) + 0 * previous[..., :1]"),
+            "Padding must be masked",
+        ),
     ],
 )
 def test_a_broken_local_plugin_is_named(tmp_path, plugin, expected):
-    assert expected in refusal("run", toy_with(tmp_path, "model.adjuster = 'mine'", plugin))
+    assert expected in refusal("check", toy_with(tmp_path, "model.adjuster = 'mine'", plugin))
+
+
+@pytest.mark.parametrize(
+    ("kind", "method", "expected"),
+    [
+        ("dataset", "load(self): return []", "must return a stylekit.Corpus"),
+        (
+            "dataset",
+            "load(self): return stylekit.Corpus('ab', [{}], [], [])",
+            "must be stylekit.Ex",
+        ),
+        ("tagger", "tag(self, sentences): return None", "must give a list for each sentence"),
+        (
+            "tagger",
+            "tag(self, rows): return [list(enumerate(r)) for r in rows]",
+            "of a str a token",
+        ),
+        ("metric", "statistics(self, task, outputs): return 1 / 0", "'mine' failed at"),
+    ],
+)
+def test_what_a_plugin_returns_is_checked_before_training(tmp_path, kind, method, expected):
+    plugin = f"@stylekit.{kind}s.register('mine')\nclass A(stylekit.{kind.title()}):\n def {method}"
+    toml = "[metrics.mine]" if kind == "metric" else f"{kind} = 'mine'"
+    assert expected in refusal("run", toy_with(tmp_path, toml, plugin), "--out", "run")
+    assert not (tmp_path / "run/log.jsonl").exists()
+
+
+def test_a_corpus_takes_generators_and_a_lone_reference():
+    rows = (stylekit.Example({"a": "one"}, {"b": "uno"}) for _ in range(2))
+    task = stylekit.Corpus(["a", "b"], [], [], rows).task("test", stylekit.Direction("a", "b"))
+    assert task.references == [["uno"], ["uno"]]
 
 
 def test_a_broken_package_harms_only_its_users(tmp_path, monkeypatch):

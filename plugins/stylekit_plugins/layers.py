@@ -23,14 +23,14 @@ class Attention(nn.Module):
     def __init__(self, query_size: int, hidden: int) -> None:
         super().__init__()
         self.query = nn.Linear(query_size, hidden)
-        self.key = nn.Linear(hidden, hidden, bias=False)  # a bias would cancel in the softmax
+        self.key = nn.Linear(hidden, hidden, bias=False)  # Kᵀ; a bias would cancel in the softmax
         self.value = nn.Linear(hidden, hidden)
 
     def forward(
         self, query: Tensor, states: Tensor, mask: Tensor, bias: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """query [B,T,Q], states [B,S,H], mask [B,S], bias [B,T,S] -> [B,T,H], weights [B,T,S]."""
-        probe = self.query(query) @ self.key.weight
+        probe = self.key(self.query(query))
         scores = (probe @ states.mT).float() / math.sqrt(states.size(2))
         if bias is not None:
             scores = scores + bias

@@ -12,5 +12,5 @@ class Encoder(nn.Module, ABC):
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """inputs [B,S,F], mask [B,S] true on real tokens -> [B,S,H].
 
-        Padding, which is always on the right, must not change the states of real tokens.
+        Padding, which is on the right and may be in every row, must not change real tokens' states.
         """

@@ -13,7 +13,10 @@ class Prediction(ABC):
 
     @abstractmethod
     def distribution(self) -> Tensor:
-        """Log-probabilities [B,T,V], or [B,T,V+S] from a model that copies rare words."""
+        """Log-probabilities [B,T,V], or [B,T,V+S] from a model that copies rare words.
+
+        An id that cannot be written is below -60. It is best kept finite, for losses that sum.
+        """
 
     def log_probs(self, words: Tensor) -> Tensor:
         """words [B,T] -> their log-probabilities [B,T]."""
@@ -28,6 +31,12 @@ class Prediction(ABC):
         """
         distribution = self.distribution()
         return distribution.topk(min(k, distribution.size(2)))
+
+    def likeliest(self, banned: Tensor) -> Tensor:
+        """The likeliest word [B,T] that is not among the `banned` ids. Greedy search asks this."""
+        log_probs, words = self.top(len(banned) + 1)
+        allowed = log_probs.masked_fill((words[..., None] == banned).any(3), float("-inf"))
+        return words.gather(2, allowed.argmax(2, keepdim=True))[..., 0]
 
 
 class Logits(Prediction):

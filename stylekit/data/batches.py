@@ -9,6 +9,9 @@ from torch import Tensor
 from stylekit.data.corpus import Corpus
 from stylekit.data.sentences import EncodedTexts, Sentences
 from stylekit.data.vocabulary import RESERVED, Vocabulary
+from stylekit.hardware import send
+
+WIDTH_RATIO = 1.1  # between one batch width and the next
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,8 @@ class Batch:
         return Batch(
             self.source.to(device),
             self.target.to(device),
-            self.source_style.to(device),
-            self.target_style.to(device),
+            send(self.source_style, device),
+            send(self.target_style, device),
         )
 
 
@@ -45,7 +48,7 @@ class Batches:
         self, data: TrainingData, seed: int, tokens: int, size: int | None, unknown_rate: float
     ) -> None:
         self.data, self.seed, self.unknown_rate = data, seed, unknown_rate
-        self.lengths = data.texts.lengths()[data.pairs].max(1)
+        self.lengths = _round_up(data.texts.lengths()[data.pairs].max(1))
         # Pairs of like length go together, so little is padding. Only the order among equals
         # changes between epochs, so the cuts between batches are found once.
         self.cuts = [0]
@@ -68,8 +71,10 @@ class Batches:
             self._by_length = np.lexsort((random.random(len(self.lengths)), self.lengths))
             self._order, self._epoch = random.permutation(self.per_epoch), epoch
         cut = self._order[position]
-        sources, targets = self.data.pairs[self._by_length[self.cuts[cut] : self.cuts[cut + 1]]].T
-        source, target = self.data.texts.pairs(sources, targets, self._hidden(step, len(sources)))
+        rows = self._by_length[self.cuts[cut] : self.cuts[cut + 1]]
+        sources, targets = self.data.pairs[rows].T
+        hidden, width = self._hidden(step, len(rows)), self.lengths[rows[-1]]
+        source, target = self.data.texts.pairs(sources, targets, hidden, width)
         styles = torch.from_numpy(self.data.styles[[sources, targets]])
         return Batch(source, target, styles[0], styles[1])
 
@@ -85,3 +90,11 @@ class Batches:
         hidden = random.random(self.data.texts.words) < rates
         hidden[:, :RESERVED] = False
         return hidden
+
+
+def _round_up(lengths: np.ndarray) -> np.ndarray:
+    """To one of a few widths. A CPU compiles and keeps kernels for each shape that it meets."""
+    widths = [2]
+    while widths[-1] < lengths.max():
+        widths.append(max(widths[-1] + 2, round(widths[-1] * WIDTH_RATIO)))
+    return np.array(widths)[np.searchsorted(widths, lengths)]

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from stylekit.data.vocabulary import PAD, UNKNOWN
+from stylekit.hardware import send
 
 
 @dataclass(frozen=True)
@@ -27,7 +28,7 @@ class Sentences:
         return self.ids != PAD
 
     def to(self, device: torch.device) -> "Sentences":
-        return Sentences(self.ids.to(device), self.tags.to(device))
+        return Sentences(send(self.ids, device), send(self.tags, device))
 
 
 @dataclass(frozen=True)
@@ -53,14 +54,18 @@ class EncodedTexts:
         return self.pairs(rows, rows)[0]
 
     def pairs(
-        self, sources: np.ndarray, targets: np.ndarray, hidden: np.ndarray | None = None
+        self,
+        sources: np.ndarray,
+        targets: np.ndarray,
+        hidden: np.ndarray | None = None,
+        width: int = 0,
     ) -> tuple[Sentences, Sentences]:
-        """Pads sources and their targets, and gives rare words their ids for that sentence.
+        """Pads sources and targets to at least `width`, and gives rare words their own ids.
 
         hidden [B,V] marks words that a row is to treat as rare, if its source has them.
         """
-        source, source_tags = self._pad(sources)
-        target, target_tags = self._pad(targets)
+        source, source_tags = self._pad(sources, width)
+        target, target_tags = self._pad(targets, width)
         rare = source >= self.words
         if hidden is not None:
             rare |= np.take_along_axis(hidden, np.where(rare, PAD, source), axis=1)
@@ -75,9 +80,9 @@ class EncodedTexts:
             Sentences(renumber(target), torch.from_numpy(target_tags)),
         )
 
-    def _pad(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _pad(self, rows: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
         starts, ends = self.starts[rows, None], self.starts[rows + 1, None]
-        positions = starts + np.arange((ends - starts).max())
+        positions = starts + np.arange((ends - starts).max(initial=width))
         real = positions < ends
         positions = np.where(real, positions, 0)
         ids, tags = (np.where(real, flat[positions], PAD) for flat in (self.ids, self.tags))

@@ -9,7 +9,7 @@ from stylekit.errors import StylekitError
 
 MAX_LINE = 100_000  # characters
 MAX_FILE = 2 * 10**9  # bytes, for a file that is read whole
-WINDOW = 1 << 18  # bytes that `stream_lines` takes at a time
+WINDOW = 1 << 20  # bytes that `stream_lines` takes at a time
 
 
 def read_text(path: Path, encoding: str = "utf-8", option: str | None = None) -> str:

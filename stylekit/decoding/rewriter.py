@@ -11,6 +11,7 @@ from stylekit.data.corpus import Task
 from stylekit.data.sentences import EncodedTexts
 from stylekit.data.text import MAX_LINE, too_long
 from stylekit.data.vocabulary import RESERVED
+from stylekit.decoding.packed import packed_layers
 from stylekit.decoding.search import search
 from stylekit.decoding.segments import segments
 from stylekit.decoding.unknown import keep_unknown
@@ -48,7 +49,7 @@ class Rewriter:
         texts = self.features.encode([part.strip() for part in parts], cache=cache_tags)
 
         self.model.eval()
-        with full_precision(self.device):
+        with full_precision(self.device), packed_layers(self.model):
             for rows in self._batches(texts, settings.batch_size):
                 source = texts.sentences(rows).to(self.device)
                 style = torch.full((len(rows),), self.styles.index(to), device=self.device)

@@ -11,11 +11,12 @@ from stylekit.contracts.model import Ability, Model
 from stylekit.contracts.prediction import Prediction
 from stylekit.contracts.state import State
 from stylekit.data.sentences import Sentences
-from stylekit.data.vocabulary import END, PAD, RESERVED, START, UNKNOWN
+from stylekit.data.vocabulary import END, PAD, START, UNKNOWN
 from stylekit.recipe.settings import SearchSettings
 
 SLACK = 10  # tokens that any rewrite may have beyond the length ratio
 NEVER = float("-inf")
+IMPOSSIBLE = -60.0  # see Prediction.distribution
 
 # (prediction, banned ids, position, the unfinished sentences [R]) -> a word for each [R]
 Choose = Callable[[Prediction, Tensor, int, Tensor], Tensor]
@@ -38,10 +39,8 @@ def search(
     if settings.sample:
         return _one_path(problem, _sampler(settings, seeds, limits))
     if settings.beam == 1:
-        return _one_path(
-            problem, lambda prediction, banned, *_: _top(prediction, banned, 1)[1][:, 0]
-        )
-    return _beam(problem, settings.beam, settings.length_penalty)
+        return _one_path(problem, lambda prediction, banned, *_: prediction.likeliest(banned)[:, 0])
+    return _beam(problem, settings)
 
 
 @dataclass(frozen=True)
@@ -59,19 +58,12 @@ class _Problem:
         return self.limits.new_tensor(ids)
 
 
-def _top(prediction: Prediction, banned: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """The log-probabilities and ids [R,k] of the likeliest words that are allowed."""
-    log_probs, words = (each[:, 0] for each in prediction.top(k + RESERVED))
-    log_probs = log_probs.masked_fill(torch.isin(words, banned), NEVER)
-    log_probs, order = log_probs.sort(dim=1, descending=True, stable=True)
-    return log_probs[:, :k], words.gather(1, order[:, :k])
-
-
 def _sampler(settings: SearchSettings, seeds: Sequence[Sequence[int]], limits: Tensor) -> Choose:
     draws = np.stack([np.random.default_rng(seed).random(int(limits.max())) for seed in seeds])
 
     def sample(prediction: Prediction, banned: Tensor, position: int, rows: Tensor) -> Tensor:
         scores = prediction.distribution()[:, 0].index_fill(1, banned, NEVER)
+        scores = scores.masked_fill(scores < IMPOSSIBLE, NEVER)  # at any temperature
         if settings.top_k:
             least = scores.topk(min(settings.top_k, scores.size(1))).values[:, -1:]
             scores = scores.masked_fill(scores < least, NEVER)
@@ -101,42 +93,54 @@ def _one_path(problem: _Problem, choose: Choose) -> list[list[int]]:
     return [[word for word in row if word != END] for row in written.tolist()]
 
 
-def _beam(problem: _Problem, beam: int, length_penalty: float) -> list[list[int]]:
-    """Keeps K unfinished hypotheses for each of the R unfinished sentences.
+def _beam(problem: _Problem, settings: SearchSettings) -> list[list[int]]:
+    """Keeps up to K unfinished hypotheses for each of the B sentences: L live ones in all.
 
     Hypotheses are ranked by log-probability / length ** length_penalty. A sentence is finished
     when its best complete hypothesis outranks all of its unfinished ones.
     """
-    state, limits = problem.state, problem.limits
-    rows = torch.arange(len(limits), device=limits.device)
-    paths = rows.new_full((len(rows), 1), START)  # [R*K, position + 1]
-    scores = torch.zeros(len(rows), 1, device=rows.device)  # [R,K]
-    best_scores = torch.full_like(scores[:, 0], NEVER)  # [B]
-    best: list[list[int]] = [[] for _ in rows]
+    state, limits, beam = problem.state, problem.limits, settings.beam
+    sentences = torch.arange(len(limits), device=limits.device)  # [L], whose each one is
+    slots = torch.zeros_like(sentences)  # [L], its place among that sentence's K
+    scores = torch.zeros(len(limits), device=limits.device)  # [L]
+    paths = torch.full_like(sentences, START)[:, None]  # [L, position + 1]
+    best_scores = torch.full_like(scores, NEVER)  # [B]
+    best: list[list[int]] = [[] for _ in limits]
     for position in range(int(limits.max())):
         prediction, state = problem.model.step(state, paths[:, -1])
-        # One more than the beam, so that K are left even if END is among them.
-        log_probs, words = _top(prediction, problem.banned(position), beam + 1)
-        parents = torch.arange(len(paths), device=rows.device)[:, None].expand_as(words)
-        scores = (scores.view(-1, 1) + log_probs).view(len(rows), -1)
-        words, parents = words.reshape_as(scores), parents.reshape_as(scores)
-        ends = (words == END) | (limits[rows, None] == position + 1)
-        length = (position + 1) ** length_penalty
+        banned = problem.banned(position)
+        # Enough words that K are left even if END and the banned ones are among them.
+        log_probs, words = (each[:, 0] for each in prediction.top(beam + 1 + len(banned)))
+        totals = (scores[:, None] + log_probs).masked_fill(torch.isin(words, banned), NEVER)
 
-        end_scores, ending = (scores / length).masked_fill(~ends, NEVER).max(1)
-        for index in (end_scores > best_scores[rows]).nonzero()[:, 0].tolist():
-            path = [
-                *paths[parents[index, ending[index]], 1:].tolist(),
-                int(words[index, ending[index]]),
-            ]
-            best[int(rows[index])] = [word for word in path if word != END]
-        best_scores[rows] = torch.maximum(best_scores[rows], end_scores)
+        # Each sentence's candidates side by side [B,K*k], each with its place in `words`.
+        places = torch.arange(words.numel(), device=words.device).view_as(words)
+        totals, places = (
+            each.new_full((len(limits), beam, each.size(1)), empty)
+            .index_put_((sentences, slots), each)
+            .flatten(1)
+            for each, empty in ((totals, NEVER), (places, 0))
+        )
+        if settings.prune:
+            totals[totals < totals.amax(1, keepdim=True) - settings.prune] = NEVER
+        parents, words = places // words.size(1), words.take(places)
+        ends = (words == END) | (limits[:, None] == position + 1)
+        length = (position + 1) ** settings.length_penalty
 
-        scores, kept = scores.masked_fill(ends, NEVER).topk(min(beam, scores.size(1)))
-        going = scores[:, 0] / length > best_scores[rows]
-        if not going.any():
+        end_scores, ending = (totals / length).masked_fill(~ends, NEVER).max(1)
+        better = (end_scores > best_scores).nonzero()[:, 0]
+        last = better, ending[better]
+        finished = torch.cat([paths[parents[last], 1:], words[last][:, None]], dim=1)
+        for sentence, path in zip(better.tolist(), finished.tolist(), strict=True):
+            best[sentence] = [word for word in path if word != END]
+        best_scores = torch.maximum(best_scores, end_scores)
+
+        totals, kept = totals.masked_fill(ends, NEVER).topk(beam)
+        going = totals[:, :1] / length > best_scores[:, None]
+        sentences, slots = (going & (totals > NEVER)).nonzero(as_tuple=True)
+        if len(sentences) == 0:
             break
-        rows, scores = rows[going], scores[going]
-        words, parents = (each.gather(1, kept)[going].flatten() for each in (words, parents))
-        paths, state = torch.cat([paths[parents], words[:, None]], dim=1), state.select(parents)
+        scores, chosen = totals[sentences, slots], (sentences, kept[sentences, slots])
+        paths = torch.cat([paths[parents[chosen]], words[chosen][:, None]], dim=1)
+        state = state.select(parents[chosen])
     return best

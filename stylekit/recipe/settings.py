@@ -55,12 +55,13 @@ class TrainSettings:
 class SearchSettings:
     beam: Annotated[int, Field(ge=1, le=100)] = 1
     length_penalty: NonNegativeFloat = 1.0
+    prune: PositiveFloat | None = None
     sample: bool = False
     temperature: PositiveFloat = 1.0
     top_k: PositiveInt | None = None
     max_length_ratio: Annotated[float, Field(gt=0, le=100)] = 3.0
     keep_unknown: bool = True
-    batch_size: PositiveInt = 64
+    batch_size: PositiveInt = 128
 
 
 @dataclass(frozen=True, kw_only=True)

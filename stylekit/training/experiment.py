@@ -135,6 +135,7 @@ class Experiment:
             "steps": loop.at.step,
             "planned_steps": steps,
             "seconds": loop.at.seconds,
+            "tokens": loop.at.tokens,
             "best_step": loop.at.best_step,
             "dev": {loop.dev.metric: loop.at.best_score},
             "statistics": learner.model.statistics(),

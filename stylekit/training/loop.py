@@ -49,6 +49,7 @@ class Position:
 
     step: int = 0
     seconds: float = 0.0
+    tokens: int = 0  # of the targets, without padding
     best_step: int = 0
     best_score: float | None = None
     log_size: int = 0
@@ -106,7 +107,9 @@ class Loop:
             at.step += 1
             # Randomness follows the step, so a checkpoint needs no generator's state.
             seed_everything(self.seed, at.step)
-            self._unread.append((at.step, self.learner.learn(at.step, self.batches.at(at.step))))
+            batch = self.batches.at(at.step)
+            at.tokens += int(batch.target.mask.sum())
+            self._unread.append((at.step, self.learner.learn(at.step, batch)))
             if at.step == 1:
                 on_first_step()
             if self.learner.device.type == "cpu":  # a GPU is not made to wait at every step

@@ -14,7 +14,7 @@ from stylekit.errors import StylekitError
 from stylekit.registry import Part, blame, describe
 
 STAND_IN = Counts(words=16, tags=8, styles=2)  # enough to build a model without its data
-SOURCE = [[4, 5, 6, 7, 8, END], [9, END, PAD, PAD, PAD, PAD], [10, 4, END, PAD, PAD, PAD]]
+SOURCE = [[4, 5, 6, 7, END, PAD], [9, END, PAD, PAD, PAD, PAD], [10, 4, END, PAD, PAD, PAD]]
 TARGET = [[4, 11, 6, END], [9, 12, 13, END], [14, 4, 15, END]]
 TOLERANCE = 1e-4
 

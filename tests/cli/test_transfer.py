@@ -1,7 +1,7 @@
 import subprocess
 
 import pytest
-from helpers import COMMAND, cli, refusal, sets, succeeds
+from helpers import COMMAND, TOY, cli, refusal, sets, succeeds
 
 import stylekit
 from stylekit.data.text import MAX_LINE
@@ -29,6 +29,20 @@ def transfer(run, text, *options):
 )
 def test_lines(trained, text, expected):
     assert transfer(trained, text) == expected
+
+
+@pytest.mark.parametrize(
+    "token", ["[red]", "<unk>", "3.5", "10:30", "https://example.org/a?b=c", "a@b.org", "漢", "?!"]
+)
+@pytest.mark.parametrize("weak", [False, True], ids=["trained", "untrained"])
+def test_what_the_model_cannot_know_passes_through_a_sentence(trained, untrained, token, weak):
+    assert token in transfer(untrained if weak else trained, f"you gave {token} to the king.")
+
+
+@pytest.fixture(scope="module")
+def untrained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("untrained")
+    return stylekit.run(TOY, folder, overrides={"tagger": "lexicon", "model.copy": False}).folder
 
 
 def test_only_a_line_feed_ends_a_line(trained):
@@ -85,5 +99,10 @@ def test_mistakes(trained):
     assert "Did you mean 'old'" in refusal("transfer", trained, "--to", "odl")
     assert "not a run folder" in refusal("transfer", "nowhere", "--to", "old")
     assert "'gpu'" in refusal("transfer", trained, "--to", "old", "--device", "gpu")
+    for setting in ("model.hidden=8", "tagger.name=lexicon", "train.max_steps=1"):
+        assert "can change only" in refusal("transfer", trained, "--to", "old", *sets(setting))
+    assert "Did you mean 'beam'" in refusal(
+        "transfer", trained, "--to", "old", *sets("search.bem=2")
+    )
     with pytest.raises(stylekit.StylekitError, match="list of sentences"):
         stylekit.load(trained).transfer("you gave bread.", to="old")

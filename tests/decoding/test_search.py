@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 import stylekit
 from stylekit.decoding.search import search
 from stylekit.decoding.segments import segments
+from stylekit.decoding.unknown import keep_unknown
 from stylekit.recipe.settings import SearchSettings
 
 WORDS = (4, 5, 6)
@@ -70,6 +71,49 @@ def test_a_wide_beam_finds_the_likeliest_sentence():
         assert find(model, WORDS, beam=81, length_penalty=0.0) == best
         greedy_missed |= find(model, WORDS) != best
     assert greedy_missed
+
+
+def plain_beam(model, first, beam, prune):
+    live, done = [(0.0, [])], []
+    for t in range(5):
+        grown = [
+            (
+                score + model.scores[first, t, [stylekit.START, *path][-1]].log_softmax(0)[w],
+                [*path, w],
+            )
+            for score, path in live
+            for w in (stylekit.END, *WORDS)
+        ]
+        floor = max(score for score, _ in grown) - (prune or 1e9)
+        grown = sorted((each for each in grown if each[0] >= floor), reverse=True)
+        done += [(score / (t + 1), path[:-1]) for score, path in grown if path[-1] == stylekit.END]
+        live = [each for each in grown if each[1][-1] != stylekit.END][:beam]
+        if not live or (done and live[0][0] / (t + 1) <= max(done)[0]):
+            break
+    return max(done)[1]
+
+
+@pytest.mark.parametrize("prune", [None, 1.0])
+def test_the_beam_equals_a_plain_one(prune):
+    for model in (Table() for _ in range(20)):
+        expected = [plain_beam(model, first, 3, prune) for first in WORDS]
+        assert find(model, WORDS, beam=3, prune=prune) == expected
+
+
+@pytest.mark.parametrize(
+    ("source", "written", "expected"),
+    [
+        ("a [red] b", "a b", "a [red] b"),
+        ("a 3.5 b a", "a b b", "a 3.5 b b"),
+        ("a Иван b", "a a b", "a Иван b"),
+        ("a да b", "a a b", "a да b"),
+        ("a abba b", "a a b", "a a b"),
+        ("Bab a b", "b a Bab", "b a Bab"),
+    ],
+)
+def test_unknown_tokens_are_kept_unless_they_are_ordinary_words(source, written, expected):
+    kept = keep_unknown(source.split(), written.split(), stylekit.Vocabulary(["a", "b"]))
+    assert " ".join(kept) == expected
 
 
 def test_samples_follow_the_model():

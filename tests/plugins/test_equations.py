@@ -54,7 +54,7 @@ def lstm(layer, inputs, hidden=None):
 
 
 def attend(layer, query, states):
-    scores = [linear(layer.query, query) @ linear(layer.key, state) for state in states]
+    scores = [linear(layer.query, query) @ (array(layer.key.weight).T @ state) for state in states]
     weights = softmax(np.array(scores) / np.sqrt(len(states[0])))
     return weights @ [linear(layer.value, state) for state in states], weights
 
@@ -76,10 +76,11 @@ def test_soft_word_takes_its_expected_tag():
     close(embeddings.soft(soft)[0, 0], [*(0.9 * words[5] + 0.1 * words[6]), *tag])
 
 
-def test_encoder_adds_its_directions():
-    encoder, inputs = BiLSTM(SIZES), torch.randn(1, 4, 6)
+@pytest.mark.parametrize(("merge", "combine"), [("add", sum), ("join", np.hstack)])
+def test_encoder_merges_its_directions(merge, combine):
+    encoder, inputs = BiLSTM(SIZES, merge=merge), torch.randn(1, 4, 6)
     real = array(inputs[0, :3])
-    expected = lstm(encoder.rightward, real) + lstm(encoder.leftward, real[::-1])[::-1]
+    expected = combine([lstm(encoder.rightward, real), lstm(encoder.leftward, real[::-1])[::-1]])
     close(encoder(inputs, MASK)[0, :3], expected)
 
 
@@ -123,7 +124,7 @@ def test_decoder(query):
 @pytest.mark.parametrize("copy", [False, True])
 @pytest.mark.parametrize(("squash", "gamma"), [(False, 1.0), (False, 2.0), (True, 0.1)])
 def test_heads_mix_as_probabilities(squash, gamma, copy):
-    heads = Heads(SIZES, True, squash, copy)
+    heads = Heads(SIZES, styled=True, sigmoid=squash, tempered=gamma != 1, copy=copy)
     heads.temperature.fill_(gamma)
     heads.balance.data.fill_(0.7)
     content, style = torch.randn(2, 1, 1, 5)
@@ -139,11 +140,20 @@ def test_heads_mix_as_probabilities(squash, gamma, copy):
         gate = sigmoid(linear(heads.gate, array(content[0, 0])))[0]
         expected = np.r_[(1 - gate) * expected, 0, 0, 0]
         expected[[6, 21]] += gate * np.array([0.7, 0.3])
-    prediction = heads(content, style, attention, source, None)
+    prediction = heads(content, style, attention, source)
     close(prediction.distribution()[0, 0].exp(), expected)
     for word in np.flatnonzero(expected):
         close(prediction.log_probs(torch.tensor([[word]])).exp(), [[expected[word]]])
     assert prediction.top(3)[1][0, 0].tolist() == np.argsort(-expected)[:3].tolist()
+
+
+def test_heads_start_at_the_words_frequencies():
+    heads = Heads(SIZES, styled=True, sigmoid=False, tempered=False, copy=False)
+    heads.prepare(SimpleNamespace(texts=SimpleNamespace(ids=np.array([5, 5, 5, 6, 33]))))
+    counts = np.ones(20)
+    counts[[5, 6, stylekit.UNKNOWN]] += 3, 1, 1
+    for head in (heads.content, heads.style):
+        close(head.output.bias, np.log(counts / 25))
 
 
 def test_temperature_schedule():
@@ -181,6 +191,16 @@ def test_only_style_input_tells_the_content_head_the_style(style_input):
         for style in (0, 1)
     )
     assert torch.equal(first, second) != style_input
+
+
+def test_the_adjuster_gets_the_style_states_the_previous_words_and_the_target_style(step):
+    given = []
+    step.model.adjuster.register_forward_pre_hook(lambda _, arguments: given.extend(arguments))
+    Transfer()(step)
+    states, _, previous, style = given
+    assert states is step.encoded.style
+    assert style.tolist() == [1, 0, 0]
+    close(previous[0, :3], array(step.model.embeddings.words.weight[[stylekit.START, 5, 9]]))
 
 
 @pytest.fixture

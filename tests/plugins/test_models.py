@@ -72,6 +72,28 @@ def test_a_shortlist_of_every_word_is_exact():
     assert_close(listed.top(3), plain.top(3))
 
 
+def test_a_shortlist_is_exact_about_other_words_and_every_log_probability_is_finite():
+    counts = stylekit.Counts(words=200, tags=7, styles=3)
+    model = Part(stylekit.models, "dual_encoder", EXTRAS | {"shortlist": 16})(counts)
+    source, target = sentences(*SOURCES), sentences(*TARGETS).ids
+    listed, plain = (
+        model.train(mode).score(model.encode(source), target, STYLES) for mode in (True, False)
+    )
+    assert not torch.allclose(listed.log_probs(target), plain.log_probs(target))
+    assert_close(listed.log_probs(target + 100), plain.log_probs(target + 100))
+    assert_close(listed.distribution(), plain.distribution())
+    assert listed.distribution().isfinite().all()
+
+
+def test_the_likeliest_word_is_the_best_one_allowed(model):
+    if gate := getattr(model.heads, "gate", None):  # so that copying decides some positions
+        gate.weight.data *= 30
+    prediction = model.score(model.encode(sentences(*SOURCES)), sentences(*TARGETS).ids, STYLES)
+    for banned in (torch.tensor([0]), torch.tensor([0, 1, 3, 5, 9])):
+        expected = prediction.distribution().index_fill(2, banned, -torch.inf).argmax(2)
+        assert torch.equal(prediction.likeliest(banned), expected)
+
+
 def test_a_shortlists_sum_is_right_on_average():
     values, words = torch.rand(500), torch.tensor([[300, 7]])
     shortlists = [Shortlist(32, 500, words, words) for _ in range(300)]

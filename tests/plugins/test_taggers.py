@@ -29,6 +29,13 @@ def test_lexicon():
     assert LexiconTagger().tag([["The", "king", "spoke", "."]]) == [["DT", "NN", "VBD", "."]]
 
 
+def test_lexicon_gives_what_textblobs_public_parser_gives():
+    from textblob.en import parser
+
+    words = "Spake Zaphnath unwillingly of 3.5 blorking 漢 ( things".split()  # noqa: SIM905
+    assert LexiconTagger().tag([words]) == [[tag for _, tag in parser.find_tags(words)]]
+
+
 def test_nltk(tmp_path, monkeypatch):
     import nltk
 
@@ -107,12 +114,13 @@ class Noisy(stylekit.Tagger):
     def tag(self, sentences):
         torch.rand(5)
         with open({str(tmp_path / "calls")!r}, "a") as calls:
-            calls.write("x")
+            calls.write("x" * len(sentences))
         return [[word[0] for word in sentence] for sentence in sentences]
 """
     recipe = toy_with(tmp_path, 'tagger = "noisy"', plugin)
     cold = stylekit.run(recipe, "cold")
     calls = (tmp_path / "calls").read_text()
     warm = stylekit.run(recipe, "warm")
-    assert (tmp_path / "calls").read_text() == calls
+    # Only the few sentences of the report's attention maps are tagged afresh.
+    assert len((tmp_path / "calls").read_text()) - len(calls) < 100 < 1200 < len(calls)
     assert_same_run(cold.folder, warm.folder)

@@ -1,5 +1,6 @@
 import pytest
-from hypothesis import example, given
+from helpers import TOY
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import stylekit
@@ -8,13 +9,51 @@ from stylekit_plugins.tokenizers.word import WordTokenizer
 AWKWARD = st.text(" \t\r\u00a0\u0301\u200d\u2028a'’B7,.-(漢😀<>") | st.text()
 
 
-@pytest.mark.parametrize("name", stylekit.tokenizers.names())
-@given(text=AWKWARD)
-@example(text="  Two  spaces , and <unk> [red] ")
-def test_text_comes_back_exactly(name, text):
-    tokenizer = stylekit.tokenizers.get(name)()
+PIECES = st.lists(st.sampled_from([*" .!-:@▁a7漢", "http://", "<b>", "[b]", "\u0301"])).map("".join)
+
+
+@pytest.fixture(scope="module", params=stylekit.tokenizers.names())
+def tokenizer(request):
+    tokenizer = stylekit.tokenizers.get(request.param)()
     tokenizer.fit(["Some text to learn from, if need be."] * 3)
+    return tokenizer
+
+
+@given(text=AWKWARD | PIECES)
+@settings(max_examples=500)
+@example(text="  Two  spaces , and <unk> [red] ")
+def test_text_comes_back_exactly(tokenizer, text):
     assert tokenizer.join(tokenizer.split(text)) == text
+
+
+def test_a_saved_tokenizer_is_the_same(tokenizer, tmp_path):
+    tokenizer.save(tmp_path)
+    loaded = type(tokenizer)()
+    loaded.load(tmp_path)
+    assert loaded.vocabulary.tokens == tokenizer.vocabulary.tokens
+    assert loaded.split("Some more text.") == tokenizer.split("Some more text.")
+
+
+@pytest.mark.parametrize("name", ["character", "sentencepiece"])
+def test_a_run_with_it_can_be_loaded(name):
+    result = stylekit.run(TOY, overrides={"tokenizer": name, "search.beam": 1})
+    sources = (result.folder / "outputs/test.new-old.source.txt").read_text().splitlines()
+    assert stylekit.load(result.folder).transfer(sources, to="old") == result.outputs("new-old")
+
+
+def test_numbers_addresses_and_tags_stay_whole():
+    tokens = WordTokenizer().split("Pay 1,000.50 at http://a.org/b... or [b]me@a.org.")
+    assert tokens == [
+        "Pay",
+        "1,000.50",
+        "at",
+        " http://a.org/b",
+        "... ",
+        "or",
+        " [b]",
+        "me@a.org",
+        ". ",
+    ]
 
 
 def test_a_word_is_one_token_wherever_it_stands():

@@ -52,7 +52,8 @@ def test_epochs_and_max_steps_override_each_other(tmp_path):
 @pytest.mark.parametrize("name", shipped_recipes())
 def test_a_filled_in_recipe_means_the_same(name, tmp_path):
     printed = succeeds("check", name)
-    assert table(write(tmp_path / "filled.toml", printed)) == tomllib.loads(printed)
+    assert tomllib.loads(printed)["dataset"]["name"]
+    assert succeeds("check", write(tmp_path / "filled.toml", printed)) == printed
 
 
 @pytest.mark.parametrize(
@@ -72,6 +73,9 @@ def test_a_filled_in_recipe_means_the_same(name, tmp_path):
         ("train.directions = ['new-odl']", "Did you mean 'new-old'"),
         ("train.keep_best = 'pinc'", "train.keep_best: 'pinc' is not"),
         ("model.style_encoder = false", "losses.style_alignment: It needs the model to"),
+        ("train.device = 'gpu'", "train.device: The value should be auto, cpu, cuda or cuda:N"),
+        ("losses.reconstruction = { weight = 0, shar = 1 }", "Did you mean 'share'"),
+        ("train.init_from = 'nowhere'", "nowhere holds no finished run"),
         ("seed = ", "is not valid TOML"),
     ],
 )

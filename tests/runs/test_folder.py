@@ -43,6 +43,7 @@ def test_a_runs_own_recipe_repeats_it(tmp_path):
     ("file", "content", "expected"),
     [
         ("manifest.json", '{"format": 99}', "Upgrade"),
+        ("manifest.json", '{"format": 1}', "manifest.json is damaged: it has no"),
         ("manifest.json", "{", "manifest.json is damaged"),
         ("model.safetensors", "cut", "model.safetensors is damaged"),
     ],

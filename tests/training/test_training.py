@@ -2,7 +2,7 @@ import json
 
 import pytest
 import torch
-from helpers import TOY, assert_same_run, process, refusal, sets, toy_with
+from helpers import TOY, assert_same_run, cli, process, refusal, sets, toy_with
 from safetensors.torch import load_file
 
 import stylekit
@@ -36,7 +36,7 @@ def test_the_best_weights_on_dev_are_kept(tmp_path):
 @stylekit.metrics.register("peak")
 class Peak(stylekit.Metric):
     def __init__(self):
-        self.scores = iter([1, 9, 2, 0, 0])
+        self.scores = iter([0, 1, 9, 2, 0, 0])  # a trial, and then the dev scores
 
     def statistics(self, task, outputs):
         return [next(self.scores)] * len(outputs)
@@ -76,6 +76,35 @@ class Own(stylekit.Loss):
     assert values[0] == 4 > values[-1]
 
 
+def test_each_loss_counts_by_its_weight(tmp_path):
+    plugin = """
+class Own(stylekit.Loss):
+    def __init__(self):
+        super().__init__()
+        self.value = torch.nn.Parameter(torch.zeros(()))
+
+    def forward(self, step):
+        return self.value
+
+stylekit.losses.register("three")(Own)
+stylekit.losses.register("four")(Own)
+"""
+    others = "transfer = false, reconstruction = false, content_alignment = false"
+    toml = f"losses = {{ {others}, style_alignment = false, three.weight = 3, four.weight = 4 }}"
+    result = stylekit.run(toy_with(tmp_path, toml, plugin))
+    assert log_of(result.folder)[0]["gradient_norm"] == pytest.approx(5)
+
+
+def test_a_loss_with_no_gradient_is_pointed_out(tmp_path):
+    plugin = """
+@stylekit.losses.register("cut")
+class Cut(stylekit.Loss):
+    def forward(self, step):
+        return step.encoded.content.mean().detach()
+"""
+    assert "'cut' has no gradient" in cli("run", toy_with(tmp_path, "[losses.cut]", plugin)).stderr
+
+
 @pytest.mark.parametrize("share", [1, 0.5, 0.3, 0.0625])
 def test_a_share_of_the_steps(share):
     assert sum(map(LossSettings(share=share).applies_at, range(1, 801))) == 800 * share
@@ -84,6 +113,11 @@ def test_a_share_of_the_steps(share):
 def test_init_from_starts_from_a_runs_weights(trained):
     overrides = {"train.init_from": str(trained), "train.learning_rate": 1e-6, "dataset.draw": 1}
     assert stylekit.run(TOY, overrides=overrides).scores["new-old"]["bleu"] > 90
+
+
+def test_init_from_needs_the_same_tokens_and_tags(trained):
+    for setting in ("tagger=lexicon", "tokenizer=character"):
+        assert "must match" in refusal("check", TOY, *sets(f"train.init_from={trained}", setting))
 
 
 def test_precision_asks_the_hardware(monkeypatch):

@@ -1,5 +1,7 @@
 """The paper's encoder."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 
@@ -7,19 +9,22 @@ import stylekit
 
 
 class BiLSTM(stylekit.Encoder):
-    """A one-layer bidirectional LSTM whose two directions' states are added."""
+    """A one-layer bidirectional LSTM. Its directions are added, or are half as wide and joined."""
 
-    def __init__(self, sizes: stylekit.Sizes) -> None:
+    def __init__(self, sizes: stylekit.Sizes, *, merge: Literal["add", "join"] = "add") -> None:
         super().__init__()
+        self.joined = merge == "join"
+        left = sizes.hidden // 2 if self.joined else sizes.hidden
+        right = sizes.hidden - left if self.joined else sizes.hidden
         # Two dense LSTMs take a quarter of the time of one packed bidirectional one on a CPU.
-        self.rightward = nn.LSTM(sizes.features, sizes.hidden, batch_first=True)
-        self.leftward = nn.LSTM(sizes.features, sizes.hidden, batch_first=True)
+        self.rightward = nn.LSTM(sizes.features, right, batch_first=True)
+        self.leftward = nn.LSTM(sizes.features, left, batch_first=True)
 
     def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
         """inputs [B,S,F], mask [B,S] -> [B,S,H]."""
         rightward, _ = self.rightward(inputs)
-        leftward, _ = self.leftward(reverse(inputs, mask))
-        return rightward + reverse(leftward, mask)
+        leftward = reverse(self.leftward(reverse(inputs, mask))[0], mask)
+        return torch.cat([rightward, leftward], dim=2) if self.joined else rightward + leftward
 
 
 def reverse(values: Tensor, mask: Tensor) -> Tensor:

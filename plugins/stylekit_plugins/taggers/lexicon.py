@@ -1,7 +1,11 @@
 """TextBlob's tagger, whose lexicon comes with the package."""
 
 from collections.abc import Sequence
-from importlib.metadata import version
+from functools import cache
+from importlib.metadata import distribution, version
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from typing import Any
 
 import stylekit
 
@@ -10,9 +14,20 @@ class LexiconTagger(stylekit.Tagger):
     """English Penn Treebank tags from a lexicon and suffix rules. It needs no download."""
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
-        from textblob.en import parser
-
-        return [[tag for _, tag in parser.find_tags(sentence)] for sentence in sentences]
+        find_tags, lexicon = _textblob()
+        return [[tag for _, tag in find_tags(sentence, lexicon)] for sentence in sentences]
 
     def version(self) -> str:
         return version("textblob")
+
+
+@cache
+def _textblob() -> tuple[Any, dict[str, str]]:
+    """The one module that tags. Importing the package would also load NLTK, SciPy and more."""
+    folder = Path(str(distribution("textblob").locate_file("textblob")))
+    spec = spec_from_file_location("textblob._text", folder / "_text.py")
+    assert spec and spec.loader  # noqa: PT018
+    module = module_from_spec(spec)
+    spec.loader.exec_module(module)
+    lexicon = module.Lexicon(path=str(folder / "en" / "en-lexicon.txt"))
+    return module.find_tags, dict(lexicon.items())

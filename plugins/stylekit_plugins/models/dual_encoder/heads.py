@@ -1,48 +1,33 @@
 """The two output layers, their learnt balance α, and the copy gate."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 import stylekit
 from stylekit_plugins.models.dual_encoder.mixture import Mixture, Pointer
-from stylekit_plugins.models.dual_encoder.shortlist import Shortlist, Shortlisted
+from stylekit_plugins.models.dual_encoder.softmax import Softmax
 
 
 class Head(nn.Module):
-    """σ(W LayerNorm(x) + b), where σ is the identity or the paper's sigmoid."""
-
-    def __init__(self, sizes: stylekit.Sizes, sigmoid: bool) -> None:
+    def __init__(self, sizes: stylekit.Sizes) -> None:
         super().__init__()
-        self.sigmoid = sigmoid
         self.norm = nn.LayerNorm(sizes.hidden)
         self.output = nn.Linear(sizes.hidden, sizes.words)
 
-    def forward(self, vectors: Tensor, temperature: Tensor, shortlist: Shortlist | None) -> Tensor:
-        """vectors [B,T,H] -> logits [B,T,V], or [B,T,C] for a shortlist."""
-        vectors = self.norm(vectors)
-        weight: Tensor = self.output.weight
-        bias: Tensor = self.output.bias
-        correction: Tensor | float = 0.0
-        if shortlist:
-            weight, bias = (each.index_select(0, shortlist.words) for each in (weight, bias))
-            correction = shortlist.correction
-        if self.sigmoid:
-            return functional.linear(vectors, weight, bias).sigmoid() / temperature + correction
-        # Dividing before the product spares a pass over [B,T,V].
-        return functional.linear(vectors / temperature, weight, bias / temperature + correction)
-
 
 class Heads(nn.Module):
+    """Each head is softmax(σ(W LayerNorm(x) + b) / γ), where σ is the identity or a sigmoid."""
+
     temperature: Tensor  # γ. A buffer, so that weights are kept with the γ that they learnt under.
 
-    def __init__(self, sizes: stylekit.Sizes, styled: bool, sigmoid: bool, copy: bool) -> None:
+    def __init__(
+        self, sizes: stylekit.Sizes, *, styled: bool, sigmoid: bool, tempered: bool, copy: bool
+    ) -> None:
         super().__init__()
-        self.content = Head(sizes, sigmoid)
-        self.style = Head(sizes, sigmoid) if styled else None
+        self.sigmoid, self.tempered = sigmoid, tempered
+        self.content = Head(sizes)
+        self.style = Head(sizes) if styled else None
         self.balance = nn.Parameter(torch.zeros(())) if styled else None
         self.gate = nn.Linear(sizes.hidden, 1) if copy else None
         self.register_buffer("temperature", torch.ones(()))
@@ -64,21 +49,20 @@ class Heads(nn.Module):
             head.output.bias.data.copy_(frequencies.log())
 
     def forward(
-        self,
-        content: Tensor,
-        style: Tensor | None,
-        attention: Tensor,
-        source: Tensor,
-        shortlist: Shortlist | None,
-    ) -> stylekit.Prediction:
+        self, content: Tensor, style: Tensor | None, attention: Tensor, source: Tensor
+    ) -> Mixture:
         """content and style [B,T,H], attention [B,T,S], source ids [B,S]."""
-        logits = [self.content(content, self.temperature, shortlist)]
-        if self.style:
-            logits.append(self.style(style, self.temperature, shortlist))
-        shares = torch.stack([self.alpha, 1 - self.alpha])[: len(logits)]
+        squash = self._squash if self.sigmoid or self.tempered else None
+        heads = [
+            Softmax(head.output, head.norm(vectors), squash)
+            for head, vectors in ((self.content, content), (self.style, style))
+            if head
+        ]
+        alpha = self.alpha
+        shares = torch.stack([alpha, 1 - alpha])[: len(heads)]
         pointer = Pointer(self.gate(content).float(), attention, source) if self.gate else None
-        if shortlist is None:
-            return Mixture(logits, shares, pointer)
-        if pointer:
-            pointer = replace(pointer, source=shortlist.columns[source])
-        return Shortlisted(Mixture(logits, shares, pointer), shortlist)
+        return Mixture(heads, shares, pointer)
+
+    def _squash(self, scores: Tensor) -> Tensor:
+        scores = scores.float()  # a small γ would magnify bf16's rounding
+        return (scores.sigmoid() if self.sigmoid else scores) / self.temperature

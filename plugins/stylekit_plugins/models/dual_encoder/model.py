@@ -12,11 +12,13 @@ from torch import Tensor, nn
 
 import stylekit
 from stylekit import Ability, Part
+from stylekit_plugins.fast.dropout import Dropout
 from stylekit_plugins.layers import Attention
 from stylekit_plugins.models.dual_encoder.embeddings import Embeddings
 from stylekit_plugins.models.dual_encoder.follow import Follow, Trail
 from stylekit_plugins.models.dual_encoder.heads import Heads
-from stylekit_plugins.models.dual_encoder.shortlist import Shortlist
+from stylekit_plugins.models.dual_encoder.mixture import Mixture
+from stylekit_plugins.models.dual_encoder.shortlist import Shortlist, Shortlisted
 
 
 @dataclass(frozen=True)
@@ -61,7 +63,7 @@ class DualEncoder(stylekit.Model):
         self.parts = {"encoder": encoder, "style_encoder": style_encoder, "adjuster": adjuster}
 
         self.embeddings = Embeddings(sizes)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.encoder = encoder(sizes)
         self.content_norm = nn.LayerNorm(hidden)
         self.style_encoder = style_encoder(sizes) if style_encoder and adjuster else None
@@ -71,7 +73,13 @@ class DualEncoder(stylekit.Model):
         self.style_input = nn.Embedding(counts.styles, embedding) if style_input else None
         if self.style_input:
             nn.init.normal_(self.style_input.weight, std=0.3)
-        self.heads = Heads(sizes, adjuster is not None, activation == "sigmoid", copy)
+        self.heads = Heads(
+            sizes,
+            styled=adjuster is not None,
+            sigmoid=activation == "sigmoid",
+            tempered=self.temperatures[:2] != (1, 1),
+            copy=copy,
+        )
         # Last, so that runs which compare adjusters start everything else from the same weights.
         self.adjuster = adjuster(sizes) if adjuster else None
         self.before_step(1)
@@ -95,10 +103,12 @@ class DualEncoder(stylekit.Model):
     def score(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
     ) -> stylekit.Prediction:
-        shortlist = None
-        if self.training and self.shortlist:
+        prediction = self._predict(self.start(encoding, style), _previous(target))[0]
+        # On a GPU the whole softmax costs less than waiting to learn the batch's words.
+        if self.training and self.shortlist and target.is_cpu:
             shortlist = Shortlist(self.shortlist, self.sizes.words, encoding.ids, target)
-        return self._predict(self.start(encoding, style), _previous(target), shortlist)[0]
+            return Shortlisted(prediction, prediction.over(shortlist), shortlist)
+        return prediction
 
     def step(self, state: Writing, previous: Tensor) -> tuple[stylekit.Prediction, Writing]:
         return self._predict(state, previous[:, None])[:2]
@@ -135,9 +145,7 @@ class DualEncoder(stylekit.Model):
             style = self._checked("style_encoder", self.style_encoder(inputs, mask), mask)
         return stylekit.Encoding(ids, mask, content, style)
 
-    def _predict(
-        self, state: Writing, previous: Tensor, shortlist: Shortlist | None = None
-    ) -> tuple[stylekit.Prediction, Writing, Tensor]:
+    def _predict(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing, Tensor]:
         """previous [B,T] -> each position's prediction, the next state, and attention [B,T,S]."""
         source, trail = state.source, state.trail
         if self.follow and trail:
@@ -154,7 +162,7 @@ class DualEncoder(stylekit.Model):
         if self.adjuster is not None:
             style = self.adjuster(_style_states(source), source.mask, words, state.style)  # s_t
             style = self._checked("adjuster", style, previous)
-        prediction = self.heads(self.dropout(content), style, weights, source.ids, shortlist)
+        prediction = self.heads(self.dropout(content), style, weights, source.ids)
         return prediction, replace(state, decoder=decoder_state, trail=trail), weights
 
     def _checked(self, role: str, vectors: Tensor, positions: Tensor) -> Tensor:

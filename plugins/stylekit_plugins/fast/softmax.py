@@ -1,0 +1,46 @@
+"""`linear(vectors, weight, bias).log_softmax(-1).gather(-1, words)`, with its gradient by hand.
+
+Autograd would make five tensors of N × V in fp32. Here there is one, in the precision of the
+products, and it is made a few rows at a time so that each part is finished while it is in cache.
+"""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+CHUNK = 1 << 21  # scores at a time
+
+
+def picked_log_softmax(vectors: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> Tensor:
+    """vectors [...,H], weight [V,H], bias [V], words [...] -> their log-probabilities [...]."""
+    device = vectors.device.type
+    dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
+    inputs = (each.to(dtype) for each in (vectors.flatten(0, -2), weight, bias))
+    return _Picked.apply(*inputs, words.reshape(-1, 1)).view(words.shape)
+
+
+class _Picked(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, vectors: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> Tensor:
+        errors = vectors.new_empty(len(vectors), len(weight))  # softmax - one-hot
+        log_probs = []
+        size = max(64, CHUNK // len(weight))
+        for rows, wanted, error in zip(
+            vectors.split(size), words.split(size), errors.split(size), strict=True
+        ):
+            scores = torch.addmm(bias, rows, weight.T)
+            torch.softmax(scores, 1, out=error)
+            # Measured from the likeliest word, whose probability cannot underflow.
+            below_best = scores.gather(1, wanted).float() - scores.amax(1, keepdim=True)
+            log_probs.append(below_best + error.amax(1, keepdim=True).float().log())
+        errors[torch.arange(len(words)), words[:, 0]] -= 1
+        ctx.save_for_backward(vectors, weight, errors)
+        return torch.cat(log_probs)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor, Tensor, None]:
+        vectors, weight, errors = ctx.saved_tensors
+        scale = -gradient.to(errors.dtype)  # [N,1]
+        return (errors @ weight) * scale, errors.T @ (vectors * scale), (scale.T @ errors)[0], None

@@ -1,0 +1,80 @@
+"""OpenNMT-py 3.5.1 with its fastest LSTM, in an environment of its own."""
+
+import json
+import re
+import subprocess
+import sys
+from collections import Counter
+from importlib.metadata import version
+
+import sacrebleu
+from measure import median_run, timed
+
+NEEDS = """numpy sacrebleu pyyaml tensorboard configargparse pyonmttok rapidfuzz pyahocorasick six
+    spacy ctranslate2 fasttext-wheel""".split()  # noqa: SIM905
+ENVIRONMENT = {"TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD": "1"}
+VOCABULARY, REPORT_STEPS = 7308, 50
+SETTINGS = {
+    "data": {"bible": {"path_src": "train.kjv", "path_tgt": "train.asv"}},
+    **{"src_vocab": "vocabulary", "share_vocab": True, "src_vocab_size": VOCABULARY + 4},
+    **{"encoder_type": "brnn", "decoder_type": "rnn", "layers": 1, "hidden_size": 256},
+    **{"word_vec_size": 128, "input_feed": 0, "dropout": [0.1], "seed": 1, "save_model": "peer"},
+    **{"optim": "adam", "learning_rate": 0.003, "learning_rate_decay": 0.5},
+    **{"start_decay_steps": 1600, "decay_steps": 250, "report_every": REPORT_STEPS},
+    **{"batch_type": "tokens", "normalization": "tokens", "batch_size": 1200},
+    **{"bucket_size": 32768, "num_workers": 0},
+}
+
+
+def install(folder):
+    """The peer's Python, with the torch that stylekit has."""
+    python = folder / "bin" / "python"
+    if not (folder / "bin" / "onmt_train").exists():
+        subprocess.run([sys.executable, "-m", "venv", folder], check=True)
+        pip = [python, "-m", "pip", "install", "--quiet"]
+        subprocess.run([*pip, f"torch=={version('torch')}", *NEEDS], check=True)
+        subprocess.run([*pip, "--no-deps", "OpenNMT-py==3.5.1"], check=True)
+    return python
+
+
+def split(text):
+    """Words and marks. A mark carries its spaces, so that the text can be put back."""
+    return [token.replace(" ", "▁") for token in re.findall(r"\w+| ?[^\w\s] ?", text + " ")]
+
+
+def join(line):
+    return " ".join(
+        re.sub(r"(?<!\w) | (?!\w)", "", line.replace("▁", "\0")).replace("\0", " ").split()
+    )
+
+
+def measure(python, texts, work, steps, on_gpu):
+    """`texts` has the lines of train.kjv, train.asv, test.kjv and test.asv."""
+    tokens = {name: list(map(split, lines)) for name, lines in texts.items()}
+    for name, rows in tokens.items():
+        (work / name).write_text("".join(" ".join(row) + "\n" for row in rows))
+    counts = Counter(token for row in tokens["train.kjv"] + tokens["train.asv"] for token in row)
+    common = counts.most_common(VOCABULARY)
+    (work / "vocabulary").write_text("".join(f"{token}\t{count}\n" for token, count in common))
+    settings = SETTINGS | {"train_steps": steps} | ({"gpu_ranks": [0]} if on_gpu else {})
+    (work / "peer.yaml").write_text(json.dumps(settings))
+
+    run = timed([python, "-m", "onmt.bin.train", "-config", "peer.yaml"], work, **ENVIRONMENT)
+    reports = re.findall(r"bsz: *\d+/ *(\d+)/.*?/ *(\d+) tok/s", run.messages)
+    written = [(REPORT_STEPS * int(size), int(rate)) for size, rate in reports]
+    rate = sum(count for count, _ in written) / sum(count / rate for count, rate in written)
+    figures = {"train": run.figures() | {"tokens_a_second": round(rate)}}
+    for beam in (1, 5):
+        options = f"""-model peer_step_{steps}.pt -src test.kjv -output peer.txt -beam_size {beam}
+            -batch_size 64 -replace_unk -gpu {0 if on_gpu else -1}"""
+        run = median_run(
+            [python, "-m", "onmt.bin.translate", *options.split()], work, **ENVIRONMENT
+        )
+        outputs = list(map(join, (work / "peer.txt").read_text().splitlines()))
+        figures[f"beam {beam}"] = run.figures() | {"bleu": bleu(outputs, texts["test.asv"])}
+    return figures
+
+
+def bleu(outputs, references):
+    assert len(outputs) == len(references)
+    return round(sacrebleu.corpus_bleu(outputs, [references], tokenize="none").score, 2)

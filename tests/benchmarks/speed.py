@@ -1,0 +1,132 @@
+"""Runs OpenNMT-py and stylekit one after the other on Carlson's KJV→ASV, and prints the ratios.
+
+It takes about 20 minutes on two cores with bf16. Use a quiet machine. Each stage's figures are kept
+in WORK/speed.json, and a stage that is there already is not run again.
+"""
+
+import argparse
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import peer
+from measure import HERE, STYLEKIT, keep, machine, median_run, metrics_of, timed
+from safetensors import safe_open
+
+TEXTS = """
+import json, stylekit
+corpus = stylekit.datasets.get("carlson")().load()
+texts = {f"{a}.{b}": corpus.texts(a, b) for a in ("train", "test") for b in corpus.styles}
+print(json.dumps(texts))
+"""
+MATRIX_RATE = """
+import sys, torch
+from torch.utils.benchmark import Timer
+device, dtype = sys.argv[1], {"bf16": torch.bfloat16, "fp32": torch.float32}[sys.argv[2]]
+shapes = [(2000, 256), (256, 8000), (2000, 8000)]
+a, b, c = (torch.randn(*shape, device=device).to(dtype) for shape in shapes)
+timer = Timer("torch.mm(a, b, out=c)", globals=globals(), num_threads=torch.get_num_threads())
+print(2 * 2000 * 256 * 8000 / min(timer.blocked_autorange(min_run_time=2).times) / 1e9)
+"""
+
+
+def train(recipe, name, work, settings):
+    for folder in ("cache", name):  # a whole job starts from nothing, and includes tagging
+        shutil.rmtree(work / folder, ignore_errors=True)
+    options = [part for setting in settings for part in ("--set", setting)]
+    run = timed([*STYLEKIT, "run", recipe, "--out", name, *options], work)
+    metrics = metrics_of(work / name)
+    return run.figures() | {
+        "steps": metrics["training"]["steps"],
+        "tokens_a_second": round(metrics["training"]["tokens"] / metrics["training"]["seconds"]),
+        "bleu": round(metrics["test"]["kjv-asv"]["bleu"]["score"], 2),
+    }
+
+
+def transfer(name, work, device, references, *options):
+    command = [*STYLEKIT, "transfer", name, "test.txt", "--to", "asv", "--device", device]
+    run = median_run([*command, *options], work)
+    return run.figures() | {"bleu": peer.bleu(run.output.splitlines(), references)}
+
+
+def matrix_use(run, tokens_a_second, work):
+    """A weight of a layer costs 6 operations a token: 2 forwards and 4 backwards."""
+    used = json.loads((run / "manifest.json").read_text())["machine"]
+    with safe_open(run / "model.safetensors", "numpy") as file:
+        names = [name for name in file.keys() if not name.startswith("embeddings")]  # noqa: SIM118
+        weights = sum(file.get_tensor(name).size for name in names)
+    rate = timed([sys.executable, "-c", MATRIX_RATE, used["device"], used["precision"]], work)
+    return {
+        "precision": used["precision"],
+        "machine_gflops": round(float(rate.output)),
+        "training_gflops": round(6 * weights * tokens_a_second / 1e9),
+    }
+
+
+def show(figures):
+    theirs, use = figures["peer"], figures["matrix use"]
+    rate, other = (each["tokens_a_second"] for each in (figures["peer shape"], theirs["train"]))
+    print(
+        f"Training: {rate:,} tokens a second against {other:,}, {rate / other:.2f} times as many."
+    )
+    share = use["training_gflops"] / use["machine_gflops"]
+    print(f"That is {share:.0%} of {use['machine_gflops']} GFLOP/s in {use['precision']}.\n")
+    print(f"{'':34}{'seconds':>9}{'peer':>9}{'ratio':>7}{'GB':>6}{'peer':>6}{'BLEU':>7}{'peer':>7}")
+    for name, ours in figures.items():
+        if "bleu" in ours:
+            beam = "beam 5" if "beam 5" in name else "beam 1"
+            against = theirs[beam if "beam" in name else "train"]
+            print(
+                f"{name:34}{ours['seconds']:9.1f}{against['seconds']:9.1f}"
+                f"{against['seconds'] / ours['seconds']:7.2f}{ours['peak_gb']:6.2f}"
+                f"{against['peak_gb']:6.2f}{ours['bleu']:7.2f}{theirs[beam]['bleu']:7.2f}"
+            )
+    print(f"\n--help takes {figures['help']['seconds']} s.")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("work", type=Path, metavar="WORK", help="a folder for runs and figures")
+    parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
+    parser.add_argument("--precision", default="auto", choices=["auto", "fp32"])
+    parser.add_argument("--peer-python", help="of an environment that has the peer already")
+    parser.add_argument("--steps", type=int, default=2400, help="of the peer and of its shape")
+    given = parser.parse_args()
+    work, device = given.work.resolve(), given.device
+    work.mkdir(parents=True, exist_ok=True)
+    file = work / "speed.json"
+    figures = json.loads(file.read_text()) if file.exists() else {"machine": machine()}
+
+    def stage(name, measure, *arguments):
+        if name not in figures:
+            print(f"Measuring: {name}", file=sys.stderr)
+            figures[name] = measure(*arguments)
+            keep(figures, file)
+
+    texts = json.loads(timed([sys.executable, "-c", TEXTS], work).output)
+    (work / "test.txt").write_text("".join(f"{line}\n" for line in texts["test.kjv"]))
+    python = given.peer_python or peer.install(work / "peer")
+    stage("peer", peer.measure, python, texts, work, given.steps, device == "cuda")
+
+    settings = [f"train.device={device}", f"train.precision={given.precision}"]
+    shape = [*settings, f"train.max_steps={given.steps}"]
+    stage("peer shape", train, HERE.resolve() / "peer_shape.toml", "shape", work, shape)
+    stage("matrix use", matrix_use, work / "shape", figures["peer shape"]["tokens_a_second"], work)
+    stage("main job", train, "bible_kjv_asv", "main", work, settings)
+    unpruned = ["--set", "search.prune=false"]
+    for name, run, *options in [
+        ("main, beam 1", "main", "--beam", 1),
+        ("main, beam 5", "main", "--beam", 5),
+        ("main, beam 5, not pruned", "main", "--beam", 5, *unpruned),
+        ("peer shape, beam 1", "shape", "--beam", 1),
+        ("peer shape, beam 5", "shape", "--beam", 5),
+        ("peer shape, beam 5, not pruned", "shape", "--beam", 5, *unpruned),
+    ]:
+        stage(name, transfer, run, work, device, texts["test.asv"], *options)
+    stage("help", lambda: median_run([*STYLEKIT, "--help"], work, repeats=9).figures())
+    show(figures)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,60 @@
+"""Each fast path against the plain form, on values and on gradients."""
+
+import pytest
+import torch
+from torch.nn import functional
+from torch.testing import assert_close
+
+from stylekit.hardware import has_native_bf16
+from stylekit_plugins.fast import softmax
+from stylekit_plugins.fast.dropout import Dropout
+from stylekit_plugins.fast.topk import topk
+
+
+def both_softmaxes(scale):
+    inputs = [
+        (scale * torch.randn(*shape)).requires_grad_() for shape in ((3, 50, 8), (90, 8), [90])
+    ]
+    words, weights = torch.randint(90, (3, 50)), torch.randn(3, 50)
+    fast = softmax.picked_log_softmax(*inputs, words)
+    with torch.autocast("cpu", enabled=False):
+        plain = functional.linear(*inputs).log_softmax(2).gather(2, words[..., None])[..., 0]
+    return ([each, *torch.autograd.grad(each, inputs, weights)] for each in (fast, plain))
+
+
+@pytest.mark.parametrize("scale", [1, 6], ids=["usual", "probabilities underflow"])
+def test_picked_log_softmax(monkeypatch, scale):
+    monkeypatch.setattr(softmax, "CHUNK", 1)
+    assert_close(*both_softmaxes(scale), rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.skipif(not has_native_bf16(torch.device("cpu")), reason="this CPU has no bf16")
+def test_picked_log_softmax_in_bf16():
+    with torch.autocast("cpu", torch.bfloat16):
+        fast, plain = both_softmaxes(1)
+    for found, expected in zip(fast, plain, strict=True):
+        assert 0 < (found - expected).norm() / expected.norm() < 0.02
+
+
+@pytest.mark.parametrize("size", [3, 500, 2048, 3001])
+def test_topk(size):
+    values = torch.randn(4, 2, size)
+    values[0, 0, -2:] += 9  # past the last whole block
+    values[1, 0, :3] += 9  # in one block
+    values.requires_grad_()
+    fast, plain = topk(values, 5), values.topk(min(5, size))
+    assert_close(tuple(fast), tuple(plain))
+    assert_close(*(torch.autograd.grad(each[0].prod(), values) for each in (fast, plain)))
+
+
+def test_dropout():
+    dropout, values = Dropout(0.2), torch.ones(301, 333, requires_grad=True)
+    torch.manual_seed(1)
+    dropped = dropout(values)
+    assert dropped.unique().tolist() == [0, 1.25]
+    assert dropped.mean().item() == pytest.approx(1, abs=0.01)
+    assert_close(torch.autograd.grad(dropped.sum(), values)[0], dropped)
+    assert not torch.equal(dropout(values), dropped)
+    torch.manual_seed(1)
+    assert torch.equal(dropout(values), dropped)
+    assert torch.equal(dropout.eval()(values), values)

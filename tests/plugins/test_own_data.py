@@ -1,0 +1,165 @@
+"""Users' own files, as people and programs save them."""
+
+import json
+import logging
+
+import pytest
+from helpers import TOY, assert_same_run, refusal, succeeds, write
+
+import stylekit
+from stylekit.recipe.recipe import read_recipe
+
+PAIRS = [("NA", "007"), ("Hi, you", 'He said "go"'), ("café; au lait", "null"), ("a b", "c d")]
+CLEAN = 'Plain,Formal\nNA,007\n"Hi, you","He said ""go"""\ncafé; au lait,null\na b,c d\n'
+COLUMNS = {"plain": "Plain", "formal": "Formal"}
+AS_JSON = "".join(json.dumps({"Plain": a, "Formal": b}) + "\n" for a, b in PAIRS)
+
+
+def load(name="table", **options):
+    return stylekit.datasets.get(name)(**options).load()
+
+
+def given(path, **options):
+    return load(train=path, dev=path, test=path, **options)
+
+
+def pairs_of(examples):
+    return [tuple(example.texts.values()) for example in examples]
+
+
+FORMS = {
+    "clean.csv": CLEAN,
+    "mark.csv": "\ufeff" + CLEAN,
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "unended.csv": CLEAN[:-1],
+    "title.csv": 'My "pairs", 2020\n\n' + CLEAN,
+    "empty rows.csv": CLEAN.replace("007\n", "007\n\n,\n") + ",\n\n",
+    "headers.csv": CLEAN.replace("Plain,Formal", " PLAIN , formal "),
+    "extra.csv": "".join(f"{n},{line},x\n" for n, line in enumerate(CLEAN.splitlines())),
+    "line break.csv": CLEAN.replace("a b", '"a\r\nb"'),
+    "semicolons.csv": (
+        'Plain;Formal\nNA;007\nHi, you;"He said ""go"""\n"café; au lait";null\na b;c d'
+    ),
+    "bare.tsv": "".join(f"{a}\t{b}\n" for a, b in [("Plain", "Formal"), *PAIRS]),
+    "excel.tsv": (
+        'Plain\tFormal\nNA\t007\n"Hi, you"\t"He said ""go"""\ncafé; au lait\tnull\na b\tc d'
+    ),
+    "clean.jsonl": AS_JSON,
+    "windows.jsonl": "\ufeff" + AS_JSON.replace("\n", "\r\n\r\n").replace("Plain", "plain "),
+}
+
+
+@pytest.mark.parametrize("name", FORMS)
+def test_every_form_gives_the_same_pairs(tmp_path, name):
+    corpus = given(write(tmp_path / name, FORMS[name]), columns=COLUMNS)
+    assert corpus.styles == ["plain", "formal"]
+    assert pairs_of(corpus.train) == PAIRS
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_an_encoding_is_an_option(tmp_path, encoding):
+    path = write(tmp_path / "a.csv", CLEAN.encode(encoding))
+    assert pairs_of(given(path, columns=COLUMNS, encoding=encoding).train) == PAIRS
+    line = 4 if encoding == "cp1252" else 1
+    with pytest.raises(stylekit.StylekitError, match=rf"a.csv, line {line}: .*dataset.encoding"):
+        given(path, columns=COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.csv", "", "is empty"),
+        ("a.csv", "Plain,Fromal\na,b", "no column 'Formal'. Did you mean 'Fromal'"),
+        ("a.csv", "Plain,Formal,Formal\na,b,c", "2 columns are called"),
+        ("a.csv", "Plain,Formal\na,b\nHi, you,c", "line 3: The row has 3 cells"),
+        ("a.csv", 'Plain,Formal\na,b\n"open,c\nd,e', "line 3: A cell that opens with a quote"),
+        ("a.csv", "Plain,Formal\na," + "b" * 100_001, "line 2: .* over 100,000 characters"),
+        ("a.csv", "Plain,Formal\n", "no usable example"),
+        ("a.jsonl", AS_JSON + "{", "line 5: Expected one JSON object a line"),
+        ("a.xlsx", "PK", "Save the sheet as CSV"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_a_bad_file_is_refused_with_its_cause(tmp_path, name, content, expected):
+    with pytest.raises(stylekit.StylekitError, match=expected):
+        given(write(tmp_path / name, content), columns=COLUMNS)
+
+
+def test_a_file_past_the_limit_is_refused_unread(tmp_path):
+    with (tmp_path / "vast.csv").open("wb") as file:
+        file.truncate(3 * 10**9)
+    with pytest.raises(stylekit.StylekitError, match="The limit is 2 GB"):
+        given(tmp_path / "vast.csv", columns=COLUMNS)
+
+
+def test_skipped_rows_are_counted(tmp_path, caplog):
+    with caplog.at_level(logging.WARNING):
+        given(write(tmp_path / "a.csv", CLEAN + "lonely,\n,alone\n"), columns=COLUMNS)
+    assert "skipped 2 rows with text in one style only (lines 6, 7)" in caplog.text
+
+
+def test_three_styles_and_several_references(tmp_path):
+    path = write(tmp_path / "a.csv", "a,b,c,b2\nx,y,z,y2\np,q,,\n")
+    corpus = given(path, columns={"a": "a", "b": ["b", "b2"], "c": "c"})
+    assert len(corpus.directions) == 6
+    assert corpus.task("test", stylekit.Direction("a", "b")).references == [["y", "y2"], ["q"]]
+    assert corpus.task("test", stylekit.Direction("a", "c")).sources == ["x"]
+
+
+def test_a_text_column_and_a_style_column(tmp_path):
+    path = write(tmp_path / "a.csv", "text,label\nbad,0\nfine,1\nawful,0\nso-so,2\n")
+    corpus = given(path, text_column="text", style_column="label", styles={"no": "0", "yes": "1"})
+    assert [corpus.texts("train", style) for style in corpus.styles] == [["bad", "awful"], ["fine"]]
+
+
+def test_text_files(tmp_path):
+    files = {
+        "a": write(tmp_path / "a.txt", "\ufeffone\r\n\r\ntwo\u2028too\r\n\r\n"),
+        "b": write(tmp_path / "b.txt", "uno\nlost\ndos"),
+    }
+    both = {"train": files, "dev": files, "test": files}
+    assert pairs_of(load("aligned", **both).train) == [("one", "uno"), ("two\u2028too", "dos")]
+    assert load("unpaired", **both).texts("train", "b") == ["uno", "lost", "dos"]
+    write(files["b"], "uno\ndos\n")
+    with pytest.raises(stylekit.StylekitError, match=r"a.txt has 3 lines, and .*b.txt has 2"):
+        load("aligned", **both)
+
+
+def test_a_drawn_split_keeps_repeats_together_and_follows_its_own_seed(tmp_path):
+    rows = [f"source {n % 70},{'TARGET' if n % 2 else 'target'} {n}" for n in range(200)]
+
+    def drawn(rows, **options):
+        path = write(tmp_path / "a.csv", "\n".join(["a,b", *rows]))
+        corpus = load(path=path, columns=["a", "b"], **options)
+        return [set(corpus.texts(split, "a")) for split in ("train", "dev", "test")]
+
+    train, dev, test = drawn(rows)
+    assert len(train | dev | test) == len(train) + len(dev) + len(test) == 70
+    assert 5 < len(test) < 12
+    assert drawn(rows[::-1]) == [train, dev, test] != drawn(rows, split_seed=1)
+    with pytest.raises(stylekit.StylekitError, match="too few"):
+        drawn(rows[:2])
+
+
+def test_an_untidy_file_gives_the_same_model(tmp_path):
+    pairs = pairs_of(read_recipe(TOY).load_corpus().train)
+    write(tmp_path / "clean.csv", "new,old\n" + "".join(f"{a},{b}\n" for a, b in pairs))
+    rows = "\r\n;;\r\n".join(f'1;"{b}";{a}' for a, b in pairs)
+    write(tmp_path / "untidy.csv", f"\ufeffVerses\r\nid;OLD ;New\r\n{rows}")
+    for name in ("clean", "untidy"):
+        dataset = {"name": "table", "path": f"{name}.csv", "columns": ["new", "old"]}
+        stylekit.run(TOY, name, overrides={"dataset": dataset})
+    assert_same_run(tmp_path / "clean", tmp_path / "untidy")
+
+
+def test_prepare_describes_the_data(tmp_path):
+    write(tmp_path / "train.csv", "a,b\n" + "x y,x x x y\n" * 2)
+    write(tmp_path / "test.csv", "a,b\nx y,x new\n")
+    toml = "[dataset]\nname='table'\ntrain='train.csv'\ndev='test.csv'\ntest='test.csv'\n"
+    recipe = write(tmp_path / "data.toml", toml + "columns=['a','b']")
+    rows = [line.split() for line in succeeds("prepare", recipe).splitlines()]
+    assert ["train", "b", "2", "4.0", "4", "0.00%"] in rows
+    assert ["test", "a", "1", "2.0", "2", "0.00%", "1"] in rows
+    assert ["test", "b", "1", "2.0", "2", "50.00%", "0"] in rows
+    assert "needs" in refusal("run", recipe)

@@ -1,0 +1,74 @@
+"""The public corpora, and the scores that their authors published."""
+
+import csv
+import io
+import json
+
+import pytest
+from helpers import public_data, succeeds
+
+from stylekit.recipe.recipe import read_recipe
+
+BIBLE = "StyleTransferBibleData"
+
+
+def scores(*arguments):
+    return json.loads(succeeds("score", *arguments, "--json"))
+
+
+@pytest.mark.parametrize(
+    ("pair", "system", "copy", "bleu", "pinc"),
+    [
+        ("KJVToASV", "KJVToASVMoses", 73.54, 76.77, 9.32),
+        ("BBEToASV", "BBEToASVMoses", 22.61, 31.28, 47.03),
+        ("YLTToBBE", "YLTToBBEMoses", 11.04, 24.01, 66.47),
+        ("KJVToASV", "publicToPublicSeq2Seq", 73.54, 62.84, 28.54),
+        ("BBEToASV", "publicToPublicSeq2Seq", 22.61, 30.17, 56.80),
+        ("YLTToBBE", "publicToPublicSeq2Seq", 11.04, 24.94, 72.51),
+    ],
+)
+def test_carlsons_scores(pair, system, copy, bleu, pinc):
+    source, target = pair.lower().split("to")
+    output = public_data(f"{BIBLE}/Results/{system}/{pair}.txt")
+    found = scores(
+        "--dataset", f"data/carlson_{source}_{target}", "--to", target, "--output", output
+    )
+    figures = found["bleu"]["copy"], found["bleu"]["score"], found["pinc_corpus"]["score"]
+    assert figures == pytest.approx((copy, bleu, pinc), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("outputs", "to_source", "to_references"),
+    [
+        ("DualRL/outputs/yelp/StyleEmbedding_Fu/test.{}.tsf", 67.43, 42.09),
+        ("DualRL/outputs/yelp/DeleteRetrieve_Li/test.{}.tsf", 36.75, 30.89),
+        ("style-transformer/outputs/yelp/output.{}.ours_multi", 63.14, 55.29),
+        ("DualRL/outputs/yelp/DualRL/test.{}.tsf", 59.01, 55.02),
+    ],
+)
+def test_yelp_scores(outputs, to_source, to_references):
+    arguments = ["--dataset", "data/yelp", "--metric", "bleu", "--metric", "source_bleu"]
+    for label, style in enumerate(["positive", "negative"]):
+        arguments += ["--output", public_data(outputs.format(label)), "--to", style]
+    found = scores(*arguments)
+    figures = found["bleu"]["copy"], found["bleu"]["score"], found["source_bleu"]["score"]
+    assert figures == pytest.approx((64.05, to_references, to_source), abs=0.01)
+
+
+def test_yelp_trains_on_no_dev_or_test_sentence():
+    public_data("language-style-transfer")
+    corpus = read_recipe("data/yelp").load_corpus()
+    assert [len(corpus.texts("train", style)) for style in corpus.styles] == [69_019, 98_042]
+    train, dev, test = (
+        {text for example in split for text in example.texts.values()}
+        for split in (corpus.train, corpus.dev, corpus.test)
+    )
+    assert not train & (dev | test)
+
+
+def test_copying_shakespeare():
+    source = public_data("Shakespearizing-Modern-English/data/test.modern.nltktok")
+    arguments = ["--dataset", "data/shakespeare", "--to", "original", "--output", source]
+    succeeds("score", *arguments, "--out", "copying")
+    table = csv.DictReader(io.StringIO(succeeds("compare", "copying", "--format", "csv")))
+    assert [float(row["score"]) for row in table] == pytest.approx([21.13] * 2, abs=0.01)

@@ -1,0 +1,26 @@
+from helpers import TOY
+
+from stylekit.data.batches import Batches
+from stylekit.features import Featurizer
+from stylekit.recipe.recipe import read_recipe
+from stylekit.training.budget import planned_steps
+from stylekit.training.preparation import prepare_data
+
+
+def steps_and_epoch(*overrides):
+    recipe = read_recipe(TOY, ["train.max_steps=false", *overrides])
+    corpus = recipe.load_corpus()
+    data = prepare_data(corpus, corpus.directions, Featurizer(recipe.tokenizer, recipe.tagger), 99)
+    batches = Batches(data, 1, 50, None, 0.0)
+    return planned_steps(recipe.train, batches), batches.per_epoch
+
+
+def test_more_data_gets_more_steps_and_fewer_epochs():
+    (few, small), (many, large) = (steps_and_epoch(f"dataset.size={n}") for n in (400, 6400))
+    assert 3 < many / few < 5 < large / small
+
+
+def test_a_given_budget_is_kept():
+    steps, epoch = steps_and_epoch("train.epochs=2")
+    assert steps == 2 * epoch
+    assert steps_and_epoch("train.max_steps=7")[0] == 7
