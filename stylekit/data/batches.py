@@ -45,9 +45,17 @@ class Batches:
     """A batch is a function of the seed and the step alone, so resuming needs no saved position."""
 
     def __init__(
-        self, data: TrainingData, seed: int, tokens: int, size: int | None, unknown_rate: float
+        self,
+        data: TrainingData,
+        seed: int,
+        tokens: int,
+        size: int | None = None,
+        unknown_rate: float = 0.0,
+        unknown_count: float = 0.0,
     ) -> None:
         self.data, self.seed, self.unknown_rate = data, seed, unknown_rate
+        counts = np.bincount(data.texts.ids, minlength=data.texts.words)[: data.texts.words]
+        self.rarity = unknown_count / (unknown_count + counts.clip(1))  # [V]
         self.lengths = _round_up(data.texts.lengths()[data.pairs].max(1))
         # Pairs of like length go together, so little is padding. Only the order among equals
         # changes between epochs, so the cuts between batches are found once.
@@ -81,13 +89,16 @@ class Batches:
     def _hidden(self, step: int, rows: int) -> np.ndarray | None:
         """[B,V]: words to pass off as unknown, which teaches a model to carry such words over.
 
-        Most rows lose almost none and a few lose most, as a line in another script would.
+        By `unknown_rate`, most rows lose almost none and a few lose most, as a line in another
+        script would. By `unknown_count`, rare words go (Kiperwasser and Goldberg 2016): in a small
+        corpus that is most words, which stops a model from learning its sentences by heart.
         """
-        if not self.unknown_rate:
+        if not (self.unknown_rate or self.rarity.any()):
             return None
         random = np.random.default_rng([self.seed, 1, step])
-        rates = random.random((rows, 1)) ** (1 / self.unknown_rate - 1)  # mean: unknown_rate
-        hidden = random.random(self.data.texts.words) < rates
+        rates = random.random((rows, 1)) ** (1 / (self.unknown_rate or 1e-9) - 1)  # of that mean
+        hidden = random.random(len(self.rarity)) < rates
+        hidden |= random.random(hidden.shape, dtype=np.float32) < self.rarity
         hidden[:, :RESERVED] = False
         return hidden
 

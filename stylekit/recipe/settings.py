@@ -31,6 +31,7 @@ class TrainSettings:
     batch_size: PositiveInt | None = None
     max_length: PositiveInt = 256
     unknown_rate: Annotated[float, Field(ge=0, lt=1)] = 0.0
+    unknown_count: NonNegativeFloat = 0.0
     learning_rate: PositiveFloat = 1e-3
     betas: tuple[Annotated[float, Field(ge=0, lt=1)], Annotated[float, Field(ge=0, lt=1)]] = (
         0.9,

@@ -8,15 +8,16 @@ import numpy as np
 from stylekit.data.batches import Batches
 from stylekit.recipe.settings import TrainSettings
 
-STEPS_PER_ROOT = 65
-FEWEST_STEPS = 300
+STEPS_PER_ROOT = 130
+FEWEST_STEPS = 200
+MOST_EPOCHS = 6
 SAMPLE = 2000  # pairs
 
 
 def planned_steps(settings: TrainSettings, batches: Batches) -> int:
-    """The recipe's budget, or else one that grows with the root of what there is to learn.
+    """The recipe's budget, or else one that grows with what there is to learn.
 
-    That is the number of batches' worth of target text which cannot be copied from its source. So
+    That is the root of the corpus's size, times the share of the targets that cannot be copied. So
     a small corpus gets many epochs, a vast one less than one, and distant styles more than near.
     """
     if settings.max_steps:
@@ -29,5 +30,5 @@ def planned_steps(settings: TrainSettings, batches: Batches) -> int:
         copyable = set(pairwise(texts[source].tolist()))
         wanted = list(pairwise(texts[target].tolist()))
         new, total = new + sum(pair not in copyable for pair in wanted), total + len(wanted)
-    steps = STEPS_PER_ROOT * math.sqrt(batches.per_epoch * new / total)
-    return max(FEWEST_STEPS, 100 * round(steps / 100))
+    steps = STEPS_PER_ROOT * math.sqrt(batches.per_epoch) * new / total
+    return max(FEWEST_STEPS, 100 * round(min(steps, MOST_EPOCHS * batches.per_epoch) / 100))

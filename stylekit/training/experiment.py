@@ -100,6 +100,7 @@ class Experiment:
             settings.batch_tokens,
             settings.batch_size,
             settings.unknown_rate,
+            settings.unknown_count,
         )
         steps = planned_steps(settings, batches)
         learner = self._learner(self.data, steps)

@@ -33,9 +33,14 @@ class Learner:
         self.total_steps, self.device, self.precision = total_steps, device, precision
         self.modules = nn.ModuleList([model, *(loss for loss, _ in losses.values())]).to(device)
         self.parameters = [each for each in self.modules.parameters() if each.requires_grad]
-        self.optimizer = torch.optim.AdamW(
-            self.parameters, betas=settings.betas, weight_decay=settings.weight_decay, fused=True
-        )
+        groups = [  # biases and gains do not decay
+            {
+                "params": [each for each in self.parameters if (each.dim() > 1) == decays],
+                "weight_decay": settings.weight_decay * decays,
+            }
+            for decays in (True, False)
+        ]
+        self.optimizer = torch.optim.AdamW(groups, betas=settings.betas, fused=True)
 
     def learning_rate(self, step: int) -> float:
         warmup = min(self.settings.warmup_steps, self.total_steps // 2)
@@ -68,7 +73,8 @@ class Learner:
         total.backward()
         limit = self.settings.clip_norm or float("inf")
         values[GRADIENT] = nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
-        self.optimizer.param_groups[0]["lr"] = self.learning_rate(number)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.learning_rate(number)
         self.optimizer.step()
         return values
 

@@ -33,6 +33,14 @@ def test_a_batch_depends_only_on_the_seed_and_the_step(data):
     assert ids(1, range(1, 200)) == ids(1, [199]) != ids(2, [199])
 
 
+def test_a_word_is_passed_off_as_unknown_by_its_count(data):
+    word = data.vocabulary.ids["king"]
+    count = (data.texts.ids == word).sum()
+    batches = Batches(data, 1, 100, unknown_count=3.0 * count)
+    shown = sum(int((batches.at(n + 1).source.ids == word).sum()) for n in range(batches.per_epoch))
+    assert shown / count == pytest.approx(1 / 4, abs=0.06)
+
+
 def test_training_data_has_no_dev_or_test_text(data):
     assert not data.corpus.dev
     assert not data.corpus.test

@@ -56,6 +56,10 @@ def test_pinc_counts_the_sources_distinct_ngrams():
     assert score("pinc", ["a b", "a"], ["b a", "a"]) == pytest.approx((50 + 0) / 2)
 
 
+def test_pinc_reads_chinese_by_characters():
+    assert score("pinc", ["學而"], ["而學"]) == pytest.approx(50)
+
+
 def test_relative_pinc_subtracts_the_references():
     assert score("relative_pinc", ["a b"], ["b a"], [["c d"]]) == pytest.approx(50 - 100)
 

@@ -16,8 +16,8 @@ def steps_and_epoch(*overrides):
 
 
 def test_more_data_gets_more_steps_and_fewer_epochs():
-    (few, small), (many, large) = (steps_and_epoch(f"dataset.size={n}") for n in (400, 6400))
-    assert 3 < many / few < 5 < large / small
+    (few, small), (many, large) = (steps_and_epoch(f"dataset.size={n}") for n in (1600, 6400))
+    assert 1.7 < many / few < 2.3 < large / small
 
 
 def test_a_given_budget_is_kept():

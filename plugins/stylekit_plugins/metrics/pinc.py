@@ -1,16 +1,21 @@
 """PINC (Chen and Dolan 2011): how much of the source's wording a rewrite has changed."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from statistics import fmean
+from typing import Literal
 
 import numpy as np
+import regex
 import sacrebleu
 
 import stylekit
 from stylekit_plugins.metrics.overlap import Tokenize
 
 ORDERS = (1, 2, 3, 4)
+# "words" splits at white space, and around each character of a script that has no spaces.
+UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 
 
 class Pinc(stylekit.Metric):
@@ -18,9 +23,13 @@ class Pinc(stylekit.Metric):
 
     higher_is_better = None
 
-    def __init__(self, *, tokenize: Tokenize = "none", lowercase: bool = False) -> None:
+    def __init__(
+        self, *, tokenize: Literal["words", Tokenize] = "words", lowercase: bool = False
+    ) -> None:
         self.tokenize, self.lowercase = tokenize, lowercase
-        self.tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
+        self.tokenizer: Callable[[str], str] = partial(UNSPACED.sub, r" \g<0> ")
+        if tokenize != "words":
+            self.tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         return np.array([self.pinc(*pair) for pair in zip(outputs, task.sources, strict=True)])
