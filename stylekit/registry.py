@@ -12,7 +12,7 @@ import traceback
 import types
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
@@ -117,7 +117,7 @@ class Registry:
 
     @cached_property
     def _installed(self) -> Any:
-        return entry_points(group=f"stylekit.{self.plural}")
+        return _entry_points().select(group=f"stylekit.{self.plural}")
 
     def _visible(self, files: Sequence[PluginFile]) -> list[tuple[str, type]]:
         modules = {file.module for file in files}
@@ -228,6 +228,11 @@ def find_registry(kind: str) -> Registry:
             return registry
     valid = [registry.plural for registry in REGISTRIES]
     raise StylekitError(f"There is no kind of plugin called {kind!r}. {choices(kind, valid)}")
+
+
+@cache
+def _entry_points() -> Any:
+    return entry_points()  # it reads every installed package's files, so it is done once
 
 
 def _file(plugin: type) -> str | None:

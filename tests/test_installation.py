@@ -48,6 +48,6 @@ def test_the_shipped_recipe_runs(tmp_path, source):
     libraries = [path for path in sys.path if path.endswith("-packages")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *libraries])}
     command = [sys.executable, "-S", site / "bin" / "stylekit", "run", "bible_kjv_asv", *SMALL]
-    assert "1,835 sentences" in call(*command, env=environment)
+    assert "1,835 test sentences" in call(*command, env=environment)
     copying = stylekit.Result("runs/bible_kjv_asv").copy_scores["kjv-asv"]["bleu"]
     assert copying == pytest.approx(73.76, abs=0.005)

@@ -1,4 +1,5 @@
 import json
+from itertools import zip_longest
 from pathlib import Path
 
 import click
@@ -24,6 +25,7 @@ from stylekit.cli import options
 )
 @click.option("--dataset", metavar="RECIPE", help="Gives training text, a test set and metrics.")
 @click.option("--to", "targets", multiple=True, metavar="STYLE", help="The style of each --output.")
+@click.option("--from", "origins", multiple=True, metavar="STYLE", help="Its source's style.")
 @click.option("--encoding", default="utf-8", help="Of the files.")
 @options.overrides
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
@@ -36,6 +38,7 @@ def command(
     metrics: tuple[str, ...],
     dataset: str | None,
     targets: tuple[str, ...],
+    origins: tuple[str, ...],
     encoding: str,
     overrides: tuple[str, ...],
     as_json: bool,
@@ -51,17 +54,14 @@ def command(
 
     if not source and (references or not dataset):
         raise click.UsageError("Give --source, or leave out --reference and give --dataset.")
-    if targets and not dataset:
-        raise click.UsageError("--to names a style of --dataset, so it needs that too.")
-    if (outputs[1:] or targets[1:]) and (
-        source or not len(set(targets)) == len(targets) == len(outputs)
-    ):
-        raise click.UsageError(
-            "Several outputs need --dataset, a different --to each, and no --source."
-        )
+    if (targets or origins) and not dataset:
+        raise click.UsageError("--to and --from name styles of --dataset, so they need that too.")
+    directions = list(zip_longest(origins, targets)) or [(None, None)]
+    if (source and outputs[1:]) or not len(set(directions)) == len(directions) == len(outputs):
+        raise click.UsageError("Several outputs need --dataset, a direction each, and no --source.")
     given = [
-        Files(output, source, references, to, encoding)
-        for output, to in zip(outputs, targets or [None], strict=True)
+        Files(output, source, references, origin, to, encoding)
+        for output, (origin, to) in zip(outputs, directions, strict=True)
     ]
     name = name or (out.resolve().name if out else outputs[0].name)
     evaluation = score_files(name, given, metrics, dataset, overrides, out)

@@ -52,6 +52,7 @@ class Row:
 @dataclass(frozen=True)
 class Table:
     direction: str
+    split: str
     task: Task
     columns: Sequence[Column]
     rows: Sequence[Row]  # the copy row last
@@ -62,7 +63,7 @@ class Table:
     @property
     def title(self) -> str:
         named = "All directions" if self.direction == ALL else " → ".join(self.task.direction)
-        return f"{named}: {len(self.task.sources):,} sentences"
+        return f"{named}: {len(self.task.sources):,} {self.split} sentences"
 
 
 def compare(systems: Sequence[System], baseline: System | None = None) -> list[Table]:
@@ -108,14 +109,16 @@ def _table(members: list[tuple[System, str]], baseline: System | None, systems: 
     if len({column.metric for column in columns}) < len(columns):
         verdicts.append("Numbered columns have different signatures, and are not comparable.")
     notes = dict.fromkeys(
-        f"{metric}: {note}"
+        f"{metric} of {system.name}: {note}" if metric == "overlap" else f"{metric}: {note}"
         for system, _ in members
         for metric, note in system.runs[0].notes.items()
     )
     # Outputs from elsewhere may not name their styles, so a run's names are preferred.
     first = min(range(len(rows)), key=lambda i: rows[i].runs[0].task.direction.source == "source")
     task, against_name = rows[first].runs[0].task, (chosen or copy).name
-    return Table(members[first][1], task, columns, [*rows, copy], against_name, [*notes], verdicts)
+    system, direction = members[first]
+    split = system.runs[0].split
+    return Table(direction, split, task, columns, [*rows, copy], against_name, [*notes], verdicts)
 
 
 def _columns(scored: Sequence[Scored]) -> list[Column]:
@@ -144,11 +147,13 @@ def _cell(row: Row, column: Column, baseline: Row) -> Cell:
 
 
 def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> str | None:
-    """Says so if a system does not beat copying on its headline metric."""
+    """Says so if a system does not beat copying, on the first metric where that is possible."""
     for metric, higher_is_better in evaluation.higher_is_better.items():
         for column in row.cells:
             if column.metric == metric and higher_is_better is not None:
                 cell, copying = _cell(row, column, copies[column]), copies[column].scores(column)[0]
+                if higher_is_better and copying.score > 99.99:
+                    continue
                 figures = f"on {metric} ({cell.mean:.2f} against {copying.score:.2f})"
                 if (cell.mean - copying.score) * (1 if higher_is_better else -1) <= 1e-9:
                     return f"{row.name} does not beat copying the input {figures}."

@@ -39,11 +39,24 @@ class Evaluation:
     directions: Mapping[str, Scored]  # the headline one first, and ALL last if there are several
     higher_is_better: Mapping[str, bool | None]  # the headline metric first
     notes: Mapping[str, str]
+    split: str = "test"
 
 
 def pooled(tasks: Sequence[Task]) -> Task:
     sources = [source for task in tasks for source in task.sources]
     return Task(Direction(ALL, ALL), sources, [each for task in tasks for each in task.references])
+
+
+def examples_of(tasks: Sequence[Task]) -> np.ndarray:
+    """A number for each of the pooled sentences, which the directions of one example share."""
+    known: dict[str, int] = {}
+    numbers: list[int] = []
+    for task in tasks:
+        for source, references in zip(task.sources, task.references, strict=True):
+            texts = [source, *references[:1]]
+            numbers.append(next((known[text] for text in texts if text in known), len(numbers)))
+            known.update(dict.fromkeys(texts, numbers[-1]))
+    return np.unique(numbers, return_inverse=True)[1]
 
 
 class Scorer:
@@ -104,20 +117,22 @@ class Scorer:
             for name in self.usable(task):
                 rows = self._statistics(name, task, outputs)
                 sentences = np.array([self.metrics[name].sentence(row) for row in rows])
-                here[name] = self._score(name, rows, self._signature(name, task), sentences)
+                resamples = resample(rows, self.metrics[name].total)
+                here[name] = Score(
+                    self._total(name, rows), self._signature(name, task), resamples, sentences
+                )
                 measured.setdefault(name, []).append((rows, here[name]))
+        examples = examples_of([task for task, _ in rewrites])
         for name, parts in measured.items():
             if len(parts) == len(rewrites) > 1:
                 fields = (field for _, score in parts for field in score.signature.split("|"))
                 every = np.concatenate([rows for rows, _ in parts])
-                scores[ALL][name] = self._score(
-                    name, every, "|".join(dict.fromkeys(fields)), np.empty(0)
+                signature = "|".join(dict.fromkeys(fields))
+                resamples = resample(every, self.metrics[name].total, examples)
+                scores[ALL][name] = Score(
+                    self._total(name, every), signature, resamples, np.empty(0)
                 )
         return scores
-
-    def _score(self, name: str, rows: np.ndarray, signature: str, sentences: np.ndarray) -> Score:
-        resamples = resample(rows, self.metrics[name].total)
-        return Score(self._total(name, rows), signature, resamples, sentences)
 
     def _statistics(self, name: str, task: Task, outputs: Sequence[str]) -> np.ndarray:
         with forked_random_state():

@@ -8,23 +8,35 @@ RESAMPLES = 1000
 LEVEL = 0.05
 
 
-def resample(statistics: np.ndarray, total: Callable[[np.ndarray], float]) -> np.ndarray:
+def resample(
+    statistics: np.ndarray, total: Callable[[np.ndarray], float], groups: np.ndarray | None = None
+) -> np.ndarray:
     """The totals [R] of R test sets, each drawn from the rows with replacement.
 
-    The draws depend only on the number of rows, so systems scored at different times are paired.
+    Rows with the same number in `groups` [N] are not independent, and are drawn together.
+    The draws depend only on the test set, so systems scored at different times are paired.
     Stored results rely on that, and on RandomState, whose stream NumPy never changes.
     """
-    draws, rows = np.random.RandomState(12345), len(statistics)
-    return np.array([total(statistics[draws.randint(rows, size=rows)]) for _ in range(RESAMPLES)])
+    groups = np.arange(len(statistics)) if groups is None else groups
+    draws, count = np.random.RandomState(12345), groups.max() + 1
+    times = (
+        np.bincount(draws.randint(count, size=count), minlength=count) for _ in range(RESAMPLES)
+    )
+    return np.array([total(statistics.repeat(each[groups], axis=0)) for each in times])
 
 
 def over_seeds(runs: Sequence[np.ndarray], stream: int = 0) -> np.ndarray:
-    """Each run's totals [R] -> [R] means over runs that are themselves drawn with replacement.
+    """Each run's totals [R] -> their mean [R], moved by the luck of the seeds.
 
-    An interval then covers the luck of the seeds too (Sellam et al. 2022).
+    That luck is drawn from Student's t. Resampling two or three seeds would understate it.
     """
-    drawn = np.random.RandomState(stream).randint(len(runs), size=(len(runs), RESAMPLES))
-    return np.take_along_axis(np.stack(runs), drawn, axis=0).mean(0)
+    totals = np.stack(runs)
+    if len(runs) == 1:
+        return totals[0]
+    error = totals.mean(1).std(ddof=1) / len(runs) ** 0.5
+    return totals.mean(0) + error * np.random.RandomState(stream).standard_t(
+        len(runs) - 1, RESAMPLES
+    )
 
 
 def interval(totals: np.ndarray) -> tuple[float, float]:

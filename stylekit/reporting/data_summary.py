@@ -3,6 +3,7 @@
 import numpy as np
 
 from stylekit.data.corpus import Corpus
+from stylekit.data.overlap import count_seen, training_fingerprints
 from stylekit.reporting.console import make_console, printable
 from stylekit.reporting.terminal import EXAMPLES, make_table
 
@@ -12,17 +13,16 @@ def show_data(corpus: Corpus, ids: dict[tuple[str, str], list[np.ndarray]], word
     console = make_console()
     headers = ("sentences", "mean tokens", "longest", "unknown", "also in train")
     table = make_table("split", "style", *headers, labels=2)
-    seen = {text for example in corpus.train for text in example.texts.values()}
+    seen = training_fingerprints(corpus)
     for (split, style), sentences in ids.items():
         if not sentences:
             continue
         lengths = np.array([len(sentence) - 1 for sentence in sentences])  # END does not count
         unknown = (np.concatenate(sentences) >= words).sum() / lengths.sum()
-        overlap = sum(text in seen for text in corpus.texts(split, style))
         table.add_row(
             *(split, style, f"{len(sentences):,}", f"{lengths.mean():.1f}", str(lengths.max())),
             f"{unknown:.2%}",
-            "" if split == "train" else f"{overlap:,}",
+            "" if split == "train" else f"{count_seen(corpus.texts(split, style), seen):,}",
         )
     console.print(table)
     console.print(f"\nThe vocabulary has {words:,} tokens.")

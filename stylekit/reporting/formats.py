@@ -89,8 +89,11 @@ def latex(tables: Sequence[Table]) -> str:
             cells = (number(row.cells.get(column)) for column in table.columns)
             lines.append(" & ".join([text(row_name(row)), *cells]) + r" \\")
         lines += [r"\bottomrule", r"\end{tabular}"]
-        lines += [f"% {_one_line(note)}" for note in footnotes(table)]
-        lines += [rf"\caption{{{text(' '.join([caption, *table.verdicts]))}}}", r"\end{table}"]
+        lines += [f"% {_one_line(f'{each.label}: {each.signature}')}" for each in table.columns]
+        lines += [
+            rf"\caption{{{text(' '.join([caption, *table.verdicts, *table.notes]))}}}",
+            r"\end{table}",
+        ]
     return "\n".join(lines) + "\n"
 
 
@@ -103,17 +106,25 @@ def as_csv(tables: Sequence[Table]) -> str:
 
     written = io.StringIO()
     writer = csv.writer(written, lineterminator="\n")
-    header = "direction,test_set,system,seeds,metric,score,spread,low,high,baseline,p,signature"
-    writer.writerow(header.split(","))
+    header = "direction,split,test_set,system,seeds,metric,score,spread,low,high,baseline,p"
+    writer.writerow([*header.split(","), "signature", "notes"])
     for table in tables:
         test_set = f"sha256:{table.task.identity()[:8]}"
+        notes = " ".join([*table.verdicts, *table.notes])
         for row in table.rows:
             for column, cell in row.cells.items():
-                fields = [table.direction, test_set, row.name, len(row.runs), column.metric]
+                fields = [
+                    table.direction,
+                    table.split,
+                    test_set,
+                    row.name,
+                    len(row.runs),
+                    column.metric,
+                ]
                 fields += [cell.mean, cell.spread, *cell.interval, table.baseline, cell.p]
                 writer.writerow(
                     text(each) if isinstance(each, str) else each and round(each, 4)  # type: ignore[call-overload]
-                    for each in (*fields, column.signature)
+                    for each in (*fields, column.signature, notes)
                 )
     # Without a byte-order mark, Excel misreads anything beyond ASCII.
     return "\ufeff" * (not written.getvalue().isascii()) + written.getvalue()

@@ -1,6 +1,5 @@
 """A trained model on other data, or with another search or other metrics."""
 
-import logging
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,10 +12,10 @@ from stylekit.runs.attention import write_attention
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import make_manifest, write_record
 from stylekit.runs.result import Result, write_result
+from stylekit.runs.seen import with_overlap
 from stylekit.runs.trained import TrainedModel, plugins_needed
 
 CHANGEABLE = ("dataset", "metrics", "search", "seed", "plugins")
-log = logging.getLogger(__name__)
 
 
 def evaluate_run(
@@ -53,12 +52,10 @@ def evaluate_run(
                 f"The model rewrites {', '.join(map(str, known))}, and the {split} split has no "
                 f"such sentences. The data's styles are {', '.join(corpus.styles)}."
             )
-        if dataset is None and corpus.hashes()["train"] != trained["data"]["train"]:
-            log.warning("The data is not the run's own. A drawn split may hold text it trained on.")
         scorer.prepare(corpus)
         rewriter = replace(model._rewriter, seed=recipe.seed)
         rewrites = rewriter.rewrite_tasks(tasks, recipe.search)
-        evaluation = scorer.evaluate(rewrites)
+        evaluation = with_overlap(scorer.evaluate(rewrites), RunFolder(run))
 
         manifest = make_manifest(
             recipe, corpus, [task.direction for task in tasks], "evaluate", split

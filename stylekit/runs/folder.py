@@ -22,6 +22,7 @@ class RunFolder:
         self.recipe = self.path / "recipe.toml"
         self.plugins = self.path / "plugins"
         self.vocabularies = self.path / "vocabularies"
+        self.seen = self.path / "seen.safetensors"
         self.log = self.path / "log.jsonl"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.weights = self.path / "model.safetensors"

@@ -27,6 +27,7 @@ class Files:
     output: Path
     source: Path | None
     references: Sequence[Path]
+    origin: str | None  # the source's style
     to: str | None
     encoding: str
 
@@ -43,13 +44,17 @@ def score_files(
         RunFolder(out).check_empty()
     recipe = _recipe(name, metrics, dataset, overrides)
     parts = recipe.metrics
-    scorer = Scorer({key: parts[key] for key in metrics or parts if key in parts})
+    scorer = Scorer({key: parts[key] for key in (*metrics, *parts) if key in parts})
+    if not parts:
+        raise StylekitError("No metric is left to score with. Name one with --metric.")
     corpus = recipe.load_corpus() if dataset else None
     rewrites = [_read(files, corpus) for files in given]
     for task, _ in rewrites:
         lacking = [key for key in scorer.metrics if key not in scorer.usable(task)]
         if lacking and (metrics or not scorer.usable(task)):
             raise StylekitError(f"The metric {lacking[0]!r} needs references. Add --reference.")
+        if lacking:
+            log.warning("Left out, for lack of references: %s.", ", ".join(lacking))
     scorer.prepare(corpus)
     evaluation = scorer.evaluate(rewrites)
     if out:
@@ -70,7 +75,8 @@ def _recipe(name: str, metrics: Sequence[str], dataset: str | None, overrides: O
     recipe = read_recipe(dataset) if dataset else Recipe(name, [], [])
     if not (metrics or under(recipe.layers, "metrics")):
         metrics = [*USUAL_METRICS, *["accuracy"] * bool(dataset)]
-    chosen = Layer({"metrics": {metric: {} for metric in metrics}}, "--metric", Path.cwd())
+    others = {name: False for name in recipe.metrics if metrics}
+    chosen = Layer({"metrics": others | {each: {} for each in metrics}}, "--metric", Path.cwd())
     recipe = replace(recipe, name=name, layers=[*recipe.layers, chosen])
     return recipe.overridden(overrides, only=("metrics", "plugins", *["dataset"] * bool(dataset)))
 
@@ -118,4 +124,8 @@ def _direction(files: Files, corpus: Corpus | None) -> Direction:
         )
         raise StylekitError(f"{problem} {choices(files.to or '', corpus.styles)}")
     others = [style for style in corpus.styles if style != files.to]
-    return Direction("source" if files.source and others[1:] else others[0], str(files.to))
+    if files.origin is None and (files.source or len(others) == 1):
+        return Direction("source" if others[1:] else others[0], str(files.to))
+    if files.origin not in others:
+        raise StylekitError(f"Name the source's style with --from. {choices('', others)}")
+    return Direction(str(files.origin), str(files.to))

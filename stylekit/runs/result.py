@@ -87,7 +87,8 @@ class Result:
             }
 
         directions = {key: Scored(*sets[key], *(scores(s, key) for s in SYSTEMS)) for key in sets}
-        return Evaluation(directions, self._metrics["higher_is_better"], self._metrics["notes"])
+        about = self._metrics["higher_is_better"], self._metrics["notes"], self._manifest["split"]
+        return Evaluation(directions, *about)
 
     def _read_texts(self, direction: Direction) -> tuple[Task, list[str]]:
         def path(role: str) -> Path:

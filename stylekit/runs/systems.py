@@ -1,6 +1,7 @@
 """From result folders to the systems of a comparison: runs that differ only by seed are one."""
 
 import json
+import logging
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,6 +13,8 @@ from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import MAY_CHANGE
 from stylekit.runs.result import Result
 
+log = logging.getLogger(__name__)
+
 
 def find_results(path: Path) -> list[Result]:
     """The result in a folder, or else all those below it."""
@@ -19,11 +22,17 @@ def find_results(path: Path) -> list[Result]:
         raise StylekitError(
             f"{path} is not a folder. `stylekit score --out` makes one from a file."
         )
-    manifest = RunFolder(path).manifest
-    found = [manifest] if manifest.exists() else sorted(path.rglob(manifest.name))
+    if (manifest := RunFolder(path).manifest).exists():
+        return [Result(path)]
+    found = []
+    for each in sorted(path.rglob(manifest.name)):
+        try:
+            found.append(Result(each.parent))
+        except StylekitError as error:  # a run that diverged must not hide the others
+            log.warning("Left out: %s", error)
     if not found:
-        raise StylekitError(f"{path} holds nothing written by run, score or evaluate.")
-    return [Result(each.parent) for each in found]
+        raise StylekitError(f"{path} holds nothing finished by run, score or evaluate.")
+    return found
 
 
 def read_systems(

@@ -22,6 +22,7 @@ from stylekit.runs.attention import write_attention
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import check_same_run, make_manifest, write_record
 from stylekit.runs.result import Result, write_result
+from stylekit.runs.seen import with_overlap, write_seen
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
 from stylekit.training.budget import planned_steps
 from stylekit.training.checks import check_recipe, chosen_directions, dev_metric, parent_run
@@ -123,6 +124,7 @@ class Experiment:
         def record() -> None:
             write_record(folder, manifest, recipe, recipe.to_table())
             self.features.save(folder.vocabularies)
+            write_seen(folder, self.corpus, self.parent)
 
         for stale in (folder.metrics, folder.report):  # of a run that has been given more minutes
             stale.unlink(missing_ok=True)
@@ -141,7 +143,8 @@ class Experiment:
             "dev": {loop.dev.metric: loop.at.best_score},
             "statistics": learner.model.statistics(),
         }
-        write_result(folder, self.scorer.evaluate(rewrites, loop.dev.metric), training=training)
+        evaluation = with_overlap(self.scorer.evaluate(rewrites, loop.dev.metric), folder)
+        write_result(folder, evaluation, training=training)
 
     def _init_from(self) -> RunFolder | None:
         if (parent := parent_run(self.recipe)) is None:

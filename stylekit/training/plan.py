@@ -11,6 +11,7 @@ from typing import Any
 from stylekit.errors import StylekitError
 from stylekit.recipe.layers import find_recipe, parse_overrides, parse_value
 from stylekit.recipe.recipe import Recipe, read_recipe
+from stylekit.runs.folder import RunFolder
 
 
 def plan_runs(
@@ -39,7 +40,14 @@ def plan_runs(
     if len(runs) == 1:
         ((folder, recipe),) = runs.items()
         return [(recipe, out or "runs" / folder.parent)]
-    return [(recipe, (out or Path("runs")) / folder) for folder, recipe in runs.items()]
+    planned = [(recipe, (out or Path("runs")) / folder) for folder, recipe in runs.items()]
+    for _, folder in planned:
+        for parent in folder.parents[:2]:
+            if RunFolder(parent).manifest.exists():
+                raise StylekitError(
+                    f"{parent} holds a single run. Choose another folder with --out."
+                )
+    return planned
 
 
 def _named(recipes: Sequence[str]) -> dict[str, Path]:

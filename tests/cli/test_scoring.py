@@ -91,6 +91,9 @@ def test_seeds_and_varied_values_make_systems(tmp_path):
     assert float(row["score"]) == pytest.approx((first + second) / 2, abs=1e-3)
     assert float(row["spread"]) == pytest.approx(abs(first - second) / 2**0.5, abs=1e-3)
     assert "already holds a run" in refusal(*command)
+    assert "holds a single run" in refusal(*command[:-1], runs[0].folder)
+    write(tmp_path / "all/unfinished/manifest.json", '{"format": 1}')
+    assert "Left out" in cli("compare", "all").stderr
     assert cli(*command, "--resume").stderr.count("finished already") == 4
 
 

@@ -99,6 +99,18 @@ def test_skipped_rows_are_counted(tmp_path, caplog):
     assert "skipped 2 rows with text in one style only (lines 6, 7)" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        ("a.csv", "a,b,\nHello, world,Greetings", "from line 2, have text past the last named"),
+        ("a.tsv", 'a\tb\n"one\ntwo"\tGood day\n5" nail\ty\n', "Set dataset.quoted"),
+    ],
+)
+def test_a_file_that_can_be_read_two_ways_gets_a_warning(tmp_path, caplog, name, content, expected):
+    given(write(tmp_path / name, content), columns=["a", "b"])
+    assert expected in caplog.text
+
+
 def test_three_styles_and_several_references(tmp_path):
     path = write(tmp_path / "a.csv", "a,b,c,b2\nx,y,z,y2\np,q,,\n")
     corpus = given(path, columns={"a": "a", "b": ["b", "b2"], "c": "c"})
@@ -155,11 +167,11 @@ def test_an_untidy_file_gives_the_same_model(tmp_path):
 
 def test_prepare_describes_the_data(tmp_path):
     write(tmp_path / "train.csv", "a,b\n" + "x y,x x x y\n" * 2)
-    write(tmp_path / "test.csv", "a,b\nx y,x new\n")
+    write(tmp_path / "test.csv", "a,b\nX y,x new\n")
     toml = "[dataset]\nname='table'\ntrain='train.csv'\ndev='test.csv'\ntest='test.csv'\n"
     recipe = write(tmp_path / "data.toml", toml + "columns=['a','b']")
     rows = [line.split() for line in succeeds("prepare", recipe).splitlines()]
     assert ["train", "b", "2", "4.0", "4", "0.00%"] in rows
-    assert ["test", "a", "1", "2.0", "2", "0.00%", "1"] in rows
+    assert ["test", "a", "1", "2.0", "2", "50.00%", "1"] in rows
     assert ["test", "b", "1", "2.0", "2", "50.00%", "0"] in rows
     assert "needs" in refusal("run", recipe)

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import stylekit
-from stylekit_plugins.datasets.splits import ENCODING, Skipped
+from stylekit_plugins.datasets.splits import ENCODING, Skipped, log
 
 Row = tuple[int, dict[str, list[str]]]  # a line number, and the texts under each column's name
 DELIMITERS = "\t,;|"
@@ -43,6 +43,7 @@ class RowReader:
     def _delimited(self, path: Path, text: str, skipped: Skipped) -> Iterator[Row]:
         delimiter, header_line, header = self._header(path, text)
         columns = self._columns(header, path, header_line)
+        unnamed = []
         width = max(index for index, name in enumerate(header, 1) if name.strip())
         for line, cells in self._records(path, text, delimiter, strict_from=header_line):
             if line <= header_line:
@@ -58,7 +59,20 @@ class RowReader:
                     f"Put a text that contains {delimiter!r} in double quotes.",
                 )
             else:
+                if any(map(str.strip, cells[width:])):
+                    unnamed.append(line)
                 yield line, {name: cells[index : index + 1] for name, index in columns.items()}
+        if unnamed:
+            log.warning(
+                f"{path}: {len(unnamed)} of the rows, from line {unnamed[0]}, have text past the "
+                f"last named column. If a {delimiter!r} has cut a text, put it in double quotes."
+            )
+        wrapped = any(re.search('""|\n', cell) for cell in QUOTED_CELL.findall(text))
+        if delimiter == "\t" and self.quoted is None and wrapped and not _uses_quotes(text):
+            log.warning(
+                f"{path}: quotes are read as text, though some seem to wrap a cell. "
+                "Set dataset.quoted to true or false to say which is meant."
+            )
 
     def _header(self, path: Path, text: str) -> tuple[str, int, list[str]]:
         """The first row that names every required column, and the delimiter that makes it so."""

@@ -43,6 +43,8 @@ class Chrf(Sacrebleu):
 class Bleu(Sacrebleu):
     """Corpus BLEU against the references."""
 
+    key = "bleu"
+
     def __init__(self, *, tokenize: Tokenize = "13a", lowercase: bool = False) -> None:
         # `force` only silences a warning about text that is already tokenized.
         self.metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
@@ -52,7 +54,7 @@ class Bleu(Sacrebleu):
         """[N,10]: the two lengths, then the matched and the total n-grams of each order."""
         sample = "".join(references[0] for references in task.references[:100])
         if self.advise and len(regex.findall(r"\p{Han}", sample)) > len(sample) / 3:
-            log.warning('BLEU means little on Chinese text without its option tokenize = "zh".')
+            log.warning('Chinese text needs metrics.%s.tokenize = "zh".', self.key)
         self.advise = False
         return super().statistics(task, outputs)
 
@@ -67,6 +69,7 @@ class Bleu(Sacrebleu):
 class SourceBleu(Bleu):
     """Corpus BLEU against the source: how much of its wording is kept."""
 
+    key = "source_bleu"
     needs_references = False
     higher_is_better = None
 
