@@ -53,3 +53,4 @@ from .registry import taggers as taggers
 from .registry import tokenizers as tokenizers
 from .runs.result import Result as Result
 from .runs.trained import TrainedModel as TrainedModel
+from .training.helpers import train_helper as train_helper

@@ -4,10 +4,13 @@ import os
 import random
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from types import MethodType
+from typing import Any
 
 import numpy as np
 import torch
+from torch import nn
 
 from stylekit.errors import StylekitError
 
@@ -92,10 +95,32 @@ def repeatable(threads: int | None) -> Iterator[None]:
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """True fp32. With fewer bits, rounding depends enough on the batch to change words."""
-    usual = torch.backends.cudnn.allow_tf32
-    torch.backends.cudnn.allow_tf32 = False
-    try:
+    cudnn: Any = torch.backends.cudnn
+    switches: list[tuple[Any, str, Any]] = []
+    if device.type == "cuda" and hasattr(cudnn, "rnn"):
+        users = cudnn.rnn, cudnn.conv, torch.backends.cuda.matmul
+        switches = [(each, "fp32_precision", "ieee") for each in users]
+    elif device.type == "cuda":  # before torch 2.9
+        switches = [(each, "allow_tf32", False) for each in (cudnn, torch.backends.cuda.matmul)]
+    with ExitStack() as stack:
+        for owner, name, value in switches:
+            stack.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, value)
         with torch.autocast(device.type, enabled=False):
             yield
-    finally:
-        torch.backends.cudnn.allow_tf32 = usual
+
+
+def keep_recurrent_in_fp32(network: nn.Module) -> None:
+    """cuDNN's LSTMs and GRUs may take autocast to mean fp16, where small gradients vanish."""
+
+    def in_fp32(layer: nn.RNNBase, input: Any, hx: Any = None) -> Any:
+        if isinstance(hx, tuple):
+            hx = tuple(each.float() for each in hx)
+        elif hx is not None:
+            hx = hx.float()
+        with torch.autocast(input.data.device.type, enabled=False):
+            return type(layer).forward(layer, input.float(), hx)
+
+    for layer in network.modules():
+        if type(layer) in (nn.LSTM, nn.GRU, nn.RNN):
+            vars(layer)["forward"] = MethodType(in_fp32, layer)

@@ -12,10 +12,14 @@ from safetensors.torch import load_file
 
 import stylekit
 from stylekit.cli import main
+from stylekit.features import Featurizer
+from stylekit.recipe.recipe import read_recipe
+from stylekit.training.preparation import prepare_data
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
 TOY = FIXTURES / "toy.toml"
+REVIEWS = FIXTURES / "reviews.toml"
 COMMAND = [sys.executable, "-m", "stylekit"]
 COUNTS = stylekit.Counts(words=20, tags=7, styles=3)
 SIZES = stylekit.Sizes(words=20, tags=7, styles=3, embedding=4, features=6, hidden=5)
@@ -60,6 +64,12 @@ def toy_with(folder, toml="", plugin=None):
         write(folder / "mine.py", f"import torch\nimport stylekit\n{plugin}")
         head += 'plugins = ["mine.py"]\n'
     return write(folder / "mine.toml", head + toml)
+
+
+def training_data(recipe, *settings):
+    recipe = read_recipe(recipe, settings)
+    corpus, features = recipe.load_corpus(), Featurizer(recipe.tokenizer, recipe.tagger)
+    return prepare_data(corpus, corpus.directions, features, max_length=100)
 
 
 def code_blocks(page, language):

@@ -5,6 +5,19 @@ import math
 import torch
 from torch import Tensor, nn
 
+import stylekit
+
+
+def previous_words(target: Tensor) -> Tensor:
+    """target [B,T] -> the word before each position."""
+    return torch.cat([torch.full_like(target[:, :1], stylekit.START), target[:, :-1]], dim=1)
+
+
+def last_states(states: Tensor, mask: Tensor) -> Tensor:
+    """states [B,S,H], mask [B,S] -> those of each row's last real token [B,H]."""
+    last = mask.sum(1) - 1
+    return states.take_along_dim(last[:, None, None], dim=1)[:, 0]
+
 
 def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
     """states [B,S,H], mask [B,S] -> [B,H]."""

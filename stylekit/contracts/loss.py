@@ -44,11 +44,14 @@ class Step(Protocol):
 
     @property
     def transfer(self) -> Pass:
-        """Into the target style."""
+        """Into the target style. With no pairs it has only a rewrite, which is freely decoded."""
 
     @property
     def reconstruction(self) -> Pass:
         """Into the source's own style."""
+
+    def sample(self, sentences: int) -> Pass:
+        """Draws a new rewrite of each of the batch's first sentences, as the pass's target."""
 
 
 class Loss(nn.Module, ABC):

@@ -1,5 +1,6 @@
 """The training set, and the batch that each step gets from it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,21 +24,30 @@ class TrainingData:
     texts: EncodedTexts  # N sentences
     styles: np.ndarray  # [N], each sentence's index into corpus.styles
     pairs: np.ndarray  # [P,2], the source's and the target's index into texts
+    target_styles: np.ndarray  # [P]
+    split: Callable[[str], list[str]]  # the tokenizer's
+
+    @property
+    def paired(self) -> bool:
+        """If not, a sentence is its own partner in `pairs`, once for each style to write it in."""
+        return bool((self.pairs[:, 0] != self.pairs[:, 1]).any())
 
 
 @dataclass(frozen=True)
 class Batch:
     source: Sentences
-    target: Sentences
+    target: Sentences | None  # None if the data has no pairs
     source_style: Tensor  # [B]
     target_style: Tensor  # [B]
+    rows: np.ndarray  # [B], each one's index into TrainingData.pairs
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
             self.source.to(device),
-            self.target.to(device),
+            self.target and self.target.to(device),
             send(self.source_style, device),
             send(self.target_style, device),
+            self.rows,
         )
 
 
@@ -65,7 +75,7 @@ class Batches:
             if rows and (rows == size if size else (rows + 1) * length > tokens):
                 self.cuts.append(index)
         self.cuts.append(len(self.lengths))
-        self._epoch = -1
+        self._epoch, self._paired = -1, data.paired
 
     @property
     def per_epoch(self) -> int:
@@ -83,8 +93,10 @@ class Batches:
         sources, targets = self.data.pairs[rows].T
         hidden, width = self._hidden(step, len(rows)), self.lengths[rows[-1]]
         source, target = self.data.texts.pairs(sources, targets, hidden, width)
-        styles = torch.from_numpy(self.data.styles[[sources, targets]])
-        return Batch(source, target, styles[0], styles[1])
+        styles = torch.from_numpy(
+            np.stack([self.data.styles[sources], self.data.target_styles[rows]])
+        )
+        return Batch(source, target if self._paired else None, styles[0], styles[1], rows)
 
     def _hidden(self, step: int, rows: int) -> np.ndarray | None:
         """[B,V]: words to pass off as unknown, which teaches a model to carry such words over.

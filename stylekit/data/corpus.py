@@ -5,7 +5,7 @@ import itertools
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from stylekit.errors import StylekitError, choices
@@ -45,6 +45,7 @@ class Task:
     direction: Direction
     sources: Sequence[str]
     references: Sequence[Sequence[str]]
+    signature: str = ""  # the corpus's
 
     @property
     def has_references(self) -> bool:
@@ -62,7 +63,7 @@ class Task:
         total = len(self.sources)
         kept = [i * total // min(size, total) for i in range(min(size, total))]
         sources, references = [self.sources[i] for i in kept], [self.references[i] for i in kept]
-        return Task(self.direction, sources, references)
+        return replace(self, sources=sources, references=references)
 
 
 @dataclass(frozen=True)
@@ -73,6 +74,8 @@ class Corpus:
     train: Sequence[Example]
     dev: Sequence[Example]
     test: Sequence[Example]
+    # How the text was changed, such as "text:lowercase". Every score's signature repeats it.
+    signature: str = field(default="", kw_only=True)
 
     def __post_init__(self) -> None:
         for name in ("styles", *SPLITS):  # a generator could be read only once
@@ -120,7 +123,8 @@ class Corpus:
             example for example in examples if example.answers(direction.target)
         ] or examples
         sources = [example.texts[direction.source] for example in examples]
-        return Task(direction, sources, [example.answers(direction.target) for example in examples])
+        references = [example.answers(direction.target) for example in examples]
+        return Task(direction, sources, references, self.signature)
 
     def tasks(self, split: str, directions: Sequence[Direction]) -> list[Task]:
         """The directions that have any sentence in the split."""

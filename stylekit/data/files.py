@@ -25,13 +25,17 @@ def cache_folder(name: str) -> Path:
 
 def cached(name: str, key: Any, compute: Callable[[], Any]) -> Any:
     """What `compute` gives, kept on disk under `key`. Both must be JSON."""
+    return json.loads(cached_bytes(name, key, lambda: json.dumps(compute()).encode()))
+
+
+def cached_bytes(name: str, key: Any, compute: Callable[[], bytes]) -> bytes:
     path = cache_folder(name) / hashlib.sha256(json.dumps(key).encode()).hexdigest()
     try:
-        return json.loads(zlib.decompress(path.read_bytes()))
+        return zlib.decompress(path.read_bytes())
     except (OSError, zlib.error):
         value = compute()
     try:
-        write_whole(path, zlib.compress(json.dumps(value).encode(), level=1))
+        write_whole(path, zlib.compress(value, level=1))
     except (OSError, StylekitError) as error:
         log.warning(
             "The %s are not cached. Set STYLEKIT_CACHE to a writable folder. %s", name, error

@@ -8,7 +8,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -33,6 +33,8 @@ def packed_layers(model: nn.Module) -> Iterator[None]:
 
 def _faster(layer: nn.Module) -> "_Linear | _LSTM | None":
     if type(layer) not in (nn.Linear, nn.LSTM) or "forward" in vars(layer):
+        return None
+    if layer._forward_pre_hooks:  # weight and spectral normalisation remake the weights in one
         return None
     weight = next(layer.parameters())
     if not weight.is_cpu or weight.dtype != torch.float32 or weight.numel() < SMALLEST:
@@ -68,7 +70,7 @@ class _LSTM:
 
     @cached_property
     def gates(self) -> _Linear:
-        into, across, bias, other_bias = self.lstm.parameters()
+        into, across, bias, other_bias = cast(list[Tensor], self.lstm.all_weights[0])
         return _Linear(torch.cat([into, across], dim=1), bias + other_bias)
 
     def __call__(self, input: Any, hx: tuple[Tensor, Tensor] | None = None) -> Any:

@@ -150,4 +150,5 @@ class Scorer:
 
     def _signature(self, name: str, task: Task) -> str:
         options = "|".join(f"{key}:{value}" for key, value in self.parts[name].options.items())
-        return self.metrics[name].signature(task) or options or name
+        own = self.metrics[name].signature(task) or options or name
+        return f"{own}|{task.signature}" if task.signature else own

@@ -41,6 +41,7 @@ class TrainSettings:
     warmup_steps: NonNegativeInt = 0
     schedule: Literal["constant", "linear"] = "constant"
     clip_norm: PositiveFloat | None = None
+    keep: Literal["best", "last"] = "best"
     keep_best: str | None = None
     dev_steps: PositiveInt | None = None
     dev_size: PositiveInt = 300

@@ -1,5 +1,6 @@
 """The record of how a run was made, and the check that a resumed run is still the same one."""
 
+import hashlib
 import platform
 from collections.abc import Iterator, Sequence
 from importlib import metadata
@@ -13,7 +14,7 @@ from stylekit.data.files import write_json, write_whole
 from stylekit.errors import StylekitError
 from stylekit.recipe.layers import read_layer
 from stylekit.recipe.recipe import Recipe
-from stylekit.registry import REGISTRIES
+from stylekit.registry import REGISTRIES, Part
 from stylekit.runs.folder import FORMAT, RunFolder
 
 PACKAGES = (
@@ -60,6 +61,16 @@ def package_versions() -> dict[str, str]:
     return dict(sorted(versions.items()))
 
 
+def loss_files(recipe: Recipe) -> dict[str, str]:
+    """The sha256 of each file that a loss's option names. Such a file is training data too."""
+    return {
+        f"losses.{name}.{key}": hashlib.sha256(value.read_bytes()).hexdigest()
+        for name, (part, _) in recipe.losses.items()
+        for key, value in part.options.items()
+        if isinstance(value, Path) and value.is_file()
+    }
+
+
 def write_record(
     folder: RunFolder, manifest: dict[str, Any], recipe: Recipe, table: dict[str, Any]
 ) -> None:
@@ -77,6 +88,11 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         for split, digest in corpus.hashes().items()
         if digest != manifest["data"][split]
     ]
+    files, stored_files = loss_files(recipe), manifest.get("files", {})
+    both = [key for key in files if key in stored_files]
+    differences += [
+        f"The file {key} has changed." for key in both if files[key] != stored_files[key]
+    ]
     stored = manifest["plugins"]
     current = dict(zip(_plugin_copies(recipe), (file.sha256 for file in recipe.files), strict=True))
     for copy in {**stored, **current}:
@@ -87,9 +103,7 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
             differences.append(f"The plugin file {Path(copy).name} {change}.")
     if folder.recipe.exists():
         # Data may move: its hashes say whether it is the same.
-        moved = {
-            f"dataset.{key}" for key, value in recipe.dataset.options.items() if _is_path(value)
-        }
+        moved = {*both, *_path_keys(recipe.dataset, "dataset")}
         before = read_layer(folder.recipe).value
         if (parent := before["train"]["init_from"]) and not Path(parent).exists():
             moved.add("train.init_from")
@@ -112,6 +126,14 @@ def _differences(before: Any, now: Any, key: str, ignored: set[str]) -> Iterator
     else:
         before, now = ("absent" if value is None else repr(value) for value in (before, now))
         yield f"{key} was {before} and is now {now}."
+
+
+def _path_keys(part: Part[Any], table: str) -> Iterator[str]:
+    for key, value in part.options.items():
+        if isinstance(value, Part):
+            yield from _path_keys(value, f"{table}.{key}")
+        elif _is_path(value):
+            yield f"{table}.{key}"
 
 
 def _is_path(value: Any) -> bool:

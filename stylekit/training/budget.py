@@ -5,13 +5,14 @@ from itertools import pairwise
 
 import numpy as np
 
-from stylekit.data.batches import Batches
+from stylekit.data.batches import Batches, TrainingData
 from stylekit.recipe.settings import TrainSettings
 
 STEPS_PER_ROOT = 130
 FEWEST_STEPS = 200
 MOST_EPOCHS = 6
 SAMPLE = 2000  # pairs
+UNPAIRED_SHARE = 0.5  # with no targets, the share that cannot be copied is not known
 
 
 def planned_steps(settings: TrainSettings, batches: Batches) -> int:
@@ -24,11 +25,17 @@ def planned_steps(settings: TrainSettings, batches: Batches) -> int:
         return settings.max_steps
     if settings.epochs:
         return math.ceil(settings.epochs * batches.per_epoch)
-    texts, pairs = batches.data.texts, batches.data.pairs
+    share = _new_share(batches.data) if batches.data.paired else UNPAIRED_SHARE
+    steps = STEPS_PER_ROOT * math.sqrt(batches.per_epoch) * share
+    return max(FEWEST_STEPS, 100 * round(min(steps, MOST_EPOCHS * batches.per_epoch) / 100))
+
+
+def _new_share(data: TrainingData) -> float:
+    """Of the targets' word pairs, those that their sources lack."""
+    texts, pairs = data.texts, data.pairs
     new = total = 0
     for source, target in pairs[np.linspace(0, len(pairs) - 1, SAMPLE, dtype=int)].tolist():
         copyable = set(pairwise(texts[source].tolist()))
         wanted = list(pairwise(texts[target].tolist()))
         new, total = new + sum(pair not in copyable for pair in wanted), total + len(wanted)
-    steps = STEPS_PER_ROOT * math.sqrt(batches.per_epoch) * new / total
-    return max(FEWEST_STEPS, 100 * round(min(steps, MOST_EPOCHS * batches.per_epoch) / 100))
+    return new / total

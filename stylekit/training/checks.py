@@ -1,6 +1,8 @@
 """Finding a recipe's mistakes early: most before any data is read, and all before training."""
 
-from stylekit.data.corpus import Corpus, Direction
+from collections.abc import Sequence
+
+from stylekit.data.corpus import Corpus, Direction, Task
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.scoring import Scorer
 from stylekit.features import Featurizer
@@ -51,11 +53,12 @@ def parent_run(recipe: Recipe) -> RunFolder | None:
     return parent
 
 
-def dev_metric(recipe: Recipe, scorer: Scorer) -> str:
+def dev_metric(recipe: Recipe, scorer: Scorer, dev: Sequence[Task] = ()) -> str:
     """The metric whose dev score chooses the weights to keep."""
     if not (ranked := scorer.ranking):
         raise recipe.error("metrics", "The recipe needs a metric that ranks, such as bleu.")
-    name = recipe.train.keep_best or ranked[0]
+    usable = [name for name in ranked if any(name in scorer.usable(task) for task in dev)]
+    name = recipe.train.keep_best or (usable or ranked)[0]
     if name not in ranked:
         message = f"{name!r} is not one of the recipe's metrics that rank outputs."
         raise recipe.error("train.keep_best", f"{message} {choices(name, ranked)}")

@@ -10,7 +10,7 @@ import torch
 
 from stylekit.contracts.model import Model
 from stylekit.data.batches import Batches, TrainingData
-from stylekit.data.corpus import Corpus
+from stylekit.data.corpus import Corpus, Task
 from stylekit.decoding.rewriter import Rewriter
 from stylekit.decoding.segments import usual_length
 from stylekit.errors import StylekitError
@@ -20,7 +20,7 @@ from stylekit.hardware import choose_device, choose_precision, repeatable, seed_
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.attention import write_attention
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import check_same_run, make_manifest, write_record
+from stylekit.runs.record import check_same_run, loss_files, make_manifest, write_record
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap, write_seen
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
@@ -88,8 +88,6 @@ class Experiment:
         self.data = prepare_data(
             corpus, self.directions, self.features, settings.max_length, fit=not self.parent
         )
-        if len(self.data.pairs) == 0:
-            raise StylekitError("Training needs pairs of sentences, and this data has none.")
         self.scorer.prepare(corpus)
         self.scorer.rehearse(corpus.tasks("dev", self.directions)[0].thinned(3))
 
@@ -104,12 +102,13 @@ class Experiment:
             settings.unknown_count,
         )
         steps = planned_steps(settings, batches)
+        dev = self._dev_set()  # a mistake here must not wait for the losses to prepare
         learner = self._learner(self.data, steps)
         usual = usual_length(text for row in self.corpus.train for text in row.texts.values())
         rewriter = Rewriter(
             learner.model, self.features, self.corpus.styles, usual, self.device, recipe.seed
         )
-        loop = Loop(learner, batches, self._dev_score(rewriter), folder, monitor, recipe.seed)
+        loop = Loop(learner, batches, self._dev_score(rewriter, *dev), folder, monitor, recipe.seed)
         machine = {
             "device": self.device.type,
             "precision": self.precision,
@@ -119,7 +118,7 @@ class Experiment:
         if self.parent is folder and (before := folder.read_manifest()["machine"]) != machine:
             log.warning("The run began on %s. Its result may differ from an unbroken one.", before)
         manifest = make_manifest(recipe, self.corpus, self.directions)
-        manifest |= {"usual_length": usual, "machine": machine}
+        manifest |= {"usual_length": usual, "machine": machine, "files": loss_files(recipe)}
 
         def record() -> None:
             write_record(folder, manifest, recipe, recipe.to_table())
@@ -169,17 +168,22 @@ class Experiment:
             loss.prepare(data, model)
         return Learner(model, losses, self.settings, steps, self.device, self.precision)
 
-    def _dev_score(self, rewriter: Rewriter) -> DevScore:
-        """The mean over directions, by greedy search, on an even sample of the dev split."""
-        name = dev_metric(self.recipe, self.scorer)
+    def _dev_set(self) -> tuple[str, list[Task]]:
+        """The dev metric, and an even sample of the split in each direction that it can score."""
         dev = [
             task.thinned(self.settings.dev_size)
             for task in self.corpus.tasks("dev", self.directions)
         ]
+        name = dev_metric(self.recipe, self.scorer, dev)
         dev = [task for task in dev if name in self.scorer.usable(task)]
         if not dev:
             message = f"{name!r} needs references, and the dev split has none."
-            raise self.recipe.error("train.keep_best", message)
+            advice = ' For data with no pairs, extend "yelp".' * (not self.data.paired)
+            raise self.recipe.error("train.keep_best", message + advice)
+        return name, dev
+
+    def _dev_score(self, rewriter: Rewriter, name: str, dev: list[Task]) -> DevScore:
+        """The mean over directions, by greedy search."""
         greedy = replace(self.recipe.search, beam=1, sample=False)
 
         def measure() -> float:

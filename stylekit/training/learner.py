@@ -11,9 +11,10 @@ from stylekit.contracts.loss import Loss
 from stylekit.contracts.model import Model
 from stylekit.data.batches import Batch
 from stylekit.errors import StylekitError
+from stylekit.hardware import keep_recurrent_in_fp32
 from stylekit.recipe.settings import LossSettings, TrainSettings
 from stylekit.runs.tensors import load_weights
-from stylekit.training.step import SharedStep
+from stylekit.training.step import NoPairs, SharedStep
 
 GRADIENT = "gradient norm"
 log = logging.getLogger(__name__)
@@ -32,6 +33,8 @@ class Learner:
         self.model, self.losses, self.settings = model, losses, settings
         self.total_steps, self.device, self.precision = total_steps, device, precision
         self.modules = nn.ModuleList([model, *(loss for loss, _ in losses.values())]).to(device)
+        if device.type == "cuda":
+            keep_recurrent_in_fp32(self.modules)
         self.parameters = [each for each in self.modules.parameters() if each.requires_grad]
         groups = [  # biases and gains do not decay
             {
@@ -60,9 +63,7 @@ class Learner:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
             for name, (loss, settings) in self.losses.items():
                 if settings.applies_at(number):
-                    value = loss(step)
-                    if not isinstance(value, Tensor) or value.dim():
-                        raise StylekitError(f"The loss {name!r} must return a scalar tensor.")
+                    value = _value(name, loss, step)
                     if number == 1 and not value.requires_grad:
                         log.warning("The loss %r has no gradient, so it trains nothing.", name)
                     values[name] = value.detach().float()
@@ -91,6 +92,19 @@ class Learner:
             index, name = key.split("/")
             moments.setdefault(int(index), {})[name] = each.clone()
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
+
+
+def _value(name: str, loss: Loss, step: SharedStep) -> Tensor:
+    try:
+        value = loss(step)
+    except NoPairs:
+        message = (
+            f"The loss {name!r} reads each sentence's right answer, and the data has no pairs."
+        )
+        raise StylekitError(message) from None
+    if not isinstance(value, Tensor) or value.dim():
+        raise StylekitError(f"The loss {name!r} must return a scalar tensor.")
+    return value
 
 
 def section(tensors: Mapping[str, Tensor], name: str) -> dict[str, Tensor]:

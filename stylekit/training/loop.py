@@ -80,7 +80,7 @@ class Loop:
             log.info("Resuming after step %d.", self.at.step)
 
     def run(self, on_first_step: Callable[[], None]) -> None:
-        """Trains, and leaves the model with the weights that were best on dev.
+        """Trains, and leaves the model with the weights to keep.
 
         `on_first_step` is called once a step has worked, before anything is written.
         """
@@ -108,7 +108,7 @@ class Loop:
             # Randomness follows the step, so a checkpoint needs no generator's state.
             seed_everything(self.seed, at.step)
             batch = self.batches.at(at.step)
-            at.tokens += int(batch.target.mask.sum())
+            at.tokens += int((batch.target or batch.source).mask.sum())
             self._unread.append((at.step, self.learner.learn(at.step, batch)))
             if at.step == 1:
                 on_first_step()
@@ -156,7 +156,8 @@ class Loop:
     def _score(self) -> None:
         self._read_losses()
         score, best = self.dev.measure(), self.at.best_score
-        if best is None or (score >= best if self.dev.higher_is_better else score <= best):
+        better = best is None or (score >= best if self.dev.higher_is_better else score <= best)
+        if better or self.settings.keep == "last":
             self.at.best_step, self.at.best_score = self.at.step, score
             self.best = snapshot(self.learner.model.state_dict())
         self._write(dev={self.dev.metric: score})

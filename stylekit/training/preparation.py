@@ -26,20 +26,27 @@ def prepare_data(
     """Tokenizes and tags the training split. With `fit`, it makes the vocabularies too."""
     texts: list[str] = []
     styles, pairs = [], []
+    number = {style: index for index, style in enumerate(corpus.styles)}
     for example in corpus.train:
         rows = {}
-        for index, style in enumerate(corpus.styles):
+        for style, index in number.items():
             if style in example.texts:
                 rows[style] = len(texts)
                 texts.append(example.texts[style])
                 styles.append(index)
-        pairs += [(rows[a], rows[b]) for a, b in directions if a in rows and b in rows]
+        for source, target in directions:
+            if source in rows:  # a sentence with no answer is its own partner
+                pairs.append((rows[source], rows.get(target, rows[source]), number[target]))
+    every = np.array(pairs, dtype=int).reshape(-1, 3)
+    if (answered := every[:, 0] != every[:, 1]).any():
+        every = every[answered]
+    elif lacking := {style for each in directions for style in each if number[style] not in styles}:
+        raise StylekitError(f"The training split has no text in the style {min(lacking)!r}.")
 
     encoded = features.fit(texts) if fit else features.encode(texts, cache=True)
-    every = np.array(pairs, dtype=int).reshape(-1, 2)
-    kept = every[encoded.lengths()[every].max(1) - 1 <= max_length]  # END does not count
+    kept = every[encoded.lengths()[every[:, :2]].max(1) - 1 <= max_length]  # END does not count
     too_long = f"longer than train.max_length ({max_length} tokens)"
-    if pairs and len(kept) == 0:
+    if len(kept) == 0:
         raise StylekitError(f"Every training pair is {too_long}.")
     if len(kept) < len(every):
         log.warning(
@@ -47,7 +54,13 @@ def prepare_data(
         )
     training_only = replace(corpus, dev=(), test=())
     return TrainingData(
-        training_only, features.tokenizer.vocabulary, encoded, np.array(styles), kept
+        training_only,
+        features.tokenizer.vocabulary,
+        encoded,
+        np.array(styles),
+        pairs=kept[:, :2],
+        target_styles=kept[:, 2],
+        split=features.tokenizer.split,
     )
 
 

@@ -32,7 +32,11 @@ def install(folder):
     if not (folder / "bin" / "onmt_train").exists():
         subprocess.run([sys.executable, "-m", "venv", folder], check=True)
         pip = [python, "-m", "pip", "install", "--quiet"]
-        subprocess.run([*pip, f"torch=={version('torch')}", *NEEDS], check=True)
+        torch, build = f"torch=={version('torch')}", version("torch").partition("+")[2]
+        if subprocess.run([*pip, torch], check=False).returncode:  # PyPI has no "+cpu" build
+            index = f"https://download.pytorch.org/whl/{build}"
+            subprocess.run([*pip, torch, "--extra-index-url", index], check=True)
+        subprocess.run([*pip, *NEEDS], check=True)
         subprocess.run([*pip, "--no-deps", "OpenNMT-py==3.5.1"], check=True)
     return python
 
@@ -70,9 +74,23 @@ def measure(python, texts, work, steps, on_gpu):
         run = median_run(
             [python, "-m", "onmt.bin.translate", *options.split()], work, **ENVIRONMENT
         )
-        outputs = list(map(join, (work / "peer.txt").read_text().splitlines()))
-        figures[f"beam {beam}"] = run.figures() | {"bleu": bleu(outputs, texts["test.asv"])}
+        written = (work / "peer.txt").read_text().splitlines()
+        scores = bleus(written, tokens["test.kjv"], dict(common), texts["test.asv"])
+        figures[f"beam {beam}"] = run.figures() | scores
     return figures
+
+
+def bleus(written, sources, known, references):
+    """The peer's -replace_unk leaves <unk> in place, so they are filled as stylekit's are."""
+
+    def filled(line, source):
+        rare = (token for token in source if token not in known)
+        return re.sub("<unk>", lambda _: next(rare, ""), line)
+
+    return {
+        "bleu": bleu(list(map(join, map(filled, written, sources))), references),
+        "bleu_as_written": bleu(list(map(join, written)), references),
+    }
 
 
 def bleu(outputs, references):

@@ -1,6 +1,6 @@
 """Runs OpenNMT-py and stylekit one after the other on Carlson's KJV→ASV, and prints the ratios.
 
-It takes about 20 minutes on two cores with bf16. Use a quiet machine. Each stage's figures are kept
+It takes about 25 minutes on two cores with bf16. Use a quiet machine. Each stage's figures are kept
 in WORK/speed.json, and a stage that is there already is not run again.
 """
 
@@ -66,12 +66,16 @@ def matrix_use(run, tokens_a_second, work):
 
 def show(figures):
     theirs, use = figures["peer"], figures["matrix use"]
-    rate, other = (each["tokens_a_second"] for each in (figures["peer shape"], theirs["train"]))
-    print(
-        f"Training: {rate:,} tokens a second against {other:,}, {rate / other:.2f} times as many."
-    )
+    other = theirs["train"]["tokens_a_second"]
+    for name, ours in figures.items():
+        if rate := ours.get("tokens_a_second"):
+            print(
+                f"{name}: {rate:,} tokens a second, {rate / other:.2f} times the peer's {other:,}."
+            )
     share = use["training_gflops"] / use["machine_gflops"]
-    print(f"That is {share:.0%} of {use['machine_gflops']} GFLOP/s in {use['precision']}.\n")
+    print(
+        f"Its shape reaches {share:.0%} of {use['machine_gflops']} GFLOP/s in {use['precision']}.\n"
+    )
     print(f"{'':34}{'seconds':>9}{'peer':>9}{'ratio':>7}{'GB':>6}{'peer':>6}{'BLEU':>7}{'peer':>7}")
     for name, ours in figures.items():
         if "bleu" in ours:
@@ -82,6 +86,7 @@ def show(figures):
                 f"{against['seconds'] / ours['seconds']:7.2f}{ours['peak_gb']:6.2f}"
                 f"{against['peak_gb']:6.2f}{ours['bleu']:7.2f}{theirs[beam]['bleu']:7.2f}"
             )
+    print("The main job's BLEU is on its own edition of the verses, and the others on Carlson's.")
     print(f"\n--help takes {figures['help']['seconds']} s.")
 
 
@@ -90,13 +95,20 @@ def main():
     parser.add_argument("work", type=Path, metavar="WORK", help="a folder for runs and figures")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32"])
-    parser.add_argument("--peer-python", help="of an environment that has the peer already")
+    parser.add_argument(
+        "--peer-python", type=Path, help="of an environment that has the peer already"
+    )
     parser.add_argument("--steps", type=int, default=2400, help="of the peer and of its shape")
     given = parser.parse_args()
     work, device = given.work.resolve(), given.device
     work.mkdir(parents=True, exist_ok=True)
     file = work / "speed.json"
-    figures = json.loads(file.read_text()) if file.exists() else {"machine": machine()}
+    asked = {"device": device, "precision": given.precision, "steps": given.steps}
+    figures = (
+        json.loads(file.read_text()) if file.exists() else {"machine": machine(), "asked": asked}
+    )
+    if figures["asked"] != asked:
+        sys.exit(f"{file} has the figures for {figures['asked']}. Choose another folder.")
 
     def stage(name, measure, *arguments):
         if name not in figures:
@@ -106,12 +118,22 @@ def main():
 
     texts = json.loads(timed([sys.executable, "-c", TEXTS], work).output)
     (work / "test.txt").write_text("".join(f"{line}\n" for line in texts["test.kjv"]))
-    python = given.peer_python or peer.install(work / "peer")
+    python = given.peer_python.absolute() if given.peer_python else peer.install(work / "peer")
     stage("peer", peer.measure, python, texts, work, given.steps, device == "cuda")
 
     settings = [f"train.device={device}", f"train.precision={given.precision}"]
     shape = [*settings, f"train.max_steps={given.steps}"]
     stage("peer shape", train, HERE.resolve() / "peer_shape.toml", "shape", work, shape)
+    if device == "cpu":
+        listed = [*shape, "model.shortlist=512"]
+        stage(
+            "peer shape, shortlist",
+            train,
+            HERE.resolve() / "peer_shape.toml",
+            "listed",
+            work,
+            listed,
+        )
     stage("matrix use", matrix_use, work / "shape", figures["peer shape"]["tokens_a_second"], work)
     stage("main job", train, "bible_kjv_asv", "main", work, settings)
     unpruned = ["--set", "search.prune=false"]

@@ -1,3 +1,5 @@
+import platform
+
 import pytest
 import torch
 from torch import nn
@@ -37,3 +39,15 @@ def test_new_weights_are_packed_again():
     layer.weight *= 2
     with packed_layers(layer):
         assert_close(layer(inputs), 2 * before)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="layers are packed only on x86")
+@torch.no_grad()
+def test_plain_layers_are_packed_and_those_that_remake_their_weights_are_not():
+    plain, hooked = nn.Linear(256, 256), nn.utils.spectral_norm(nn.Linear(256, 256)).eval()
+    hooked.weight_orig.normal_()  # as loading a run's weights does
+    inputs = torch.randn(3, 256)
+    with packed_layers(nn.Sequential(plain, hooked)):
+        found = hooked(inputs)
+        assert "forward" in vars(plain)
+    torch.testing.assert_close(found, hooked(inputs))

@@ -17,10 +17,10 @@ from stylekit_plugins.encoders.bilstm import BiLSTM
 from stylekit_plugins.layers import Attention
 from stylekit_plugins.losses.alignment import ContentAlignment, StyleAlignment
 from stylekit_plugins.losses.likelihood import Reconstruction, Transfer
-from stylekit_plugins.models.dual_encoder.embeddings import Embeddings
 from stylekit_plugins.models.dual_encoder.follow import Follow
 from stylekit_plugins.models.dual_encoder.heads import Heads
 from stylekit_plugins.models.dual_encoder.model import DualEncoder
+from stylekit_plugins.models.embeddings import Embeddings
 
 MASK = torch.tensor([[True, True, True, False]])
 
@@ -196,7 +196,7 @@ def test_only_style_input_tells_the_content_head_the_style(style_input):
 def test_the_adjuster_gets_the_style_states_the_previous_words_and_the_target_style(step):
     given = []
     step.model.adjuster.register_forward_pre_hook(lambda _, arguments: given.extend(arguments))
-    Transfer()(step)
+    Transfer(COUNTS)(step)
     states, _, previous, style = given
     assert states is step.encoded.style
     assert style.tolist() == [1, 0, 0]
@@ -206,16 +206,19 @@ def test_the_adjuster_gets_the_style_states_the_previous_words_and_the_target_st
 @pytest.fixture
 def step():
     source, target = sentences([5, 6, 7], [8], [9, 4]), sentences([5, 9], [10, 11, 12], [4])
-    batch = stylekit.Batch(source, target, torch.tensor([0, 1, 2]), torch.tensor([1, 0, 0]))
+    styles = torch.tensor([0, 1, 2]), torch.tensor([1, 0, 0])
+    batch = stylekit.Batch(source, target, *styles, np.arange(3))
     return SharedStep(1, DualEncoder(COUNTS, embedding=4, tag_embedding=2, hidden=5), batch)
 
 
-@pytest.mark.parametrize(("loss", "side"), [(Transfer, "target"), (Reconstruction, "source")])
+@pytest.mark.parametrize(
+    ("loss", "side"), [(Transfer(COUNTS), "target"), (Reconstruction(), "source")]
+)
 def test_cross_entropy_is_a_mean_per_word(step, loss, side):
     answer, style = getattr(step.batch, side).ids, getattr(step.batch, f"{side}_style")
     table = array(step.model.score(step.encoded, answer, style).distribution())
     each = [-table[b, t, word] for (b, t), word in np.ndenumerate(answer.numpy()) if word]
-    close(loss()(step), np.mean(each))
+    close(loss(step), np.mean(each))
 
 
 def test_alignments(step):

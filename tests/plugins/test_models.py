@@ -7,11 +7,12 @@ from torch.testing import assert_close
 
 import stylekit
 from stylekit import Part
-from stylekit_plugins.models.dual_encoder.shortlist import Shortlist
+from stylekit_plugins.models.output.shortlist import Shortlist
 
 EXTRAS = {"copy": True, "follow": True, "style_input": True}
 PRINTED = {"decoder": Part(stylekit.decoders, "lstm", {"query": "previous_word"})}
 VARIANTS = [EXTRAS, PRINTED, PRINTED | EXTRAS, {"style_encoder": None}, {"adjuster": None}]
+VARIANTS.append({"adjuster": Part(stylekit.adjusters, "fixed_query"), "copy": True})
 MODELS = [Part(stylekit.models, name) for name in stylekit.models.names()]
 MODELS += [Part(stylekit.models, "dual_encoder", options) for options in VARIANTS]
 SOURCES = [[5, 6, 5, 6, 7, 25, 5, 6], [9], [20, 4, 20]]
@@ -86,7 +87,7 @@ def test_a_shortlist_is_exact_about_other_words_and_every_log_probability_is_fin
 
 
 def test_the_likeliest_word_is_the_best_one_allowed(model):
-    if gate := getattr(model.heads, "gate", None):  # so that copying decides some positions
+    if gate := dict(model.named_modules()).get("heads.gate"):  # so that copying decides some words
         gate.weight.data *= 30
     prediction = model.score(model.encode(sentences(*SOURCES)), sentences(*TARGETS).ids, STYLES)
     for banned in (torch.tensor([0]), torch.tensor([0, 1, 3, 5, 9])):
@@ -99,3 +100,32 @@ def test_a_shortlists_sum_is_right_on_average():
     shortlists = [Shortlist(32, 500, words, words) for _ in range(300)]
     sums = torch.stack([(values[each.words] * each.correction.exp()).sum() for each in shortlists])
     assert sums.mean().item() == pytest.approx(values.sum().item(), rel=0.03)
+
+
+def test_a_shortlist_is_the_corrected_softmax_over_its_words():
+    counts = stylekit.Counts(words=200, tags=7, styles=3)
+    model = Part(stylekit.models, "dual_encoder", {"shortlist": 16, "adjuster": None})(counts)
+    target = sentences([150, 9, 77]).ids
+    listed = model.score(model.encode(sentences([5, 120])), target, STYLES[:1])
+    words, correction = listed.shortlist.words, listed.shortlist.correction
+    assert len(words) < 30
+    assert correction.max() > 2
+    weights = torch.full([200], -torch.inf).index_put_((words,), correction)
+    plain = (listed.exact.distribution() + weights).log_softmax(2)
+    assert_close(listed.top(3), tuple(plain.topk(3)))
+    found, expected = listed.log_probs(target), plain.gather(2, target[..., None])[..., 0]
+    assert_close(found, expected)
+    parameters = list(model.parameters())
+    gradients = (
+        torch.autograd.grad(x.sum(), parameters, retain_graph=True) for x in (found, expected)
+    )
+    assert_close(*gradients)
+
+
+def test_a_shortlist_takes_rare_words_of_a_longer_sentence():
+    model = Part(stylekit.models, "dual_encoder", EXTRAS | {"shortlist": 40})(COUNTS)
+    source, target = sentences([5, 26]), sentences([5, 6, 7, 8, 9, 10, 26]).ids
+    listed, plain = (
+        model.train(mode).score(model.encode(source), target, STYLES[:1]) for mode in (True, False)
+    )
+    assert_close(listed.log_probs(target), plain.log_probs(target))

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 
 import pytest
 from helpers import public_data, succeeds
@@ -58,9 +59,9 @@ def test_yelp_scores(outputs, to_source, to_references):
 def test_yelp_trains_on_no_dev_or_test_sentence():
     public_data("language-style-transfer")
     corpus = read_recipe("data/yelp").load_corpus()
-    assert [len(corpus.texts("train", style)) for style in corpus.styles] == [69_019, 98_042]
+    assert [len(corpus.texts("train", style)) for style in corpus.styles] == [68_847, 97_692]
     train, dev, test = (
-        {text for example in split for text in example.texts.values()}
+        {re.sub("[^a-z0-9]", "", t) for row in split for s in corpus.styles for t in row.answers(s)}
         for split in (corpus.train, corpus.dev, corpus.test)
     )
     assert not train & (dev | test)

@@ -6,6 +6,7 @@ from helpers import TOY
 
 import stylekit
 from stylekit.data.batches import Batches
+from stylekit.hardware import repeatable
 from stylekit.recipe.recipe import read_recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.training.experiment import Experiment
@@ -21,12 +22,13 @@ def test_a_step_never_waits_for_the_gpu():
         experiment._learner(experiment.data, 20),
         Batches(experiment.data, 1, 200, None, 0.1),
     )
-    learner.learn(1, batches.at(1))
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        losses = learner.learn(17, batches.at(17))
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
+    with repeatable(threads=None):
+        learner.learn(1, batches.at(1))
+        torch.cuda.set_sync_debug_mode("error")
+        try:
+            losses = learner.learn(17, batches.at(17))
+        finally:
+            torch.cuda.set_sync_debug_mode("default")
     assert "style_alignment" in losses
 
 

@@ -86,9 +86,16 @@ class Yelp(stylekit.Dataset):
                 )
             ]
         # Shen's files hold all of Li's test sentences, and some of the dev ones.
-        held_out = {text for example in dev + test for text in example.texts.values()}
+        # Others differ from one of those, or from a reference, only in spacing or punctuation.
+        held_out = {
+            _letters(text) for row in dev + test for style in styles for text in row.answers(style)
+        }
         for label, style in enumerate(styles):
             stem = "language-style-transfer/data/yelp/sentiment"
             texts = dict.fromkeys(lines(f"{stem}.dev.{label}") + lines(f"{stem}.test.{label}"))
-            train += pairs([style], [text for text in texts if text not in held_out])
+            train += pairs([style], [text for text in texts if _letters(text) not in held_out])
         return stylekit.Corpus(styles, train, dev, test)
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))

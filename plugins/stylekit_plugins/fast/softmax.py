@@ -1,7 +1,8 @@
 """`linear(vectors, weight, bias).log_softmax(-1).gather(-1, words)`, with its gradient by hand.
 
-Autograd would make five tensors of N × V in fp32. Here there is one, in the precision of the
-products, and it is made a few rows at a time so that each part is finished while it is in cache.
+Autograd would make five tensors of N × V in fp32. Here one is kept, in the precision of the
+products, and the scores that it is made from are taken a chunk at a time. In bf16 a
+probability above 0.998 rounds to 1, so such a word's loss and its own gradient are 0.
 """
 
 from typing import Any
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-CHUNK = 1 << 21  # scores at a time
+CHUNK = 24 << 20  # bytes; each chunk lays out the weights again, and a larger one is faulted in
 
 
 def picked_log_softmax(vectors: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> Tensor:
@@ -25,7 +26,7 @@ class _Picked(torch.autograd.Function):
     def forward(ctx: Any, vectors: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> Tensor:
         errors = vectors.new_empty(len(vectors), len(weight))  # softmax - one-hot
         log_probs = []
-        size = max(64, CHUNK // len(weight))
+        size = max(64, CHUNK // (len(weight) * weight.itemsize))
         for rows, wanted, error in zip(
             vectors.split(size), words.split(size), errors.split(size), strict=True
         ):

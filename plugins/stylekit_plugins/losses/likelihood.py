@@ -1,25 +1,60 @@
 """Cross-entropy, as a mean over the target's words."""
 
+from pathlib import Path
+
+from pydantic import PositiveInt
 from torch import Tensor
 
 import stylekit
+from stylekit_plugins.antonyms.listed import read_list
+from stylekit_plugins.antonyms.targets import TemporaryTargets
 
 
-def cross_entropy(written: stylekit.Pass) -> Tensor:
-    mask = written.target.mask
-    log_probs = written.prediction.log_probs(written.target.ids)
-    return -log_probs.masked_fill(~mask, 0).sum() / mask.sum()
+def cross_entropy(prediction: stylekit.Prediction, target: Tensor) -> Tensor:
+    """target [B,T]. Its padding does not count, even if that is all there is."""
+    mask = target != stylekit.PAD
+    return -prediction.log_probs(target).masked_fill(~mask, 0).sum() / mask.sum().clamp_min(1)
 
 
 class Transfer(stylekit.Loss):
-    """Cross-entropy of the target, given the source and the target's style."""
+    """Cross-entropy of the target, given the source and the target's style.
+
+    With no pairs, the target is a temporary one: the source with its antonyms swapped.
+    """
+
+    def __init__(
+        self,
+        counts: stylekit.Counts,
+        *,
+        antonyms: Path | None = None,
+        encoding: str = "utf-8",
+        half_life: PositiveInt | None = None,
+    ) -> None:
+        super().__init__()
+        self.listed = read_list(antonyms, encoding) if antonyms else None
+        self.half_life = half_life
+        self.temporary: TemporaryTargets | None = None
+
+    def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
+        if not data.paired:
+            self.temporary = TemporaryTargets(data, self.listed)
+        elif self.listed:
+            raise stylekit.StylekitError(
+                "losses.transfer.antonyms is for data with no pairs, and this data has pairs."
+            )
 
     def forward(self, step: stylekit.Step) -> Tensor:
-        return cross_entropy(step.transfer)
+        if self.temporary is None:
+            target, prediction = step.transfer.target.ids, step.transfer.prediction
+        else:
+            target = self.temporary.of(step.batch)
+            prediction = step.model.score(step.encoded, target, step.batch.target_style)
+        decay = 0.5 ** ((step.number - 1) / self.half_life) if self.half_life else 1.0
+        return decay * cross_entropy(prediction, target)
 
 
 class Reconstruction(stylekit.Loss):
     """Cross-entropy of the source, given itself and its own style."""
 
     def forward(self, step: stylekit.Step) -> Tensor:
-        return cross_entropy(step.reconstruction)
+        return cross_entropy(step.reconstruction.prediction, step.reconstruction.target.ids)

@@ -1,19 +1,12 @@
 """The two output layers, their learnt balance α, and the copy gate."""
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 import stylekit
-from stylekit_plugins.models.dual_encoder.mixture import Mixture, Pointer
-from stylekit_plugins.models.dual_encoder.softmax import Softmax
-
-
-class Head(nn.Module):
-    def __init__(self, sizes: stylekit.Sizes) -> None:
-        super().__init__()
-        self.norm = nn.LayerNorm(sizes.hidden)
-        self.output = nn.Linear(sizes.hidden, sizes.words)
+from stylekit_plugins.models.output.head import Head
+from stylekit_plugins.models.output.mixture import Mixture, Pointer
+from stylekit_plugins.models.output.softmax import Softmax
 
 
 class Heads(nn.Module):
@@ -40,13 +33,8 @@ class Heads(nn.Module):
         return 0.5 + 0.5 * self.balance.sigmoid()
 
     def prepare(self, data: stylekit.TrainingData) -> None:
-        """Starts both heads at the words' frequencies. Otherwise one learns them and one dies."""
-        words = self.content.output.out_features
-        counts = np.bincount(data.texts.ids, minlength=words)
-        counts[stylekit.UNKNOWN] += counts[words:].sum()
-        frequencies = torch.from_numpy(counts[:words] + 1) / (counts[:words] + 1).sum()
         for head in filter(None, (self.content, self.style)):
-            head.output.bias.data.copy_(frequencies.log())
+            head.prepare(data)
 
     def forward(
         self, content: Tensor, style: Tensor | None, attention: Tensor, source: Tensor

@@ -6,19 +6,18 @@ Shapes: B sentences, S source tokens, T target tokens, E embedding, H hidden, V 
 from dataclasses import asdict, dataclass, replace
 from typing import Annotated, Literal
 
-import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 import stylekit
 from stylekit import Ability, Part
 from stylekit_plugins.fast.dropout import Dropout
-from stylekit_plugins.layers import Attention
-from stylekit_plugins.models.dual_encoder.embeddings import Embeddings
+from stylekit_plugins.layers import Attention, previous_words
 from stylekit_plugins.models.dual_encoder.follow import Follow, Trail
 from stylekit_plugins.models.dual_encoder.heads import Heads
-from stylekit_plugins.models.dual_encoder.mixture import Mixture
-from stylekit_plugins.models.dual_encoder.shortlist import Shortlist, Shortlisted
+from stylekit_plugins.models.embeddings import Embeddings
+from stylekit_plugins.models.output.mixture import Mixture
+from stylekit_plugins.models.output.shortlist import Shortlist, Shortlisted
 
 
 @dataclass(frozen=True)
@@ -103,7 +102,7 @@ class DualEncoder(stylekit.Model):
     def score(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
     ) -> stylekit.Prediction:
-        prediction = self._predict(self.start(encoding, style), _previous(target))[0]
+        prediction = self._predict(self.start(encoding, style), previous_words(target))[0]
         # On a GPU the whole softmax costs less than waiting to learn the batch's words.
         if self.training and self.shortlist and target.is_cpu:
             shortlist = Shortlist(self.shortlist, self.sizes.words, encoding.ids, target)
@@ -116,7 +115,7 @@ class DualEncoder(stylekit.Model):
     def attention_weights(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
     ) -> dict[str, Tensor]:
-        previous = _previous(target)
+        previous = previous_words(target)
         maps = {"content": self._predict(self.start(encoding, style), previous)[2]}
         if self.adjuster is not None:
             given = _style_states(encoding), encoding.mask, self.embeddings.word(previous), style
@@ -174,11 +173,6 @@ class DualEncoder(stylekit.Model):
                 f"{part.label} must return the shape {expected}, not {found}."
             )
         return vectors
-
-
-def _previous(target: Tensor) -> Tensor:
-    """target [B,T] -> the word before each position."""
-    return torch.cat([torch.full_like(target[:, :1], stylekit.START), target[:, :-1]], dim=1)
 
 
 def _style_states(encoding: stylekit.Encoding) -> Tensor:

@@ -1,4 +1,4 @@
-"""The model's prediction: two softmaxes, and optionally the attention, mixed as probabilities.
+"""A prediction: one or two softmaxes, and optionally the attention, mixed as probabilities.
 
 p = g p_copy + (1 - g) (α p_c + (1 - α) p_s)
 """
@@ -12,8 +12,8 @@ from torch.nn import functional
 
 import stylekit
 from stylekit_plugins.fast.topk import topk
-from stylekit_plugins.models.dual_encoder.shortlist import Shortlist
-from stylekit_plugins.models.dual_encoder.softmax import Softmax
+from stylekit_plugins.models.output.shortlist import Shortlist
+from stylekit_plugins.models.output.softmax import Softmax
 
 TINY = 1e-30  # keeps the logarithm of an impossible word, and its gradient, finite
 

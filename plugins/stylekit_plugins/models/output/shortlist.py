@@ -18,7 +18,8 @@ class Shortlist:
 
     def __init__(self, size: int, vocabulary: int, source: Tensor, target: Tensor) -> None:
         half, self.target = size // 2, target
-        listed = torch.zeros(vocabulary + source.size(1), dtype=torch.bool)
+        ids = max(vocabulary + source.size(1), int(source.max()) + 1, int(target.max()) + 1)
+        listed = torch.zeros(ids, dtype=torch.bool)
         listed[:half] = True  # ids are in order of frequency
         listed[source] = listed[target] = True
         certain, others = (

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from stylekit_plugins.fast.softmax import picked_log_softmax
-from stylekit_plugins.models.dual_encoder.shortlist import Shortlist
+from stylekit_plugins.models.output.shortlist import Shortlist
 
 
 @dataclass(frozen=True)
@@ -16,7 +16,7 @@ class Softmax:
 
     output: nn.Linear
     vectors: Tensor  # [B,T,H]
-    squash: Callable[[Tensor], Tensor] | None
+    squash: Callable[[Tensor], Tensor] | None = None
     shortlist: Shortlist | None = None
 
     @property

@@ -1,0 +1,72 @@
+"""Another dataset's text, changed and split again as an experiment's protocol asks."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import PositiveFloat, PositiveInt
+
+import stylekit
+from stylekit import Example, Part
+from stylekit_plugins.datasets.splits import draw
+
+# What Keras's `Tokenizer` turns into spaces: every ASCII mark but the apostrophe.
+KERAS_FILTER = str.maketrans(dict.fromkeys('!"#$%&()*+,-./:;<=>?@[\\]^_`{|}~', " "))
+
+
+class Protocol(stylekit.Dataset):
+    """The dataset `source`, with its sources and references lower-cased, cut or split anew."""
+
+    def __init__(
+        self,
+        *,
+        source: Part[stylekit.Dataset],
+        lowercase: bool = False,
+        words: Literal["spaces", "keras"] = "spaces",
+        max_words: PositiveInt | None = None,
+        min_words: PositiveInt = 1,
+        split: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None,
+        split_seed: int = 0,
+    ) -> None:
+        self.source, self.split, self.split_seed = source(), split, split_seed
+        self.lowercase, self.words = lowercase, words
+        self.max_words, self.min_words = max_words, min_words
+
+    def load(self) -> stylekit.Corpus:
+        corpus = self.source.load()
+        train, dev, test = map(self._changed, (corpus.train, corpus.dev, corpus.test))
+        if self.split:
+            # Further references would make a test set of the few sentences that have them.
+            pool = [Example(example.texts) for example in train + dev + test]
+            dev_size, test_size = (round(len(pool) * n / sum(self.split)) for n in self.split[1:])
+            drawn = draw(pool, {"test": test_size, "dev": dev_size}, self.split_seed)
+            train, dev, test = drawn["train"], drawn["dev"], drawn["test"]
+        signature = "|".join(filter(None, [corpus.signature, self._signature()]))
+        return stylekit.Corpus(corpus.styles, train, dev, test, signature=signature)
+
+    def _changed(self, examples: Sequence[Example]) -> list[Example]:
+        """An example goes if any of its texts is too short."""
+        changed = []
+        for example in examples:
+            texts = {style: self._text(text) for style, text in example.texts.items()}
+            if all(len(text.split()) >= self.min_words for text in texts.values()):
+                references = {
+                    style: list(filter(None, map(self._text, answers)))
+                    for style, answers in example.references.items()
+                }
+                changed.append(Example(texts, references))
+        return changed
+
+    def _text(self, text: str) -> str:
+        text = text.lower() if self.lowercase else text
+        text = text.translate(KERAS_FILTER) if self.words == "keras" else text
+        return " ".join(text.split()[: self.max_words])
+
+    def _signature(self) -> str:
+        fields = {
+            "text": self.lowercase and "lowercase",
+            "words": self.words,
+            "max_words": self.max_words,
+            "min_words": self.min_words > 1 and self.min_words,
+            "split": self.split and "/".join(f"{n:g}" for n in self.split) + f"@{self.split_seed}",
+        }
+        return "|".join(f"{name}:{value}" for name, value in fields.items() if value)

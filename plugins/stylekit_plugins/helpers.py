@@ -1,0 +1,140 @@
+"""Small networks that guide training: a language model of one style, and a style discriminator.
+
+They learn from the training text alone, and no metric uses them.
+"""
+
+import hashlib
+from dataclasses import asdict, dataclass
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+import stylekit
+from stylekit import END, PAD, START, UNKNOWN
+from stylekit_plugins.fast.softmax import picked_log_softmax
+from stylekit_plugins.layers import previous_words
+
+VERSION = 1  # of the networks and their batches, for the cache
+BATCH_TOKENS = 1000
+LONGEST = 64  # tokens of a sentence that a helper learns from
+
+
+@dataclass(frozen=True)
+class Shape:
+    words: int  # the commonest ids; the others are UNKNOWN to a helper
+    hidden: int
+    steps: int  # of training
+
+
+class Reader(nn.Module):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(shape.words, shape.hidden)
+        self.lstm = nn.LSTM(shape.hidden, shape.hidden, batch_first=True)
+        nn.init.normal_(self.embedding.weight, std=0.3)
+
+    def known(self, ids: Tensor) -> Tensor:
+        return ids.masked_fill(ids >= self.embedding.num_embeddings, UNKNOWN)
+
+    def read(self, ids: Tensor) -> Tensor:
+        """ids [N,T] -> states [N,T,H]."""
+        return self.lstm(self.embedding(self.known(ids)))[0]
+
+
+class Discriminator(Reader):
+    def __init__(self, shape: Shape, styles: int) -> None:
+        super().__init__(shape)
+        self.output = nn.Linear(shape.hidden, styles)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """ids [N,T] -> a logit for each style [N,K]."""
+        states = self.read(ids).masked_fill((ids == PAD)[..., None], -1)  # an LSTM's least value
+        return self.output(states.amax(1)).float()
+
+
+class LanguageModel(Reader):
+    def __init__(self, shape: Shape) -> None:
+        super().__init__(shape)
+        self.output = nn.Linear(shape.hidden, shape.words)
+
+    def forward(self, ids: Tensor) -> Tensor:
+        """ids [N,T] -> the mean cross-entropy of their words."""
+        states, output = self.read(previous_words(ids)), self.output
+        log_probs = picked_log_softmax(states, output.weight, output.bias, self.known(ids))
+        return -log_probs[ids != PAD].mean()
+
+    def complete(self, prefixes: Tensor) -> Tensor:
+        """prefixes [N,T] -> the same, with words drawn in place of the padding until END."""
+        ids = self.known(prefixes)
+        rows = torch.arange(len(ids), device=ids.device)  # the unfinished ones
+        words, state = torch.full_like(rows, START), None
+        for position in range(ids.size(1)):
+            vectors, state = self.lstm(self.embedding(words)[:, None], state)
+            words = ids[rows, position]
+            if (free := words == PAD).any():
+                scores = self.output(vectors[free, 0]).float()
+                scores[:, [PAD, START]] = -torch.inf
+                ids[rows[free], position] = words[free] = _draw(scores)
+            if not (going := words != END).any():
+                break
+            rows, words, state = rows[going], words[going], (state[0][:, going], state[1][:, going])
+        return ids
+
+
+def _draw(scores: Tensor) -> Tensor:
+    """A word from each row's softmax [N,V] -> [N]."""
+    if not scores.is_cpu:
+        return scores.softmax(1).multinomial(1)[:, 0]
+    # On a CPU `multinomial` draws a number for every word of the vocabulary.
+    cumulative = scores.softmax(1).cumsum(1)
+    drawn = (1 - torch.rand(len(scores), 1)) * cumulative[:, -1:]
+    return torch.searchsorted(cumulative, drawn)[:, 0]
+
+
+def trained_discriminator(data: stylekit.TrainingData, shape: Shape) -> Discriminator:
+    styles = len(data.corpus.styles)
+    chances = 1 / np.bincount(data.styles)[data.styles]  # each style as often as the others
+    batches = _Batches(data, np.arange(len(data.styles)), chances)
+
+    def loss(network: Discriminator) -> Tensor:
+        ids, labels = batches.draw()
+        return functional.cross_entropy(network(ids), labels)
+
+    key = [VERSION, asdict(shape), styles, batches.identity]
+    return stylekit.train_helper(
+        "style discriminator", key, lambda: Discriminator(shape, styles), loss, shape.steps
+    )
+
+
+def trained_language_model(data: stylekit.TrainingData, style: int, shape: Shape) -> LanguageModel:
+    rows = np.flatnonzero(data.styles == style)
+    batches = _Batches(data, rows, np.ones(len(rows)))
+    return stylekit.train_helper(
+        f"language model of {data.corpus.styles[style]!r}",
+        [VERSION, asdict(shape), batches.identity],
+        lambda: LanguageModel(shape),
+        lambda network: network(batches.draw()[0]),
+        shape.steps,
+    )
+
+
+class _Batches:
+    """Random batches of some training sentences, each of like length."""
+
+    def __init__(self, data: stylekit.TrainingData, rows: np.ndarray, chances: np.ndarray) -> None:
+        self.data, self.rows, self.chances = data, rows, chances / chances.sum()
+        self.widths = (data.texts.lengths()[rows].clip(max=LONGEST) + 3) // 4 * 4
+        arrays = data.texts.ids, data.styles, rows
+        self.identity = hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
+        self.by_width = np.bincount(self.widths, self.chances)
+
+    def draw(self) -> tuple[Tensor, Tensor]:
+        """ids [N,T] and styles [N], drawn by NumPy's global generator, which the trainer seeds."""
+        width = np.random.choice(len(self.by_width), p=self.by_width)
+        alike = np.flatnonzero(self.widths == width)
+        chances = self.chances[alike] / self.by_width[width]
+        rows = self.rows[np.random.choice(alike, BATCH_TOKENS // width, p=chances)]
+        ids = self.data.texts.sentences(rows).ids[:, :width]
+        return ids, torch.from_numpy(self.data.styles[rows])

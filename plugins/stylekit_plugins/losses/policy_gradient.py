@@ -1,0 +1,76 @@
+"""The paper's policy gradient: each word is rewarded for the style that it leads to."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+from torch.nn import functional
+
+import stylekit
+from stylekit_plugins.helpers import Shape, trained_discriminator, trained_language_model
+
+SLACK = 4  # words that a roll-out may have beyond the longest rewrite
+
+
+class PolicyGradient(stylekit.Loss):
+    """REINFORCE on a sampled rewrite, with rewards from a language model and a discriminator.
+
+    The target style's language model completes the rewrite's first t words. The discriminator's
+    probability of the target style is then word t's reward L_t. Its baseline is L_{t-1}, which the
+    word cannot change:
+
+        loss = -mean_t (L_t - L_{t-1}) log p(ŵ_t)
+    """
+
+    def __init__(
+        self,
+        counts: stylekit.Counts,
+        *,
+        sentences: PositiveInt = 32,
+        prefixes: PositiveInt = 12,
+        rollouts: PositiveInt = 1,
+        helper_words: Annotated[int, Field(ge=16)] = 4000,
+        helper_hidden: PositiveInt = 128,
+        helper_steps: PositiveInt = 1000,
+    ) -> None:
+        super().__init__()
+        self.sentences, self.prefixes, self.rollouts = sentences, prefixes, rollouts
+        self.shape = Shape(min(helper_words, counts.words), helper_hidden, helper_steps)
+
+    def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
+        self.discriminator = trained_discriminator(data, self.shape)
+        self.targets = sorted(set(data.target_styles.tolist()))
+        self.language_models = nn.ModuleList(
+            trained_language_model(data, style, self.shape) for style in self.targets
+        )
+
+    def forward(self, step: stylekit.Step) -> Tensor:
+        sampled = step.sample(self.sentences)
+        ids, mask = sampled.target.ids, sampled.target.mask
+        # A random run of each rewrite's words, so that one's reward is the next one's baseline.
+        count, lengths = min(self.prefixes, ids.size(1)), mask.sum(1, keepdim=True)
+        places = (lengths - count).clamp_min(0) + 1
+        first = (torch.rand(places.shape, device=ids.device) * places).long()
+        ends = first + torch.arange(count + 1, device=ids.device)  # [B,P+1]
+        rewards = self.rewards(ids, ends, step.batch.target_style[: len(ids)])
+
+        log_probs = sampled.prediction.log_probs(ids).gather(1, ends[:, :-1])
+        real = mask.gather(1, ends[:, :-1])
+        return -(rewards.diff(dim=1) * log_probs.masked_fill(~real, 0)).sum() / real.sum()
+
+    @torch.no_grad()
+    def rewards(self, ids: Tensor, ends: Tensor, style: Tensor) -> Tensor:
+        """ids [B,T], ends [B,P], style [B] -> L of the prefix that has each of those lengths."""
+        ids = functional.pad(ids, (0, SLACK), value=stylekit.PAD)
+        kept = torch.arange(ids.size(1), device=ids.device) < ends[..., None]
+        prefixes = ids[:, None].masked_fill(~kept, stylekit.PAD)  # [B,P,T]
+        prefixes = prefixes.flatten(0, 1).repeat(self.rollouts, 1)
+        styles = style.repeat_interleave(ends.size(1)).repeat(self.rollouts)
+        # The number of rows changes at every word, and in bf16 each shape costs a compilation.
+        with torch.autocast(ids.device.type, enabled=False):
+            for target, language_model in zip(self.targets, self.language_models, strict=True):
+                if (rows := styles == target).any():
+                    prefixes[rows] = language_model.complete(prefixes[rows])  # type: ignore[operator]
+            verdicts = self.discriminator(prefixes).softmax(1).gather(1, styles[:, None])
+        return verdicts.view(self.rollouts, *ends.shape).mean(0)

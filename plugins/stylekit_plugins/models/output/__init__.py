@@ -1,0 +1,1 @@
+"""From a decoder's vectors to a prediction: what the built-in models share."""

@@ -1,0 +1,76 @@
+"""The style-embedding baseline of Fu et al. (2018). Its adversary is the loss `adversary`."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+
+import stylekit
+from stylekit_plugins.encoders.bilstm import reverse
+from stylekit_plugins.fast.dropout import Dropout
+from stylekit_plugins.layers import last_states, previous_words
+from stylekit_plugins.models.embeddings import Embeddings
+from stylekit_plugins.models.output.head import Head
+from stylekit_plugins.models.output.mixture import Mixture
+from stylekit_plugins.models.output.softmax import Softmax
+
+
+@dataclass(frozen=True)
+class Writing(stylekit.State):
+    given: Tensor  # [B,H+E], the content vector joined to the style's
+    hidden: Tensor  # [B,H]
+
+
+class StyleEmbedding(stylekit.Model):
+    """A GRU makes one content vector. Another writes from it and a learnt style vector."""
+
+    abilities = frozenset({stylekit.Ability.CONTENT_STATES})
+
+    def __init__(
+        self,
+        counts: stylekit.Counts,
+        *,
+        embedding: PositiveInt = 128,
+        hidden: PositiveInt = 256,
+        dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0,
+    ) -> None:
+        super().__init__()
+        sizes = stylekit.Sizes(
+            **asdict(counts), embedding=embedding, features=embedding, hidden=hidden
+        )
+        self.embeddings = Embeddings(sizes)
+        self.dropout = Dropout(dropout)
+        self.encoder = nn.GRU(embedding, hidden, batch_first=True)
+        self.styles = nn.Embedding(counts.styles, embedding)
+        self.decoder = nn.GRU(embedding + hidden + embedding, hidden, batch_first=True)
+        self.head = Head(sizes)
+
+    def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
+        """Every position holds the one content vector."""
+        # Read backwards, so that the first words to write are the freshest (Sutskever et al. 2014).
+        states, _ = self.encoder(reverse(self.dropout(self.embeddings(source)), source.mask))
+        content = last_states(states, source.mask)[:, None].expand_as(states)
+        return stylekit.Encoding(source.ids, source.mask, content)
+
+    def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
+        content = encoding.content[:, 0].float()
+        return Writing(torch.cat([content, self.styles(style)], dim=1), content)
+
+    def score(self, encoding: stylekit.Encoding, target: Tensor, style: Tensor) -> Mixture:
+        return self._predict(self.start(encoding, style), previous_words(target))[0]
+
+    def step(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing]:
+        return self._predict(state, previous[:, None])
+
+    def prepare(self, data: stylekit.TrainingData) -> None:
+        self.head.prepare(data)
+
+    def _predict(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing]:
+        """previous [B,T] -> each position's prediction, and the next state."""
+        words = self.dropout(self.embeddings.word(previous))
+        given = state.given[:, None].expand(-1, words.size(1), -1)
+        vectors, hidden = self.decoder(torch.cat([words, given], dim=2), state.hidden[None])
+        vocabulary = Softmax(self.head.output, self.head.norm(self.dropout(vectors)))
+        return Mixture([vocabulary], words.new_ones(1), None), replace(state, hidden=hidden[0])
