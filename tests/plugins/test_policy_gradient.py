@@ -1,8 +1,10 @@
+from itertools import permutations, product
+from statistics import fmean
 from types import SimpleNamespace
 
 import pytest
 import torch
-from helpers import COUNTS, REVIEWS, sentences, training_data
+from helpers import COUNTS, REVIEWS, sentences, training_data, write
 
 import stylekit
 from stylekit_plugins.helpers import LanguageModel, Shape
@@ -11,13 +13,31 @@ from stylekit_plugins.losses.policy_gradient import PolicyGradient
 OTHERS = ("transfer", "reconstruction", "content_alignment", "style_alignment")
 
 
-def test_this_loss_alone_moves_a_model_towards_the_target_style():
-    alone = {f"losses.{name}": False for name in OTHERS} | {"losses.policy_gradient.share": 1}
-    before, after = (
+def test_this_loss_alone_moves_a_model_towards_the_target_style(tmp_path):
+    words = {"cold": ["ice", "snow", "frost", "hail"], "hot": ["sun", "fire", "ember", "lava"]}
+    files = {
+        style: str(write(tmp_path / style, "\n".join(map(" ".join, product(own, repeat=4)))))
+        for style, own in words.items()
+    }
+    alone = {f"losses.{name}": False for name in OTHERS} | {
+        "dataset": {"name": "unpaired", "files": files},
+        "losses.policy_gradient.share": 1,
+        "model.copy": False,
+        "search.sample": True,
+        "search.beam": 1,
+    }
+
+    def share_in_target_style(steps):
         stylekit.run(REVIEWS, str(steps), overrides=alone | {"train.max_steps": steps})
-        for steps in (1, 100)
-    )
-    assert before.scores["all"]["accuracy"] < 60 < 90 < after.scores["all"]["accuracy"]
+        model = stylekit.load(str(steps))
+        return fmean(
+            word in words[target]
+            for source, target in permutations(words)
+            for line in model.transfer([" ".join(words[source])] * 50, target)
+            for word in line.split()
+        )
+
+    assert share_in_target_style(1) < 0.7 < 0.9 < share_in_target_style(50)
 
 
 def test_the_value_is_reinforce_with_the_previous_reward_as_its_baseline():

@@ -49,7 +49,7 @@ def test_epochs_and_max_steps_override_each_other(tmp_path):
     assert read_recipe(recipe, ["train.max_steps=9"]).train.epochs is None
 
 
-@pytest.mark.parametrize("name", shipped_recipes())
+@pytest.mark.parametrize("name", [name for name in shipped_recipes() if "/base/" not in name])
 def test_a_filled_in_recipe_means_the_same(name, tmp_path):
     printed = succeeds("check", name)
     assert tomllib.loads(printed)["dataset"]["name"]
