@@ -1,4 +1,5 @@
 # The public names. __init__.py imports each from here on first use.
+from . import testing as testing
 from .api import load as load
 from .api import run as run
 from .contracts.adjuster import StyleAdjuster as StyleAdjuster

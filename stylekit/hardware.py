@@ -55,9 +55,13 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return tensor.to(device)
 
 
+def seed_of(*keys: int) -> int:
+    return int(np.random.SeedSequence(keys).generate_state(1)[0])
+
+
 def seed_everything(*keys: int) -> None:
     """Seeds each global generator that a plugin might draw from."""
-    seed = int(np.random.SeedSequence(keys).generate_state(1)[0])
+    seed = seed_of(*keys)
     random.seed(seed)
     np.random.seed(seed)
     torch.manual_seed(seed)

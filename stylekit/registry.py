@@ -127,7 +127,7 @@ class Registry:
             for name, plugin in self._registered
             if plugin.__module__ in modules
             # A listed file that the user's program has also imported counts once.
-            or not (plugin.__module__.startswith(LOCAL_PREFIX) or _file(plugin) in paths)
+            or not (plugin.__module__.startswith(LOCAL_PREFIX) or source_file(plugin) in paths)
         ]
 
     def _candidates(self, name: str, files: Sequence[PluginFile]) -> list[EntryPoint | type]:
@@ -176,24 +176,28 @@ class Part(Generic[T]):
         return f"The {self.registry.kind} {self.name!r} from {source}"
 
     def __call__(self, *supplied: Any) -> T:
-        plugin = self.plugin
-        wanted = [
-            parameter.name
-            for parameter in constructor_parameters(plugin)
-            if parameter.kind is not parameter.KEYWORD_ONLY
-        ]
-        if extra := wanted[len(supplied) :]:
-            raise StylekitError(
-                f"{self.label}: put `*` before {extra[0]!r} in its constructor. "
-                "A recipe's options are keyword-only parameters."
-            )
-        try:
-            return plugin(*supplied[: len(wanted)], **self.options)
-        except StylekitError:
-            raise
-        except Exception as error:
-            reason = describe(error, _file(plugin))
-            raise StylekitError(f"{self.label} cannot be built: {reason}") from error
+        return construct(self.plugin, self.label, self.options, *supplied)
+
+
+def construct(plugin: type[T], label: str, options: Mapping[str, Any], *supplied: Any) -> T:
+    """A constructor may leave out the positional parameters that it does not need."""
+    wanted = [
+        parameter.name
+        for parameter in constructor_parameters(plugin)
+        if parameter.kind is not parameter.KEYWORD_ONLY
+    ]
+    if extra := wanted[len(supplied) :]:
+        raise StylekitError(
+            f"{label}: put `*` before {extra[0]!r} in its constructor. "
+            "A recipe's options are keyword-only parameters."
+        )
+    try:
+        return plugin(*supplied[: len(wanted)], **options)
+    except StylekitError:
+        raise
+    except Exception as error:
+        reason = describe(error, source_file(plugin))
+        raise StylekitError(f"{label} cannot be built: {reason}") from error
 
 
 def constructor_parameters(plugin: type) -> list[inspect.Parameter]:
@@ -235,7 +239,7 @@ def _entry_points() -> Any:
     return entry_points()  # it reads every installed package's files, so it is done once
 
 
-def _file(plugin: type) -> str | None:
+def source_file(plugin: type) -> str | None:
     return getattr(sys.modules.get(plugin.__module__), "__file__", None)
 
 
@@ -249,7 +253,7 @@ def _identity(found: EntryPoint | type) -> tuple[str, str]:
 def _source(found: EntryPoint | type) -> str:
     if isinstance(found, EntryPoint):
         return f"{found.dist.name} {found.dist.version}" if found.dist else found.module
-    return _file(found) or found.__module__
+    return source_file(found) or found.__module__
 
 
 models = Registry("model", "models", "Model")

@@ -1,7 +1,7 @@
 import shutil
 
 import pytest
-from helpers import TOY, code_blocks, process, refusal, sets, succeeds, toy_with, write
+from helpers import TOY, process, refusal, sets, succeeds, toy_with, write
 from safetensors.torch import load_file
 
 import stylekit
@@ -16,13 +16,11 @@ class Mine(stylekit.StyleAdjuster):
 
 @pytest.fixture
 def gated(tmp_path):
-    """The adjuster and the recipe that the docs print."""
-    write(tmp_path / "gated.py", code_blocks("docs/adjusters.md", "python")[0])
-    write(tmp_path / "gated.toml", code_blocks("docs/adjusters.md", "toml")[0])
+    succeeds("new", "adjuster", "gated")
     return write(tmp_path / "small.toml", f'extends = ["gated.toml", "{TOY}"]')
 
 
-def test_the_documented_adjuster_trains_and_its_run_can_move(gated, tmp_path):
+def test_a_local_adjuster_trains_and_its_run_can_move(gated, tmp_path):
     succeeds("run", gated, "--out", "run")
     succeeds("run", gated, "--out", "shorter", *sets("train.max_steps=1"))
     gates = [load_file(f"{run}/model.safetensors") for run in ("run", "shorter")]
@@ -66,7 +64,7 @@ def test_a_name_taken_twice_names_both_sources(tmp_path):
     ],
 )
 def test_a_broken_local_plugin_is_named(tmp_path, plugin, expected):
-    assert expected in refusal("check", toy_with(tmp_path, "model.adjuster = 'mine'", plugin))
+    assert expected in refusal("run", toy_with(tmp_path, "model.adjuster = 'mine'", plugin))
 
 
 @pytest.mark.parametrize(

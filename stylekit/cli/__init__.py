@@ -2,7 +2,18 @@
 
 import click
 
-from stylekit.cli import check, compare, evaluate, list_plugins, prepare, run, score, transfer
+from stylekit.cli import (
+    check,
+    compare,
+    evaluate,
+    list_plugins,
+    new,
+    prepare,
+    run,
+    score,
+    transfer,
+    tune,
+)
 from stylekit.cli.failures import Commands
 
 
@@ -12,5 +23,5 @@ def main() -> None:
     """Train and compare text style transfer systems from TOML recipes."""
 
 
-for module in (run, transfer, score, evaluate, compare, list_plugins, check, prepare):
+for module in (run, transfer, score, evaluate, compare, tune, list_plugins, new, check, prepare):
     main.add_command(module.command)

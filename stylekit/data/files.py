@@ -6,9 +6,11 @@ import logging
 import os
 import zlib
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
+import filelock
 import platformdirs
 
 from stylekit.data.text import read_text
@@ -30,16 +32,19 @@ def cached(name: str, key: Any, compute: Callable[[], Any]) -> Any:
 
 def cached_bytes(name: str, key: Any, compute: Callable[[], bytes]) -> bytes:
     path = cache_folder(name) / hashlib.sha256(json.dumps(key).encode()).hexdigest()
-    try:
-        return zlib.decompress(path.read_bytes())
-    except (OSError, zlib.error):
-        value = compute()
-    try:
-        write_whole(path, zlib.compress(value, level=1))
-    except (OSError, StylekitError) as error:
-        log.warning(
-            "The %s are not cached. Set STYLEKIT_CACHE to a writable folder. %s", name, error
-        )
+    with ExitStack() as held:
+        with suppress(OSError, NotImplementedError):  # runs that start together compute it once
+            held.enter_context(filelock.FileLock(path.parent.with_name("locks") / path.name))
+        try:
+            return zlib.decompress(path.read_bytes())
+        except (OSError, zlib.error):
+            value = compute()
+        try:
+            write_whole(path, zlib.compress(value, level=1))
+        except (OSError, StylekitError) as error:
+            log.warning(
+                "The %s are not cached. Set STYLEKIT_CACHE to a writable folder. %s", name, error
+            )
     return value
 
 

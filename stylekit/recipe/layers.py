@@ -124,18 +124,24 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
 
 
 def override_layers(overrides: Overrides) -> list[Layer]:
-    settings = [(_split_key(key), value) for key, value in parse_overrides(overrides).items()]
-    # A new name empties its table, so names go first: the order of the flags then loses nothing.
-    settings.sort(key=lambda setting: (len(setting[0]), setting[0][-1] != "name"))
-    layers = []
-    for names, value in settings:
-        for name in reversed(names):
-            value = Patch({name: value})
-        layers.append(Layer(value, "--set", Path.cwd()))
-    return layers
+    settings = parse_overrides(overrides)
+    keys = sorted(settings, key=precedence)
+    return [Layer(patch(key, settings[key]), "--set", Path.cwd()) for key in keys]
 
 
-def _split_key(key: str) -> list[str]:
+def precedence(key: str) -> tuple[int, bool]:
+    """A new name empties its table, so names go first: the order of the keys then loses nothing."""
+    names = split_key(key)
+    return len(names), names[-1] != "name"
+
+
+def patch(key: str, value: Any) -> Patch:
+    for name in reversed(split_key(key)):
+        value = Patch({name: value})
+    return value
+
+
+def split_key(key: str) -> list[str]:
     try:
         table = tomllib.loads(f"{key} = 0")
     except tomllib.TOMLDecodeError as error:

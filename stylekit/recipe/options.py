@@ -3,7 +3,7 @@
 import json
 import types
 import typing
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -20,6 +20,10 @@ from stylekit.registry import (
     constructor_parameters,
     describe,
 )
+
+
+class UnknownKey(StylekitError):
+    """A table has a key that its plugin does not take."""
 
 
 @dataclass(frozen=True)
@@ -175,17 +179,19 @@ def check_keys(layers: Iterable[Layer], valid: Sequence[str]) -> None:
         check_table(layer)
         for key in layer.value:
             if key not in valid:
-                raise layer[key].error(f"Unknown key. {choices(key, valid)}")
+                raise UnknownKey(*layer[key].error(f"Unknown key. {choices(key, valid)}").args)
 
 
-def to_toml(value: Any) -> Any:
-    """An option's value as a recipe would spell it."""
+def to_toml(value: Any, place: Callable[[Path], Path] = Path) -> Any:
+    """An option's value as a recipe would spell it. `place` may move each path."""
     if isinstance(value, Part):
-        return {"name": value.name, **to_toml(dict(value.options))}
+        return {"name": value.name, **to_toml(dict(value.options), place)}
     if isinstance(value, dict):
-        return {str(key): to_toml(item) for key, item in value.items()}
+        return {str(key): to_toml(item, place) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [to_toml(item) for item in value]
+        return [to_toml(item, place) for item in value]
+    if isinstance(value, Path):
+        return str(place(value))
     if value is None:
         return False
     return pydantic.TypeAdapter(Any).dump_python(value, mode="json")

@@ -1,6 +1,6 @@
 """A whole recipe, checked, with every default filled in."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -41,10 +41,11 @@ if TYPE_CHECKING:
     from stylekit.contracts.tagger import Tagger
     from stylekit.contracts.tokenizer import Tokenizer
 
-KEYS = (
+SECTIONS = (  # those that decide a run
     *("seed", "plugins", "dataset", "tokenizer", "tagger", "model"),
     *("losses", "metrics", "train", "search"),
 )
+KEYS = (*SECTIONS, "tune")
 SEED = Option("seed", Annotated[int, Field(ge=0, lt=2**63)], 1, required=False)
 
 
@@ -121,7 +122,7 @@ class Recipe:
 
     @property
     def sections(self) -> list[str]:
-        return [key for key in KEYS if under(self.layers, key)]
+        return [key for key in SECTIONS if under(self.layers, key)]
 
     @property
     def is_data_alone(self) -> bool:
@@ -153,9 +154,9 @@ class Recipe:
             layers = under([layer for layer in layers if isinstance(layer.value, dict)], name)
         return StylekitError(f"{layers[-1].origin if layers else self.name}: {key}: {message}")
 
-    def to_table(self, *sections: str) -> dict[str, Any]:
+    def to_table(self, *sections: str, place: Callable[[Path], Path] = Path) -> dict[str, Any]:
         """The given sections, or all of them, checked and with the defaults filled in."""
-        return {section: to_toml(self._filled(section)) for section in sections or KEYS}
+        return {section: to_toml(self._filled(section), place) for section in sections or SECTIONS}
 
     def _filled(self, section: str) -> Any:
         match section:

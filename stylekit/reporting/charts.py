@@ -43,7 +43,7 @@ def curves(log: Sequence[dict[str, Any]], best_step: int) -> dict[str, str]:
             axes.set(xlabel="step", xlim=(0, None))
             axes.ticklabel_format(useOffset=False)
 
-        return _image(title, 2.2, draw)
+        return image(title, 2.2, draw)
 
     return {title: chart(title) for title in series}
 
@@ -59,16 +59,14 @@ def intervals(table: Table) -> dict[str, str]:
                 cell, colour = row.cells[column], GREY if row.name == COPY else BLUE
                 axes.plot(cell.interval, [place, place], color=colour)
                 axes.plot(cell.mean, place, "o", color=colour)
-            names = [printable(row.name) for row in rows]
-            axes.set_yticks(range(len(rows)), [n if len(n) < 24 else f"…{n[-22:]}" for n in names])
-            axes.set_ylim(len(rows) - 0.5, -0.5)
+            name_rows(axes, [row.name for row in rows])
 
-        return _image(column.label, 0.7 + 0.25 * len(rows), draw)
+        return image(column.label, 0.7 + 0.25 * len(rows), draw)
 
     return {column.label: chart(column) for column in table.columns}
 
 
-def _image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:
+def image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -81,3 +79,10 @@ def _image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:
             svg, format="svg", metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"])
         )
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
+
+
+def name_rows(axes: "Axes", names: Sequence[str]) -> None:
+    """Labels the rows 0, 1, ... from the top down."""
+    labels = [name if len(name) < 24 else f"…{name[-22:]}" for name in map(printable, names)]
+    axes.set_yticks(range(len(names)), labels)
+    axes.set_ylim(len(names) - 0.5, -0.5)

@@ -3,7 +3,8 @@
 import csv
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 from stylekit.evaluation.comparison import Cell, Row, Table
 from stylekit.evaluation.significance import LEVEL
@@ -99,33 +100,34 @@ def latex(tables: Sequence[Table]) -> str:
 
 def as_csv(tables: Sequence[Table]) -> str:
     """A row for each score."""
+    header = "direction,split,test_set,system,seeds,metric,score,spread,low,high,baseline,p"
+    rows: list[list[Any]] = [[*header.split(","), "signature", "notes"]]
+    for table in tables:
+        test_set = f"sha256:{table.task.identity()[:8]}"
+        notes = " ".join([*table.verdicts, *table.notes])
+        for row in table.rows:
+            for column, cell in row.cells.items():
+                which = table.direction, table.split, test_set, row.name, len(row.runs)
+                *scores, p = (
+                    each and round(each, 4)
+                    for each in (cell.mean, cell.spread, *cell.interval, cell.p)
+                )
+                rows.append(
+                    [*which, column.metric, *scores, table.baseline, p, column.signature, notes]
+                )
+    return spreadsheet(rows)
 
+
+def spreadsheet(rows: Iterable[Iterable[Any]]) -> str:
     def text(value: str) -> str:  # a spreadsheet would run it as a formula
         value = _one_line(value)
         return f"'{value}" if value.lstrip().startswith(tuple("=+-@")) else value
 
     written = io.StringIO()
     writer = csv.writer(written, lineterminator="\n")
-    header = "direction,split,test_set,system,seeds,metric,score,spread,low,high,baseline,p"
-    writer.writerow([*header.split(","), "signature", "notes"])
-    for table in tables:
-        test_set = f"sha256:{table.task.identity()[:8]}"
-        notes = " ".join([*table.verdicts, *table.notes])
-        for row in table.rows:
-            for column, cell in row.cells.items():
-                fields = [
-                    table.direction,
-                    table.split,
-                    test_set,
-                    row.name,
-                    len(row.runs),
-                    column.metric,
-                ]
-                fields += [cell.mean, cell.spread, *cell.interval, table.baseline, cell.p]
-                writer.writerow(
-                    text(each) if isinstance(each, str) else each and round(each, 4)  # type: ignore[call-overload]
-                    for each in (*fields, column.signature, notes)
-                )
+    writer.writerows(
+        [text(each) if isinstance(each, str) else each for each in row] for row in rows
+    )
     # Without a byte-order mark, Excel misreads anything beyond ASCII.
     return "\ufeff" * (not written.getvalue().isascii()) + written.getvalue()
 

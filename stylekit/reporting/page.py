@@ -41,7 +41,7 @@ def write_comparison(tables: Sequence[Table], path: Path) -> None:
     write_whole(path, _render("Comparison", tables))
 
 
-def _render(title: str, tables: Sequence[Table], **run: Any) -> str:
+def render(template: str, **values: Any) -> str:
     import jinja2
 
     templates = jinja2.Environment(
@@ -51,7 +51,12 @@ def _render(title: str, tables: Sequence[Table], **run: Any) -> str:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return templates.get_template("report.html").render(
+    return templates.get_template(template).render(**values)
+
+
+def _render(title: str, tables: Sequence[Table], **run: Any) -> str:
+    return render(
+        "report.html",
         title=title,
         tables=tables,
         sets=[_test_set(table) for table in tables if table.direction != ALL or len(tables) == 1],

@@ -48,12 +48,12 @@ class RunFolder:
         return read_versioned(self.manifest)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def locked(self, wait: bool = False) -> Iterator[None]:
         """Keeps other processes out. The system frees the lock if this one is killed."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path / ".lock")
         try:
-            lock.acquire(blocking=False)
+            lock.acquire(timeout=120 if wait else 0)
         except filelock.Timeout as error:
             raise StylekitError(f"Another process is using {self.path}.") from error
         try:

@@ -103,11 +103,11 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
             differences.append(f"The plugin file {Path(copy).name} {change}.")
     if folder.recipe.exists():
         # Data may move: its hashes say whether it is the same.
-        moved = {*both, *_path_keys(recipe.dataset, "dataset")}
+        moved = {*both, *path_keys(recipe.dataset, "dataset")}
         before = read_layer(folder.recipe).value
         if (parent := before["train"]["init_from"]) and not Path(parent).exists():
             moved.add("train.init_from")
-        differences += _differences(before, recipe.to_table(), "", MAY_CHANGE | moved)
+        differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
     if differences:
         listed = "".join(f"\n  {difference}" for difference in differences)
         raise StylekitError(
@@ -116,22 +116,22 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         )
 
 
-def _differences(before: Any, now: Any, key: str, ignored: set[str]) -> Iterator[str]:
+def changed_keys(before: Any, now: Any, ignored: set[str], key: str = "") -> Iterator[str]:
     if key in ignored or before == now:
         return
     if isinstance(before, dict) and isinstance(now, dict):
         for name in {**before, **now}:
             inner = f"{key}.{name}".lstrip(".")
-            yield from _differences(before.get(name), now.get(name), inner, ignored)
+            yield from changed_keys(before.get(name), now.get(name), ignored, inner)
     else:
         before, now = ("absent" if value is None else repr(value) for value in (before, now))
         yield f"{key} was {before} and is now {now}."
 
 
-def _path_keys(part: Part[Any], table: str) -> Iterator[str]:
+def path_keys(part: Part[Any], table: str) -> Iterator[str]:
     for key, value in part.options.items():
         if isinstance(value, Part):
-            yield from _path_keys(value, f"{table}.{key}")
+            yield from path_keys(value, f"{table}.{key}")
         elif _is_path(value):
             yield f"{table}.{key}"
 

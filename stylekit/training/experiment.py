@@ -2,6 +2,8 @@
 
 import logging
 import math
+import tempfile
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
@@ -10,14 +12,14 @@ import torch
 
 from stylekit.contracts.model import Model
 from stylekit.data.batches import Batches, TrainingData
-from stylekit.data.corpus import Corpus, Task
+from stylekit.data.corpus import Corpus
 from stylekit.decoding.rewriter import Rewriter
 from stylekit.decoding.segments import usual_length
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer
-from stylekit.features import Featurizer
 from stylekit.hardware import choose_device, choose_precision, repeatable, seed_everything
 from stylekit.recipe.recipe import Recipe
+from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.attention import write_attention
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import check_same_run, loss_files, make_manifest, write_record
@@ -25,10 +27,10 @@ from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap, write_seen
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
 from stylekit.training.budget import planned_steps
-from stylekit.training.checks import check_recipe, chosen_directions, dev_metric, parent_run
+from stylekit.training.checks import check_recipe, dev_metric, parent_run
 from stylekit.training.learner import Learner
-from stylekit.training.loop import DevScore, Loop, Monitor
-from stylekit.training.preparation import prepare_data
+from stylekit.training.loop import DevScore, Loop, Monitor, Position
+from stylekit.training.preparation import Prepared, prepare_run
 
 log = logging.getLogger(__name__)
 
@@ -45,11 +47,23 @@ def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) ->
         if _finished(folder, recipe):
             log.info("The run in %s is finished already.", folder.path)
         else:
-            Experiment(recipe, corpus, folder).run(monitor)
+            experiment = Experiment(recipe, corpus, folder)
+            experiment.test(experiment.train(monitor))
         result = Result(folder.path)
         if result.training["steps"] == result.training["planned_steps"]:
             folder.checkpoint.unlink(missing_ok=True)
     return result
+
+
+def first_step(recipe: Recipe) -> dict[str, float]:
+    """The losses of the run's first step. It fills the caches, and writes nothing else."""
+    with tempfile.TemporaryDirectory() as unused, repeatable(recipe.train.threads):
+        seed_everything(recipe.seed)
+        experiment = Experiment(recipe, recipe.load_corpus(), RunFolder(unused))
+        values = experiment.learner.learn(1, experiment.batches.at(1))
+    if broken := [name for name, value in values.items() if not value.isfinite()]:
+        raise StylekitError(f"In the first step, {broken[0]} is {values[broken[0]].item()}.")
+    return {name: value.item() for name, value in values.items()}
 
 
 def check_free(folder: RunFolder, resume: bool) -> None:
@@ -72,52 +86,68 @@ def _finished(folder: RunFolder, recipe: Recipe) -> bool:
 
 
 class Experiment:
-    def __init__(self, recipe: Recipe, corpus: Corpus, folder: RunFolder) -> None:
-        self.recipe, self.corpus, self.folder = recipe, corpus, folder
+    """`watched` names further metrics to log on dev, beside the one that chooses the weights."""
+
+    def __init__(
+        self,
+        recipe: Recipe,
+        corpus: Corpus,
+        folder: RunFolder,
+        prepared: Prepared | None = None,
+        watched: Sequence[str] = (),
+    ) -> None:
+        self.recipe, self.corpus, self.folder, self.watched = recipe, corpus, folder, watched
         self.settings = settings = recipe.train
-        self.directions = chosen_directions(recipe, corpus)
         self.device = choose_device(settings.device)
         self.precision = choose_precision(settings.precision, self.device)
         self.scorer = Scorer(recipe.metrics)
-        self.features = Featurizer(recipe.tokenizer, recipe.tagger)
         # The run whose vocabularies and weights this one starts from: itself, when resuming.
         self.parent = folder if folder.checkpoint.exists() else self._init_from()
-        if self.parent:
-            self.features.load(self.parent.vocabularies)
-        log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
-        self.data = prepare_data(
-            corpus, self.directions, self.features, settings.max_length, fit=not self.parent
-        )
-        self.scorer.prepare(corpus)
-        self.scorer.rehearse(corpus.tasks("dev", self.directions)[0].thinned(3))
+        prepared = prepared or prepare_run(recipe, corpus, self.parent)
+        self.directions, self.features, data = prepared.directions, prepared.features, prepared.data
 
-    def run(self, monitor: Monitor) -> None:
-        recipe, settings, folder = self.recipe, self.settings, self.folder
-        batches = Batches(
-            self.data,
+        self.dev = [
+            task.thinned(settings.dev_size) for task in corpus.tasks("dev", self.directions)
+        ]
+        self.scorer.prepare(corpus)
+        self.scorer.rehearse(self.dev[0].thinned(3))
+        self.headline = self._dev_metric(data)  # a mistake must not wait for the losses to prepare
+
+        self.batches = Batches(
+            data,
             recipe.seed,
             settings.batch_tokens,
             settings.batch_size,
             settings.unknown_rate,
             settings.unknown_count,
         )
-        steps = planned_steps(settings, batches)
-        dev = self._dev_set()  # a mistake here must not wait for the losses to prepare
-        learner = self._learner(self.data, steps)
-        usual = usual_length(text for row in self.corpus.train for text in row.texts.values())
-        rewriter = Rewriter(
-            learner.model, self.features, self.corpus.styles, usual, self.device, recipe.seed
+        self.learner = self._learner(data, planned_steps(settings, self.batches))
+        usual = usual_length(text for row in corpus.train for text in row.texts.values())
+        self.rewriter = Rewriter(
+            self.learner.model, self.features, corpus.styles, usual, self.device, recipe.seed
         )
-        loop = Loop(learner, batches, self._dev_score(rewriter, *dev), folder, monitor, recipe.seed)
+
+    def train(self, monitor: Monitor) -> Position:
+        """Leaves the model with the weights to keep."""
+        recipe, folder, steps = self.recipe, self.folder, self.learner.total_steps
+        greedy = replace(recipe.search, beam=1, sample=False)
+        dev = DevScore(
+            self.headline,
+            bool(self.scorer.metrics[self.headline].higher_is_better),
+            lambda: self.dev_scores([self.headline, *self.watched], greedy),
+        )
+        loop = Loop(self.learner, self.batches, dev, folder, monitor, recipe.seed)
         machine = {
             "device": self.device.type,
             "precision": self.precision,
             "threads": torch.get_num_threads(),
         }
-        log.info("Training for %d steps on %s in %s.", steps, self.device, self.precision)
-        if self.parent is folder and (before := folder.read_manifest()["machine"]) != machine:
-            log.warning("The run began on %s. Its result may differ from an unbroken one.", before)
+        if loop.at.step < steps:
+            log.info("Training for %d steps on %s in %s.", steps, self.device, self.precision)
+            if self.parent is folder and (began := folder.read_manifest()["machine"]) != machine:
+                log.warning("The run began on %s. It may end unlike an unbroken one.", began)
         manifest = make_manifest(recipe, self.corpus, self.directions)
+        usual = self.rewriter.usual_length
         manifest |= {"usual_length": usual, "machine": machine, "files": loss_files(recipe)}
 
         def record() -> None:
@@ -128,22 +158,35 @@ class Experiment:
         for stale in (folder.metrics, folder.report):  # of a run that has been given more minutes
             stale.unlink(missing_ok=True)
         loop.run(on_first_step=record)
-        write_tensors(folder.weights, learner.model.state_dict())
+        return loop.at
 
-        log.info("Rewriting the test set with the weights of step %d.", loop.at.best_step)
-        rewrites = rewriter.rewrite_tasks(self.corpus.tasks("test", self.directions), recipe.search)
-        write_attention(folder, rewriter, rewrites)
+    def test(self, at: Position) -> None:
+        folder, model = self.folder, self.learner.model
+        write_tensors(folder.weights, model.state_dict())
+        log.info("Rewriting the test set with the weights of step %d.", at.best_step)
+        tasks = self.corpus.tasks("test", self.directions)
+        rewrites = self.rewriter.rewrite_tasks(tasks, self.recipe.search)
+        write_attention(folder, self.rewriter, rewrites)
         training = {
-            "steps": loop.at.step,
-            "planned_steps": steps,
-            "seconds": loop.at.seconds,
-            "tokens": loop.at.tokens,
-            "best_step": loop.at.best_step,
-            "dev": {loop.dev.metric: loop.at.best_score},
-            "statistics": learner.model.statistics(),
+            "steps": at.step,
+            "planned_steps": self.learner.total_steps,
+            "seconds": at.seconds,
+            "tokens": at.tokens,
+            "best_step": at.best_step,
+            "dev": {self.headline: at.best_score},
+            "statistics": model.statistics(),
         }
-        evaluation = with_overlap(self.scorer.evaluate(rewrites, loop.dev.metric), folder)
+        evaluation = with_overlap(self.scorer.evaluate(rewrites, self.headline), folder)
         write_result(folder, evaluation, training=training)
+
+    def dev_scores(self, names: Collection[str], search: SearchSettings) -> dict[str, float]:
+        """Each metric's mean over the directions that it can score."""
+        tasks = [task for task in self.dev if set(names) & set(self.scorer.usable(task))]
+        totals: dict[str, list[float]] = {name: [] for name in names}
+        for task, outputs in self.rewriter.rewrite_tasks(tasks, search):
+            for name in totals.keys() & self.scorer.usable(task):
+                totals[name].append(self.scorer.total(name, task, outputs))
+        return {name: fmean(each) for name, each in totals.items() if each}
 
     def _init_from(self) -> RunFolder | None:
         if (parent := parent_run(self.recipe)) is None:
@@ -168,28 +211,10 @@ class Experiment:
             loss.prepare(data, model)
         return Learner(model, losses, self.settings, steps, self.device, self.precision)
 
-    def _dev_set(self) -> tuple[str, list[Task]]:
-        """The dev metric, and an even sample of the split in each direction that it can score."""
-        dev = [
-            task.thinned(self.settings.dev_size)
-            for task in self.corpus.tasks("dev", self.directions)
-        ]
-        name = dev_metric(self.recipe, self.scorer, dev)
-        dev = [task for task in dev if name in self.scorer.usable(task)]
-        if not dev:
+    def _dev_metric(self, data: TrainingData) -> str:
+        name = dev_metric(self.recipe, self.scorer, self.dev)
+        if not any(name in self.scorer.usable(task) for task in self.dev):
             message = f"{name!r} needs references, and the dev split has none."
-            advice = ' For data with no pairs, extend "yelp".' * (not self.data.paired)
+            advice = ' For data with no pairs, extend "yelp".' * (not data.paired)
             raise self.recipe.error("train.keep_best", message + advice)
-        return name, dev
-
-    def _dev_score(self, rewriter: Rewriter, name: str, dev: list[Task]) -> DevScore:
-        """The mean over directions, by greedy search."""
-        greedy = replace(self.recipe.search, beam=1, sample=False)
-
-        def measure() -> float:
-            return fmean(
-                self.scorer.total(name, *each) for each in rewriter.rewrite_tasks(dev, greedy)
-            )
-
-        higher_is_better = bool(self.scorer.metrics[name].higher_is_better)
-        return DevScore(name, higher_is_better, measure)
+        return name

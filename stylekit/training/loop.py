@@ -38,9 +38,9 @@ class Monitor:
 
 @dataclass(frozen=True)
 class DevScore:
-    metric: str
+    metric: str  # the one that chooses the weights to keep
     higher_is_better: bool
-    measure: Callable[[], float]
+    measure: Callable[[], dict[str, float]]
 
 
 @dataclass
@@ -155,12 +155,13 @@ class Loop:
 
     def _score(self) -> None:
         self._read_losses()
-        score, best = self.dev.measure(), self.at.best_score
+        scores = self.dev.measure()
+        score, best = scores[self.dev.metric], self.at.best_score
         better = best is None or (score >= best if self.dev.higher_is_better else score <= best)
         if better or self.settings.keep == "last":
             self.at.best_step, self.at.best_score = self.at.step, score
             self.best = snapshot(self.learner.model.state_dict())
-        self._write(dev={self.dev.metric: score})
+        self._write(dev=scores)
 
     def _write(self, **values: Any) -> None:
         line = {"step": self.at.step, **values}

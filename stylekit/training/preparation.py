@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,9 +11,30 @@ from stylekit.data.corpus import Corpus, Direction
 from stylekit.errors import StylekitError
 from stylekit.features import Featurizer
 from stylekit.recipe.recipe import Recipe
+from stylekit.runs.folder import RunFolder
 from stylekit.training.checks import chosen_directions
 
 log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """What a run makes of its corpus before it has a model. Runs may share it."""
+
+    directions: Sequence[Direction]
+    features: Featurizer
+    data: TrainingData
+
+
+def prepare_run(recipe: Recipe, corpus: Corpus, parent: RunFolder | None = None) -> Prepared:
+    """With the vocabularies of the `parent` run, if there is one."""
+    directions = chosen_directions(recipe, corpus)
+    features = Featurizer(recipe.tokenizer, recipe.tagger)
+    if parent:
+        features.load(parent.vocabularies)
+    log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
+    data = prepare_data(corpus, directions, features, recipe.train.max_length, fit=not parent)
+    return Prepared(directions, features, data)
 
 
 def prepare_data(
@@ -67,10 +88,8 @@ def prepare_data(
 def prepare_splits(recipe: Recipe) -> tuple[Corpus, dict[tuple[str, str], list[np.ndarray]], int]:
     """Fills the caches. Returns the corpus, the ids of each split and style, and V."""
     corpus = recipe.load_corpus()
-    features = Featurizer(recipe.tokenizer, recipe.tagger)
-    data = prepare_data(
-        corpus, chosen_directions(recipe, corpus), features, recipe.train.max_length
-    )
+    prepared = prepare_run(recipe, corpus)
+    features, data = prepared.features, prepared.data
     ids = {}
     for index, style in enumerate(corpus.styles):
         ids["train", style] = [

@@ -22,7 +22,7 @@ TOLERANCE = 1e-4
 @torch.no_grad()
 def rehearse(model: Model, part: Part[Model]) -> None:
     try:
-        problem = _problem(model.eval())
+        problem = stepping_problem(model.eval())
     except StylekitError:
         raise
     except Exception as error:
@@ -32,7 +32,7 @@ def rehearse(model: Model, part: Part[Model]) -> None:
         raise StylekitError(f"{_named(part)} {problem}")
 
 
-def _problem(model: Model) -> str | None:
+def stepping_problem(model: Model) -> str | None:
     ids, target, style = torch.tensor(SOURCE), torch.tensor(TARGET), torch.tensor([0, 1, 1])
     tags = ids.clamp_max(STAND_IN.tags - 1)
 

@@ -51,9 +51,9 @@ def test_epochs_and_max_steps_override_each_other(tmp_path):
 
 @pytest.mark.parametrize("name", [name for name in shipped_recipes() if "/base/" not in name])
 def test_a_filled_in_recipe_means_the_same(name, tmp_path):
-    printed = succeeds("check", name)
+    printed = succeeds("check", name, "--no-step")
     assert tomllib.loads(printed)["dataset"]["name"]
-    assert succeeds("check", write(tmp_path / "filled.toml", printed)) == printed
+    assert succeeds("check", write(tmp_path / "filled.toml", printed), "--no-step") == printed
 
 
 @pytest.mark.parametrize(

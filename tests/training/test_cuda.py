@@ -5,7 +5,6 @@ import torch
 from helpers import TOY
 
 import stylekit
-from stylekit.data.batches import Batches
 from stylekit.hardware import repeatable
 from stylekit.recipe.recipe import read_recipe
 from stylekit.runs.folder import RunFolder
@@ -18,10 +17,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 def test_a_step_never_waits_for_the_gpu():
     recipe = read_recipe(TOY, ["tagger=lexicon"])
     experiment = Experiment(recipe, recipe.load_corpus(), RunFolder("run"))
-    learner, batches = (
-        experiment._learner(experiment.data, 20),
-        Batches(experiment.data, 1, 200, None, 0.1),
-    )
+    learner, batches = experiment.learner, experiment.batches
     with repeatable(threads=None):
         learner.learn(1, batches.at(1))
         torch.cuda.set_sync_debug_mode("error")

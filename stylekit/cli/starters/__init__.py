@@ -1,0 +1,1 @@
+"""What `stylekit new` writes: one working plugin of each kind. Nothing imports these."""

@@ -1,0 +1,23 @@
+from torch import Tensor, nn
+
+import stylekit
+
+
+@stylekit.adjusters.register("starter")
+class Starter(stylekit.StyleAdjuster):
+    """Gates the sentence's mean style state by the previous word and the target style."""
+
+    # Each parameter after the * is a key of [model.adjuster], checked against its type.
+    def __init__(self, sizes: stylekit.Sizes, *, scale: float = 1.0) -> None:
+        super().__init__()
+        self.scale = scale
+        self.styles = nn.Embedding(sizes.styles, sizes.hidden)
+        self.gate = nn.Linear(sizes.embedding, sizes.hidden)
+
+    def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
+        """states [B,S,H], mask [B,S] true on real tokens, previous [B,T,E], style [B] -> [B,T,H].
+
+        Decoding passes one word at a time, so position t may read only `previous[:, t]`.
+        """
+        mean = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
+        return self.gate(previous).sigmoid() * (mean + self.scale * self.styles(style))[:, None]

@@ -1,0 +1,18 @@
+from torch import Tensor, nn
+
+import stylekit
+
+
+@stylekit.encoders.register("starter")
+class Starter(stylekit.Encoder):
+    """A convolution over each token's neighbours."""
+
+    # Each parameter after the * is a key of [model.encoder], checked against its type.
+    def __init__(self, sizes: stylekit.Sizes, *, reach: int = 2) -> None:
+        super().__init__()
+        self.convolution = nn.Conv1d(sizes.features, sizes.hidden, 2 * reach + 1, padding=reach)
+
+    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+        """inputs [B,S,F], mask [B,S] true on real tokens -> [B,S,H]."""
+        real = inputs * mask[..., None]  # so that padding looks like the sentence's edge
+        return self.convolution(real.mT).mT.tanh()

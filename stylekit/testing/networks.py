@@ -1,0 +1,115 @@
+"""Checks of whole models, and of losses."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from stylekit import registry
+from stylekit.contracts.loss import Loss
+from stylekit.contracts.model import Ability, Model, SoftSentences
+from stylekit.contracts.sizes import Counts
+from stylekit.data.batches import Batch, Batches, TrainingData
+from stylekit.data.sentences import Sentences
+from stylekit.data.vocabulary import RESERVED
+from stylekit.features import Featurizer
+from stylekit.hardware import seed_everything
+from stylekit.registry import Part
+from stylekit.testing.faults import (
+    check_learning,
+    require,
+    require_gradients,
+    require_same,
+    require_shape,
+    stirred,
+)
+from stylekit.testing.text import sample_corpus
+from stylekit.training.preparation import prepare_data
+from stylekit.training.rehearsal import STAND_IN, stepping_problem
+from stylekit.training.step import SharedStep
+
+
+def check_model(build: Callable[[Counts], Model]) -> None:
+    data, counts, batch = _sample(directions=1)  # some models write only one style
+    assert batch.target is not None
+    source, target, style = batch.source, batch.target, batch.target_style
+
+    def fresh() -> Model:
+        model = build(counts)
+        model.prepare(data)
+        return model
+
+    def log_probs(model: Model) -> Tensor:
+        return model.score(model.encode(source), target.ids, style).log_probs(target.ids)[
+            target.mask
+        ]
+
+    model = stirred(fresh())
+    encoding = model.encode(source)
+    prediction = model.score(encoding, target.ids, style)
+    whole = prediction.distribution()
+    width = counts.words + source.ids.size(1) * (Ability.COPYING in model.abilities)
+    require_shape(whole.exp(), "Its distribution", "B,T,V", [*target.ids.shape, width])
+    advice = "Its distribution must be log-probabilities. Wrap scores in stylekit.Logits."
+    require_same(whole.exp().sum(2), torch.ones(target.ids.shape), advice)
+    check_learning(model, fresh, log_probs)
+
+    likeliest, words = prediction.top(1)
+    for found in (likeliest[..., 0], prediction.log_probs(words[..., 0])):
+        require_same(found, whole.amax(2), "Its `top` and `log_probs` must fit its `distribution`.")
+    changed = torch.cat([target.ids[:, :2], torch.full_like(target.ids[:, 2:], RESERVED)], dim=1)
+    require_same(
+        model.score(encoding, changed, style).distribution()[:, :3].exp(),
+        whole[:, :3].exp(),
+        "A position sees its own word or later ones. Shift the target right, with START first.",
+    )
+    if Ability.SOFT_INPUT in model.abilities:
+        weights = torch.ones(*source.ids.shape, 1, requires_grad=True)
+        soft = model.encode_soft(SoftSentences(source.ids[..., None], weights, source.mask))
+        model.score(soft, target.ids, style).log_probs(target.ids).sum().backward()
+        require(weights.grad is not None, "`encode_soft` must pass gradients to the weights.")
+    with torch.no_grad():
+        problem = stepping_problem(stirred(build(STAND_IN)))
+    require(not problem, f"It {problem}")
+
+
+def check_loss(
+    build: Callable[[Counts], Loss], model: Part[Model] = Part(registry.models, "dual_encoder")
+) -> None:
+    data, counts, batch = _sample(directions=2)
+    network, loss = model(counts), build(counts)
+    network.prepare(data)
+    loss.prepare(data, network)
+
+    def value(batch: Batch) -> Tensor:
+        seed_everything(0)
+        network.eval()
+        result = loss(SharedStep(1, network, batch))
+        require_shape(result, "Its value", "", [])
+        return result
+
+    stirred(network)
+    stirred(loss)
+    plain = value(batch)
+    if plain.requires_grad:
+        plain.backward()
+    reached = any(each.grad is not None and each.grad.any() for each in network.parameters())
+    require(reached, "No gradient reaches the model. Read the step with no `detach` or `argmax`.")
+    require_gradients(loss)
+
+    def wider(sentences: Sentences) -> Sentences:
+        return Sentences(*(functional.pad(x, (0, 3)) for x in (sentences.ids, sentences.tags)))
+
+    assert batch.target is not None
+    padded = value(replace(batch, source=wider(batch.source), target=wider(batch.target)))
+    require_same(padded, plain, "Padding changes its value. Count only where `mask` is true.")
+
+
+def _sample(directions: int) -> tuple[TrainingData, Counts, Batch]:
+    corpus = sample_corpus()
+    features = Featurizer(Part(registry.tokenizers, "word"), Part(registry.taggers, "none"))
+    data = prepare_data(corpus, corpus.directions[:directions], features, max_length=100)
+    batch = Batches(data, seed=0, tokens=0, size=len(data.pairs)).at(1)
+    return data, features.counts(len(corpus.styles)), batch

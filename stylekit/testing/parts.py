@@ -1,0 +1,132 @@
+"""Checks of a model's parts: encoders, style adjusters and decoders."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from stylekit.contracts.adjuster import StyleAdjuster
+from stylekit.contracts.decoder import Decoder
+from stylekit.contracts.encoder import Encoder
+from stylekit.contracts.sizes import Sizes
+from stylekit.contracts.state import State
+from stylekit.testing.faults import (
+    Fault,
+    check_learning,
+    require,
+    require_same,
+    require_shape,
+    stirred,
+)
+
+# All unlike, so that one cannot stand in for another.
+SIZES = Sizes(words=30, tags=9, styles=3, embedding=48, features=80, hidden=64)
+LENGTHS = [6, 1, 4, 3, 6]  # so that every row has some padding
+B, S, T = len(LENGTHS), 7, 4
+MASK = torch.arange(S) < torch.tensor(LENGTHS)[:, None]
+
+PADDING = "Padding changes its result. Leave out the positions where `mask` is false."
+NEIGHBOURS = (
+    "A sentence's result depends on the others in its batch, or on the amount of padding. "
+    "Never reduce over B, and divide by `mask.sum(1)` and not by S."
+)
+ROWS_FIRST = "Each tensor of its state must have a row for each sentence, as [B,...]."
+FUTURE = "A position reads later words. It may read only `previous` up to itself."
+
+
+def check_encoder(build: Callable[[Sizes], Encoder], sizes: Sizes = SIZES) -> None:
+    encoder, inputs = stirred(build(sizes)), torch.randn(B, S, sizes.features)
+    whole = encoder(inputs.clone(), MASK)
+    require_shape(whole, "Its result", "B,S,H", [B, S, sizes.hidden])
+    check_learning(encoder, lambda: build(sizes), lambda each: each(inputs, MASK)[MASK])
+    require_same(encoder(_repadded(inputs), MASK)[MASK], whole[MASK], PADDING)
+    for row, length in enumerate(LENGTHS):
+        alone = encoder(inputs[row, None, :length], MASK[row, None, :length])
+        require_same(alone, whole[row, None, :length], NEIGHBOURS)
+
+
+def check_adjuster(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES) -> None:
+    adjuster, states = stirred(build(sizes)), torch.randn(B, S, sizes.hidden)
+    previous, style = torch.randn(B, T, sizes.embedding), torch.arange(B) % sizes.styles
+    whole = adjuster(states.clone(), MASK, previous.clone(), style)
+    require_shape(whole, "Its result", "B,T,H", [B, T, sizes.hidden])
+    check_learning(adjuster, lambda: build(sizes), lambda each: each(states, MASK, previous, style))
+    require_same(adjuster(_repadded(states), MASK, previous, style), whole, PADDING)
+    for row, length in enumerate(LENGTHS):
+        source = states[row, None, :length], MASK[row, None, :length]
+        alone = adjuster(*source, previous[row, None], style[row, None])
+        require_same(alone, whole[row, None], NEIGHBOURS)
+    require_same(adjuster(states, MASK, _new_last(previous), style)[:, :-1], whole[:, :-1], FUTURE)
+    require_same(
+        torch.cat([adjuster(states, MASK, word, style) for word in previous.split(1, 1)], 1),
+        whole,
+        "One word at a time gives another result than all at once. Decoding passes one word and "
+        "keeps no state, so position t may read only `previous[:, t]`.",
+    )
+    if (weights := adjuster.attention_weights(states, MASK, previous, style)) is not None:
+        require_shape(weights, "The result of `attention_weights`", "B,T,S", [B, T, S])
+
+
+def check_decoder(build: Callable[[Sizes], Decoder], sizes: Sizes = SIZES) -> None:
+    decoder, content = stirred(build(sizes)), torch.randn(B, S, sizes.hidden)
+    previous = torch.randn(B, T, sizes.embedding)
+    width = getattr(decoder, "query_size", None)
+    require(isinstance(width, int), "Set `self.query_size` to the width that `attend` is given.")
+    keys = torch.randn(sizes.hidden, decoder.query_size) / sizes.hidden
+
+    def decode(
+        network: Decoder,
+        words: Tensor,
+        source: Tensor = content,
+        mask: Tensor = MASK,
+        state: State | None = None,
+    ) -> tuple[Tensor, Tensor, State]:
+        def attend(query: Tensor) -> tuple[Tensor, Tensor]:
+            require(
+                query.dim() == 3 and query.size(2) == width,
+                f"`attend` takes [B,T,{width}], by `query_size`, and not {list(query.shape)}.",
+            )
+            scores = query @ (source @ keys).mT
+            weights = scores.masked_fill(~mask[:, None], -torch.inf).softmax(2)
+            return weights @ source, weights
+
+        if state is None:
+            state = network.start(source, mask)
+        require(isinstance(state, State), "Its state must be a subclass of stylekit.State.")
+        return network(words, state, attend)
+
+    whole, weights, _ = decode(decoder, previous.clone())
+    require_shape(whole, "Its output", "B,T,H", [B, T, sizes.hidden])
+    require_shape(weights, "The weights that it returns", "B,T,S", [B, T, S])
+    check_learning(decoder, lambda: build(sizes), lambda each: decode(each, previous)[0])
+    require_same(decode(decoder, previous, _repadded(content))[0], whole, PADDING)
+    for row, length in enumerate(LENGTHS):
+        source = content[row, None, :length], MASK[row, None, :length]
+        require_same(decode(decoder, previous[row, None], *source)[0], whole[row, None], NEIGHBOURS)
+    require_same(decode(decoder, _new_last(previous))[0][:, :-1], whole[:, :-1], FUTURE)
+    for turn, advice in [
+        (torch.arange(B), "Return the state after the last word, and go on from the one given."),
+        (torch.arange(B).roll(1), ROWS_FIRST),
+    ]:
+        rows, state = torch.arange(B), decoder.start(content, MASK)
+        for t in range(T):
+            word = previous[rows, t, None]
+            output, _, state = decode(decoder, word, content[rows], MASK[rows], state)
+            problem = "One word at a time gives another result than all at once."
+            require_same(output[:, 0], whole[rows, t], f"{problem} {advice}")
+            rows, state = rows[turn], _selected(state, turn)
+
+
+def _selected(state: State, rows: Tensor) -> State:
+    try:
+        return state.select(rows)
+    except (IndexError, RuntimeError):
+        raise Fault(ROWS_FIRST) from None
+
+
+def _repadded(vectors: Tensor) -> Tensor:
+    return torch.where(MASK[..., None], vectors, torch.randn_like(vectors))
+
+
+def _new_last(previous: Tensor) -> Tensor:
+    return torch.cat([previous[:, :-1], torch.randn_like(previous[:, -1:])], dim=1)

@@ -1,0 +1,119 @@
+"""Starting a private Ray, or joining the user's, and finding what a trial may have of it.
+
+Nothing imports Ray before `connected` does, because Ray reads its settings as it is imported.
+"""
+
+import logging
+import os
+import secrets
+import signal
+import socket
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from urllib.parse import urlsplit
+
+from stylekit.errors import Interrupted, StylekitError
+from stylekit.tuning.settings import Resources
+
+LOOPBACK_ONLY = {
+    # In spite of its name this holds on Linux too. Without it Ray listens on every interface, and
+    # opens a socket towards a public DNS server to learn its own address.
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+    "RAY_USAGE_STATS_ENABLED": "0",
+}
+STORE_BYTES = 100 << 20  # Ray would reserve a third of the memory, and trials share only files
+
+
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
+    if address is None:
+        os.environ.update(LOOPBACK_ONLY)
+        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex()  # or Ray would leave one in ~/.ray
+        os.environ.setdefault(
+            "RAY_worker_niceness", "0"
+        )  # or any other job would starve the trials
+    else:
+        _check_address(address)
+    import ray
+
+    quiet = {"logging_level": logging.CRITICAL, "log_to_driver": False}
+    with ExitStack() as stack:
+        if address is None:
+            # Short, because the paths of Ray's sockets are limited to 107 bytes.
+            parent = os.environ.get("RAY_TMPDIR", "/tmp")
+            scratch = tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True)
+            stack.enter_context(scratch)
+        stack.callback(ray.shutdown)
+        if address is None:
+            _keep_to_loopback()
+            ray.init(
+                "local",
+                include_dashboard=False,
+                object_store_memory=STORE_BYTES,
+                _temp_dir=scratch.name,
+                **quiet,
+            )
+        else:
+            try:
+                ray.init(address, **quiet)
+            except Exception as error:  # Ray has several kinds, for versions, tokens and sockets
+                raise StylekitError(f"Cannot join the Ray cluster at {address}: {error}") from error
+        # Ray's own handler prints a stack, and exits without ending its processes in order.
+        stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, _stop)
+        yield
+
+
+def allocation(asked: Resources, device: str) -> tuple[dict[str, float], int]:
+    """A trial's resources, and how many such trials the nodes can hold at once."""
+    import ray
+
+    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    gpu = asked.gpu
+    if gpu is None:
+        any_gpu = any(node.get("GPU") for node in nodes)
+        gpu = float(device.startswith("cuda") or (device == "auto" and any_gpu))
+    needs = {kind: amount for kind, amount in {"CPU": asked.cpu, "GPU": gpu}.items() if amount}
+
+    def room(node: dict[str, float]) -> int:
+        by_cpu = int(node.get("CPU", 0) / asked.cpu + 1e-6)
+        # A share lies within one GPU.
+        return min(by_cpu, int(node.get("GPU", 0)) * int(1 / gpu + 1e-6)) if gpu else by_cpu
+
+    if not (slots := sum(map(room, nodes))):
+        sizes = sorted({f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes})
+        raise StylekitError(
+            f"tune.resources: A trial needs cpu = {asked.cpu:g} and gpu = {gpu:g}, and no node has "
+            f"that. The nodes have {'; '.join(sizes)}."
+        )
+    return needs, slots
+
+
+def _stop(number: int, frame: object) -> None:
+    raise Interrupted("Stopped. Continue the search with --resume.", number)
+
+
+def _keep_to_loopback() -> None:
+    from ray._private import node, ray_constants
+
+    if ray_constants.ENABLE_RAY_CLUSTER:
+        raise StylekitError("Ray has been imported already, so it cannot be kept to this machine.")
+    # This server asks cloud metadata addresses where it is running, even with usage statistics
+    # and the dashboard off. Tune does not need it.
+    assert callable(node.Node.start_api_server)
+    node.Node.start_api_server = lambda *_, **__: None
+
+
+def _check_address(address: str) -> None:
+    """Ray itself would retry a wrong one for minutes."""
+    if address == "auto":
+        return
+    try:
+        parts = urlsplit(f"//{address}")
+        if "://" in address or not parts.port:
+            raise ValueError("Give the head node as HOST:PORT, or auto, from a node of the cluster")
+        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+    except (OSError, ValueError) as error:
+        raise StylekitError(f"Cannot join the Ray cluster at {address}: {error}.") from error

@@ -1,0 +1,102 @@
+"""A search's trials.csv and report.html."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from stylekit.data.files import write_whole
+from stylekit.reporting.charts import BLUE, GREY, image, name_rows
+from stylekit.reporting.formats import spreadsheet
+from stylekit.reporting.page import render
+from stylekit.tuning.proposals import Proposals
+from stylekit.tuning.settings import Tuning
+from stylekit.tuning.space import Dimension, spelt
+from stylekit.tuning.table import cells, in_order
+from stylekit.tuning.trials import Ledger, Trial
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+
+def write_summary(out: Path, tuning: Tuning, ledger: Ledger, proposals: Proposals) -> None:
+    trials, objective = ledger.trials, tuning.objective
+    write_whole(out / "trials.csv", _csv(tuning, trials))
+    winners = [each for each in ledger.ranked(objective) if not objective.shortfall(each.scores)]
+    scored = [trial for trial in trials if trial.status in ("done", "pruned")]
+    keys, shares = tuning.space.dimensions, proposals.importances(trials)
+    page = render(
+        "search.html",
+        title=tuning.space.base.name,
+        objective=objective,
+        winner=winners[0] if winners else None,
+        rows=cells(tuning, in_order(tuning, ledger)),
+        failed=[trial for trial in trials if trial.status == "failed"],
+        curves={name: _curves(name, scored, winners[:1]) for name in objective.metrics},
+        importance=_importance(shares) if shares else None,
+        keys={key: _scatter(each, objective.metric, scored) for key, each in keys.items()},
+    )
+    write_whole(out / "report.html", page)
+
+
+def _csv(tuning: Tuning, trials: Sequence[Trial]) -> str:
+    keys, objective = list(tuning.space.dimensions), tuning.objective
+    metrics = list(dict.fromkeys([*objective.metrics, *(n for t in trials for n in t.scores)]))
+    header = ["trial", *keys, "objective", "status", *metrics, "steps", "seconds", "cause"]
+    rows = []
+    for trial in trials:
+        values = [trial.point.get(key) for key in keys]
+        values = [v if v is None or type(v) in (int, float) else spelt(v) for v in values]
+        known = {} if trial.status == "failed" else trial.scores
+        scores = [round(known[name], 4) if name in known else None for name in metrics]
+        costs = trial.steps, round(trial.seconds, 1)
+        rows.append([trial.number, *values, scores[0], trial.status, *scores, *costs, trial.cause])
+    return spreadsheet([header, *rows])
+
+
+def _colour(trial: Trial) -> str:
+    return BLUE if trial.status == "done" else GREY
+
+
+def _curves(metric: str, trials: Sequence[Trial], winners: Sequence[Trial]) -> str:
+    def draw(axes: "Axes") -> None:
+        for trial in trials:
+            shares = [100 * share for share, _ in trial.curve]
+            scores = [each[metric] for _, each in trial.curve]
+            weight = {"lw": 2.2} if trial in winners else {"lw": 0.8, "alpha": 0.6}
+            axes.plot(shares, scores, ".-", color=_colour(trial), **weight)  # type: ignore[arg-type]
+        axes.set(xlabel="% of a trial's steps", xlim=(0, 102))
+
+    return image(f"dev {metric}", 2.4, draw)
+
+
+def _importance(shares: dict[str, float]) -> str:
+    def draw(axes: "Axes") -> None:
+        axes.barh(range(len(shares)), list(shares.values()), color=BLUE)
+        name_rows(axes, list(shares))
+
+    return image("importance", 0.7 + 0.25 * len(shares), draw)
+
+
+def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
+    """A choice's values go down the side, where their names have room."""
+    key, names = dimension.key, [spelt(value) for value in dimension.values]
+
+    def draw(axes: "Axes") -> None:
+        for trial in (each for each in trials if key in each.point):
+            value, score = trial.point[key], trial.scores[metric]
+            at = (
+                (score, names.index(spelt(value))) if dimension.kind == "choice" else (value, score)
+            )
+            axes.plot(*at, "o", color=_colour(trial), alpha=0.7, ms=4)
+        if dimension.kind == "choice":
+            name_rows(axes, names)
+            axes.set_xlabel(metric)
+        else:
+            axes.set_ylabel(metric)
+            if dimension.kind == "loguniform":
+                axes.set_xscale("log")
+                axes.xaxis.set_major_formatter("{x:g}")
+                axes.xaxis.set_minor_formatter("")
+            axes.set_xticks(dimension.values)
+
+    return image(key, 2.2, draw)

@@ -1,0 +1,198 @@
+"""One whole search: check it, hand out trials, keep what they report, and score the winner."""
+
+import logging
+import math
+import shutil
+import time
+import uuid
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from stylekit.api import run_recipe
+from stylekit.data.files import write_whole
+from stylekit.errors import StylekitError
+from stylekit.evaluation.scoring import Scorer
+from stylekit.recipe.recipe import Recipe
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.record import MAY_CHANGE, loss_files, path_keys, write_record
+from stylekit.runs.result import Result
+from stylekit.training.checks import check_recipe, chosen_directions, dev_metric
+from stylekit.tuning.cluster import allocation, connected
+from stylekit.tuning.proposals import Proposals
+from stylekit.tuning.report import write_summary
+from stylekit.tuning.settings import Tuning
+from stylekit.tuning.storage import Storage, whole_folder, write_prepared
+from stylekit.tuning.table import TrialTable
+from stylekit.tuning.trials import Ledger, Trial
+
+FILES = ("search.json", "trials", "trials.csv", "best", "best.toml", "report.html")
+TUNE_MAY_CHANGE = {"tune.trials", "tune.concurrent", "tune.resources"}
+log = logging.getLogger(__name__)
+
+
+def run_search(recipe: Recipe, out: Path, address: str | None, resume: bool) -> Result:
+    check_recipe(recipe)
+    Tuning(recipe, dev_metric(recipe, Scorer(recipe.metrics)))  # before any data is read
+    if (out / FILES[0]).exists():
+        if not resume:
+            raise StylekitError(
+                f"{out} already holds a search. Continue it with --resume, "
+                "or choose another folder with --out."
+            )
+    elif taken := [out / name for name in (*FILES, "manifest.json") if (out / name).exists()]:
+        raise StylekitError(f"{taken[0]} is in the way. Choose another folder with --out.")
+    with RunFolder(out).locked():
+        return Search(recipe, out, address).run()
+
+
+class Search:
+    def __init__(self, recipe: Recipe, out: Path, address: str | None) -> None:
+        self.recipe, self.out, self.address = recipe, out, address
+        self.corpus = recipe.load_corpus()
+        self.tuning = tuning = self._tuning()
+        identity = recipe.to_table() | {
+            "tune": tuning.to_table(),
+            "data": self.corpus.hashes(),
+            "files": loss_files(recipe) | {file.path.name: file.sha256 for file in recipe.files},
+        }
+        moved = {*path_keys(recipe.dataset, "dataset"), *loss_files(recipe)}
+        free = (MAY_CHANGE - {"train.max_minutes"}) | TUNE_MAY_CHANGE | moved
+        self.ledger = ledger = Ledger(out / FILES[0], identity, free)
+        ledger.storage = ledger.storage or f"{recipe.name}-{uuid.uuid4().hex[:8]}"
+        shared = tuning.settings.storage
+        self.storage = Storage(shared / ledger.storage if shared else out.resolve() / "trials")
+        self.proposals, self.table = Proposals(tuning), TrialTable(tuning, ledger)
+        self.waiting = [trial for trial in ledger.trials if trial.status == "running"]
+        self.heard: dict[int, float] = {}  # when each running trial last reported
+
+    def run(self) -> Result:
+        try:
+            if self._waiting():
+                with connected(self.address):
+                    self._run_trials()
+        finally:
+            if self.ledger.path.exists():
+                write_summary(self.out, self.tuning, self.ledger, self.proposals)
+        self.table.show()
+        return self._score(self._winner())
+
+    def next_job(self) -> tuple[Trial, dict[str, Any]] | None:
+        while self._waiting():
+            trial = self.waiting.pop(0)
+            try:
+                job = self._job(trial)
+            except StylekitError as error:  # values that are valid apart may not be together
+                self.hear(trial, {"status": "failed", "cause": str(error)})
+                continue
+            return trial, job
+        return None
+
+    def hear(self, trial: Trial, news: dict[str, Any]) -> None:
+        now, share = time.monotonic(), news.pop("share", None)
+        trial.seconds += now - self.heard.get(trial.number, now)
+        self.heard[trial.number] = now
+        vars(trial).update(news)
+        if share is not None:  # a trial that resumes may report a step again
+            trial.curve = [
+                *(each for each in trial.curve if each[0] < share),
+                (share, trial.scores),
+            ]
+        self.ledger.save()
+        self.table.update(trial, news)
+        if "status" in news:
+            self._drop_checkpoints()
+
+    def _tuning(self) -> Tuning:
+        scorer = Scorer(self.recipe.metrics)
+        dev = self.corpus.tasks("dev", chosen_directions(self.recipe, self.corpus))
+        tuning = Tuning(self.recipe, dev_metric(self.recipe, scorer, dev))
+        for name in tuning.objective.metrics:
+            if not any(name in scorer.usable(task) for task in dev):
+                message = f"{name!r} needs references, and the dev split has none."
+                raise self.recipe.error("tune", message)
+        return tuning
+
+    def _run_trials(self) -> None:
+        from stylekit.tuning.dispatch import run_trials
+
+        needs, slots = allocation(self.tuning.resources, self.recipe.train.device)
+        slots = min(slots, self.tuning.settings.concurrent or slots)
+        # A worker with no share of a GPU may still see one.
+        self.allocated = {
+            "train.device": "auto" if "GPU" in needs else "cpu",
+            "train.threads": max(1, int(needs["CPU"])),
+        }
+        self._prepare(self.tuning.space.base)  # a mistake in the data would fail every trial
+        self.ledger.save()
+        log.info("Searching for %s, with %d trials at a time.", self.tuning.objective, slots)
+        with self.table.live():
+            run_trials(self, needs, slots)
+
+    def _waiting(self) -> bool:
+        """Whether there is a trial to start, which is proposed if need be."""
+        trials = self.ledger.trials
+        wanted = not self.waiting and len(trials) < (self.tuning.settings.trials or math.inf)
+        if wanted and (point := self.proposals.next(trials)) is not None:
+            trials.append(Trial(len(trials) + 1, point))
+            self.waiting.append(trials[-1])
+        return bool(self.waiting)
+
+    def _job(self, trial: Trial) -> dict[str, Any]:
+        recipe = self.tuning.space.recipe(trial.point).overridden(self.allocated)
+        check_recipe(recipe)
+        shipped = "seed", "tokenizer", "tagger", "model", "losses", "metrics", "train", "search"
+        table = recipe.to_table(*shipped, place=self.storage.copy if self.address else Path)
+        return {
+            "name": f"{self.recipe.name}-{trial.name}",
+            "recipe": table | recipe.to_table("dataset"),
+            "data": str(self._prepare(recipe)),
+            "run": str(self.storage.run(trial).path),
+        }
+
+    def _prepare(self, recipe: Recipe) -> Path:
+        if not (folder := self.storage.data(recipe)).exists():
+            same = recipe.to_table("dataset") == self.recipe.to_table("dataset")
+            write_prepared(folder, recipe, self.corpus if same else recipe.load_corpus())
+        return folder
+
+    def _drop_checkpoints(self) -> None:
+        """Only the leader can still win, and a thousand checkpoints would fill a disk."""
+        leaders = self.ledger.ranked(self.tuning.objective)[:1]
+        for trial in self.ledger.trials:
+            if trial.status != "running" and trial not in leaders:
+                self.storage.run(trial).checkpoint.unlink(missing_ok=True)
+
+    def _winner(self) -> Trial:
+        objective, trials = self.tuning.objective, self.ledger.trials
+        if not (ranked := self.ledger.ranked(objective)):
+            causes = dict.fromkeys(trial.cause for trial in trials if trial.cause)
+            listed = "".join(f"\n  {cause}" for cause in list(causes)[:3])
+            raise StylekitError(f"None of the {len(trials)} trials trained to the end.{listed}")
+        if objective.shortfall(ranked[0].scores):
+            raise StylekitError(
+                f"No trial meets the constraints. The nearest is trial {ranked[0].number} in "
+                f"{self.out / 'trials.csv'}. To try more, raise tune.trials and add --resume."
+            )
+        return ranked[0]
+
+    def _score(self, winner: Trial) -> Result:
+        """Makes the winner an ordinary run that has taken its last step, and lets it finish."""
+        recipe, best = self.tuning.space.recipe(winner.point), RunFolder(self.out / "best")
+        recipe = replace(recipe, name=f"{self.recipe.name}-{winner.name}")
+        write_whole(self.out / "best.toml", tomli_w.dumps(recipe.to_table()))
+        run = self.storage.run(winner)
+        manifest = (best if self._is_of(best, recipe) else run).read_manifest()
+        recipe = recipe.overridden({"train.threads": manifest["machine"]["threads"]})
+        if not self._is_of(best, recipe):
+            with whole_folder(best.path) as partial:
+                shutil.copytree(run.path, partial, dirs_exist_ok=True)
+                manifest["data"] = recipe.load_corpus().hashes()
+                write_record(RunFolder(partial), manifest, recipe, recipe.to_table())
+        return run_recipe(recipe, best.path, resume=True)
+
+    @staticmethod
+    def _is_of(folder: RunFolder, recipe: Recipe) -> bool:
+        return folder.manifest.exists() and folder.read_manifest()["name"] == recipe.name

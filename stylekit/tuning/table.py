@@ -1,0 +1,81 @@
+"""The trials in the terminal: a live table, or plain lines where there is no terminal."""
+
+import logging
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from rich.live import Live
+from rich.table import Table
+
+from stylekit.reporting.console import make_console, printable
+from stylekit.reporting.progress import numbers
+from stylekit.reporting.terminal import make_table
+from stylekit.tuning.settings import Tuning
+from stylekit.tuning.space import spelt
+from stylekit.tuning.trials import Ledger, Trial
+
+ROWS = 12
+log = logging.getLogger(__name__)
+
+
+def in_order(tuning: Tuning, ledger: Ledger) -> list[Trial]:
+    """Those that are running, those that are done from the best down, and then the others."""
+    running = [trial for trial in ledger.trials if trial.status == "running"]
+    others = [trial for trial in ledger.trials if trial.status in ("pruned", "failed")]
+    return [*running, *ledger.ranked(tuning.objective), *others]
+
+
+def cells(tuning: Tuning, trials: Sequence[Trial]) -> list[list[str]]:
+    """A header, and a row for each trial."""
+    metrics, keys = tuning.objective.metrics, list(tuning.space.dimensions)
+    rows = [["trial", "status", "steps", *metrics, *keys]]
+    for trial in trials:
+        scores = (f"{trial.scores[name]:.2f}" if trial.scores else "" for name in metrics)
+        values = (spelt(trial.point.get(key, "")) for key in keys)
+        rows.append([str(trial.number), trial.status, str(trial.steps), *scores, *values])
+    return rows
+
+
+class TrialTable:
+    def __init__(self, tuning: Tuning, ledger: Ledger) -> None:
+        self.tuning, self.ledger = tuning, ledger
+        self._live: Live | None = None
+
+    @contextmanager
+    def live(self) -> Iterator[None]:
+        if not sys.stderr.isatty():
+            yield
+            return
+        console = make_console(stderr=True)
+        options: Any = {"auto_refresh": False, "transient": True, "redirect_stdout": False}
+        with Live(self._grid(), console=console, **options) as self._live:
+            self._live.refresh()
+            yield
+
+    def update(self, trial: Trial, news: dict[str, Any]) -> None:
+        if trial.status == "failed":
+            log.warning("Trial %d failed: %s", trial.number, trial.cause)
+        if self._live:
+            self._live.update(self._grid(), refresh=True)
+        elif "worker" in news:
+            values = "  ".join(f"{key}={spelt(value)}" for key, value in trial.point.items())
+            log.info("Trial %d starts: %s", trial.number, values)
+        elif trial.status != "failed":
+            scores = numbers(trial.scores, digits=2)
+            log.info("Trial %d, %s, step %d: %s", trial.number, trial.status, trial.steps, scores)
+
+    def show(self) -> None:
+        make_console().print(self._grid())
+
+    def _grid(self) -> Table:
+        trials = in_order(self.tuning, self.ledger)
+        header, *rows = cells(self.tuning, trials[:ROWS])
+        grid = make_table(*header, labels=2)
+        for row in rows:
+            grid.add_row(*map(printable, row))
+        statuses = [trial.status for trial in trials]
+        grid.caption = ", ".join(f"{statuses.count(s)} {s}" for s in dict.fromkeys(statuses))
+        grid.caption_justify = "left"
+        return grid

@@ -1,0 +1,59 @@
+"""What is known of each trial. It is all in search.json, so a search resumes from that alone."""
+
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from stylekit.data.files import write_json
+from stylekit.errors import StylekitError
+from stylekit.runs.folder import FORMAT, read_versioned
+from stylekit.runs.record import changed_keys
+from stylekit.tuning.settings import Objective
+from stylekit.tuning.space import Point
+
+Scores = dict[str, float]
+
+
+@dataclass
+class Trial:
+    number: int
+    point: Point
+    status: Literal["running", "done", "pruned", "failed"] = "running"
+    # Greedy dev scores on the way, each after its share of the trial's steps.
+    curve: list[tuple[float, Scores]] = field(default_factory=list)
+    scores: Scores = field(default_factory=dict)  # the final ones, or the last on the curve
+    steps: int = 0
+    seconds: float = 0.0
+    cause: str = ""  # of a failure
+    worker: dict[str, Any] = field(default_factory=dict)  # its node and its share of it
+
+    @property
+    def name(self) -> str:
+        return f"trial-{self.number}"
+
+
+class Ledger:
+    def __init__(self, path: Path, identity: dict[str, Any], may_change: set[str]) -> None:
+        """`identity` is what a resumed search must share with the stored one."""
+        self.path, self.identity = path, identity
+        self.trials: list[Trial] = []
+        self.storage = ""  # the name of this search's own folder in the shared storage
+        if not path.exists():
+            return
+        stored = read_versioned(path)
+        if changes := list(changed_keys(stored["search"], identity, may_change)):
+            listed = "".join(f"\n  {change}" for change in changes)
+            raise StylekitError(
+                f"{path.parent} cannot be resumed, because this is not the same search:{listed}\n"
+                "Undo the change, or choose another folder with --out."
+            )
+        self.trials, self.storage = [Trial(**each) for each in stored["trials"]], stored["storage"]
+
+    def save(self) -> None:
+        content = {"format": FORMAT, "search": self.identity, "storage": self.storage}
+        write_json(self.path, content | {"trials": [asdict(trial) for trial in self.trials]})
+
+    def ranked(self, objective: Objective) -> list[Trial]:
+        """The trials that trained to the end, best first."""
+        done = [trial for trial in self.trials if trial.status == "done"]
+        return sorted(done, key=lambda trial: -objective.merit(trial.scores))

@@ -1,0 +1,83 @@
+"""One trial, on a worker. It trains as `run` does, and reports each dev score to Tune."""
+
+import json
+import os
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray import tune
+
+from stylekit.data.files import write_whole
+from stylekit.errors import StylekitError
+from stylekit.hardware import repeatable, seed_everything
+from stylekit.recipe.layers import Layer
+from stylekit.recipe.recipe import Recipe
+from stylekit.registry import PluginFile, blame, describe
+from stylekit.runs.folder import RunFolder
+from stylekit.training.experiment import Experiment
+from stylekit.training.loop import Monitor
+from stylekit.tuning.settings import Objective
+from stylekit.tuning.storage import read_prepared
+
+
+class Reporter(Monitor):
+    def __init__(self, objective: Objective) -> None:
+        self.objective = objective
+
+    def start(self, step: int, total: int) -> None:
+        self.total = total
+
+    def record(self, line: dict[str, Any]) -> None:
+        if "dev" in line:
+            share, scores = line["step"] / self.total, line["dev"]
+            news = {"steps": line["step"], "scores": scores, "share": share}
+            # A trial that has taken all its steps is past pruning.
+            judged = {"progress": share, "merit": self.objective.merit(scores)} if share < 1 else {}
+            _report(news, **judged)
+
+
+def run_trial(
+    config: dict[str, str], files: Sequence[PluginFile], objective: Objective, cache: Path | None
+) -> None:
+    """A failure is reported and not raised, so that Tune retries only a worker that has died."""
+    job = json.loads(config["job"])
+    folder = RunFolder(job["run"])
+    if cache:
+        os.environ["STYLEKIT_CACHE"] = str(cache)
+    context = ray.get_runtime_context()
+    worker = {"node": context.get_node_id(), "pid": os.getpid(), "gpus": ray.get_gpu_ids()}
+    _report({"worker": worker | {"resources": context.get_assigned_resources()}})
+    try:
+        if not Path(job["data"]).exists():
+            raise StylekitError(
+                f"The worker cannot read {job['data']}. "
+                "Set tune.storage to a folder that every node has at the same path."
+            )
+        for file in files:
+            file.load()
+        recipe = Recipe(job["name"], [Layer(job["recipe"], job["name"], folder.path)], files)
+        news = _train(recipe, Path(job["data"]), folder, objective)
+    except Exception as error:
+        if folder.path.exists():
+            write_whole(folder.path / "error.txt", traceback.format_exc())
+        cause = str(error) if isinstance(error, StylekitError) else blame(error) or describe(error)
+        news = {"status": "failed", "cause": cause.partition("\nSet STYLEKIT_DEBUG")[0]}
+    _report(news)
+
+
+def _train(recipe: Recipe, data: Path, folder: RunFolder, objective: Objective) -> dict[str, Any]:
+    with folder.locked(wait=True), repeatable(recipe.train.threads):
+        seed_everything(recipe.seed)
+        corpus, prepared = read_prepared(data, recipe)
+        experiment = Experiment(recipe, corpus, folder, prepared, objective.metrics)
+        at = experiment.train(Reporter(objective))
+        # By the recipe's own search, so that its keys count too.
+        scores = experiment.dev_scores(experiment.scorer.metrics, recipe.search)
+    return {"status": "done", "scores": scores, "steps": at.step}
+
+
+def _report(news: dict[str, Any], **for_asha: float) -> None:
+    tune.report({"news": json.dumps(news), **for_asha})

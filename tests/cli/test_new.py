@@ -1,0 +1,66 @@
+import os
+import runpy
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from helpers import ROOT, TOY, cli, process, refusal, sets, succeeds, write
+
+import stylekit
+from stylekit.registry import REGISTRIES
+
+
+def on_toy_data(recipe):
+    return write(recipe, recipe.read_text().replace('"bible_kjv_asv"', f'"{TOY}"'))
+
+
+@pytest.mark.parametrize("registry", REGISTRIES, ids=lambda registry: registry.kind)
+def test_a_new_plugin_passes_its_test_and_trains(registry, monkeypatch, tmp_path):
+    name = f"my_{registry.kind}"
+    written = succeeds("new", registry.kind, name).split()
+    assert written == [f"{name}.toml", f"test_{name}.py", f"{name}.py"]
+    checked = cli("check", on_toy_data(Path(f"{name}.toml")))
+    assert f"{name!r} from {tmp_path / name}.py keeps its contract" in checked.stderr
+    assert "One training step: transfer" in checked.stderr
+    assert stylekit.run(f"{name}.toml").training["steps"] == 6
+    monkeypatch.syspath_prepend(tmp_path)
+    try:
+        runpy.run_path(f"test_{name}.py")["test_it_keeps_its_contract"]()
+    finally:
+        registry.forget(name)
+
+
+def test_names_that_would_not_work_are_refused_and_no_file_is_replaced():
+    assert "lower case" in refusal("new", "adjuster", "My-Gate")
+    assert "exists, from stylekit" in refusal("new", "adjuster", "film")
+    assert "has a module called" in refusal("new", "adjuster", "random")
+    write(Path("test_mine.py"), "kept")
+    assert "test_mine.py exists already" in refusal("new", "loss", "mine")
+    assert [(path.name, path.read_text()) for path in Path().iterdir()] == [
+        ("test_mine.py", "kept")
+    ]
+
+
+def test_packages_install_and_train(tmp_path):
+    succeeds("new", "loss", "focal", "--package")
+    shutil.copytree(ROOT / "plugins/example", "example")
+    pip = [
+        sys.executable,
+        "-m",
+        "pip",
+        "install",
+        "--no-deps",
+        "--no-build-isolation",
+        "--no-index",
+    ]
+    subprocess.run([*pip, "--target", "site", "./focal", "./example"], check=True)
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    tests = [sys.executable, "-m", "pytest", "--import-mode=importlib", "focal", "example"]
+    subprocess.run(tests, env=environment, check=True)
+    recipe = on_toy_data(Path("example/prototypes.toml"))
+    done = process("run", recipe, *sets("losses.focal.weight=0.1"), env=environment)
+    assert done.returncode == 0, done.stderr
+    assert "focal" in done.stderr
+    assert "stylekit_prototypes" in Path("runs/prototypes/manifest.json").read_text()

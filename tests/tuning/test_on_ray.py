@@ -1,0 +1,200 @@
+"""Whole searches, on real Ray. Each test also checks that it leaves no process behind."""
+
+import csv
+import ipaddress
+import json
+import os
+import re
+import shlex
+import shutil
+import signal
+import sys
+import time
+from collections import Counter
+from pathlib import Path
+
+import pytest
+from helpers import (
+    COMMAND,
+    FIXTURES,
+    TOY,
+    assert_same_run,
+    code_blocks,
+    refusal,
+    sets,
+    succeeds,
+    write,
+)
+
+import stylekit
+
+SEARCHED = FIXTURES / "searched.toml"
+OUT = Path("out")
+
+
+def recipe(toml):
+    return write(Path("mine.toml"), f'extends = "{SEARCHED}"\n{toml}')
+
+
+def tune(toml, *options):
+    return [*COMMAND, "tune", recipe(toml), "--out", OUT, *options]
+
+
+def trials():
+    stored = OUT / "search.json"
+    return json.loads(stored.read_text())["trials"] if stored.exists() else []
+
+
+def wait_for(condition, process):
+    deadline = time.monotonic() + 300
+    while not (found := condition()):
+        assert process.poll() is None
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def test_a_local_search_over_a_local_plugins_option(guarded):
+    command = tune("""
+tagger = "counted"
+[tune]
+algorithm = "grid"
+concurrent = 1
+[tune.space]
+"train.learning_rate" = { choice = [0.02, 1e-6, 1e30] }
+"model.adjuster.scale" = { choice = [1.0, -1.0] }
+""")
+    done = guarded.run(*command)
+    assert done.returncode == 0, done.stderr
+    rows = list(csv.DictReader((OUT / "trials.csv").read_text().splitlines()))
+    found = {(row["train.learning_rate"], row["model.adjuster.scale"]): row for row in rows}
+    assert len(found) == 6
+    winner, slow, diverged = (found[rate, "1.0"] for rate in ("0.02", "1e-06", "1e+30"))
+    assert [row["status"] for row in (winner, slow, diverged)] == ["done", "pruned", "failed"]
+    assert float(winner["objective"]) > float(slow["objective"])
+    assert int(slow["steps"]) < int(winner["steps"])
+    assert "became nan" in diverged["cause"]
+    assert re.match("The adjuster 'scaled' failed at .*negative", found["0.02", "-1.0"]["cause"])
+    assert "a [b]negative[/b] <i>scale</i>" in done.stderr
+    assert "&lt;i&gt;scale" in (OUT / "report.html").read_text()
+    assert "30 test sentences" in done.stdout
+
+    # The training text is tagged once, and only the winner meets the test set.
+    sizes = Counter(Path("tagged.txt").read_text().split())
+    assert (sizes["1200"], sizes["20"], sizes["30"]) == (1, 2, 2)
+    assert not list((OUT / "trials").rglob("outputs"))
+    data = json.loads(next((OUT / "trials").glob("data/*/text.json")).read_text())
+    assert list(map(len, data["splits"])) == [600, 20]
+
+    again = guarded.run(
+        *COMMAND, "run", OUT / "best.toml", "--out", "again", *sets("train.device=cpu")
+    )
+    assert again.returncode == 0, again.stderr
+    assert_same_run(OUT / "best", Path("again"))
+    assert "already holds a search" in refusal(*command[3:])
+    assert "seed was 1 and is now 2" in refusal(*command[3:], "--resume", *sets("seed=2"))
+
+
+@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on the PATH")
+def test_nothing_goes_beyond_loopback_and_a_search_fails_if_all_its_trials_do(guarded):
+    calls = "trace=connect,bind,sendto,sendmsg,sendmmsg,execve"
+    watch = ["strace", "-f", "--seccomp-bpf", "-s", "300", "-e", calls, "-o", "calls.txt"]
+    command = tune('tune.space."model.adjuster.scale" = { choice = [-1.0] }')
+    done = guarded.run(*watch, *command)
+    assert done.returncode == 1
+    assert "None of the 1 trials trained to the end" in done.stderr
+    assert "Traceback" not in done.stderr
+    traced = Path("calls.txt").read_text()
+    assert "raylet" in traced
+    assert "dashboard/dashboard.py" not in traced  # which would ask the metadata addresses
+    sent = "\n".join(line for line in traced.splitlines() if not re.match(r"\d+ +bind", line))
+    found = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"(?:::ffff:)?([^"]+)"', sent)
+    assert found
+    assert [each for each in set(found) if not ipaddress.ip_address(each).is_loopback] == []
+
+
+def test_trials_get_their_shares_of_two_nodes_and_their_own_copies_of_files(guarded, tmp_path):
+    write(Path("notes.txt"), "mine")
+    command = tune("""
+tagger = "counted"
+model.adjuster.notes = "notes.txt"
+[tune]
+trials = 4
+asha = false
+resources = { cpu = 0.5, gpu = 0.5 }
+storage = "shared"
+""")
+    done = guarded.run(sys.executable, FIXTURES / "two_nodes.py", *command)
+    assert done.returncode == 0, done.stderr
+    assert "with 4 trials at a time" in done.stderr
+    workers = [trial["worker"] for trial in trials() if trial["status"] == "done"]
+    shares = [(each["resources"], len(each["gpus"])) for each in workers]
+    assert shares == [({"CPU": 0.5, "GPU": 0.5}, 1)] * 4
+    assert len({each["node"] for each in workers}) == 2
+    theirs = next(Path("shared").glob("*/trial-1/recipe.toml")).read_text()
+    assert f'notes = "{tmp_path}/shared/' in theirs
+    assert f'notes = "{tmp_path}/notes.txt"' in (OUT / "best.toml").read_text()
+    assert Path("tagged.txt").read_text().split().count("1200") == 1
+
+
+def test_resources_that_no_node_has_are_refused(guarded):
+    done = guarded.run(*tune("tune.resources.cpu = 10000"))
+    assert "A trial needs cpu = 10000" in done.stderr
+    assert (done.returncode, trials()) == (1, [])
+
+
+def test_a_killed_worker_and_a_killed_search_both_go_on(guarded):
+    command = tune(
+        "train.max_steps = 80\ntune = { trials = 2, asha = false, concurrent = 1 }", "--resume"
+    )
+
+    def midway(number):
+        saved = (OUT / f"trials/trial-{number}/checkpoint.safetensors").exists()
+        return (
+            saved and trials()[number - 1]["steps"] >= 20 and trials()[number - 1]["worker"]["pid"]
+        )
+
+    with Path("first.txt").open("w") as log, guarded.start(*command, stderr=log) as search:
+        try:
+            killed = wait_for(lambda: midway(1), search)
+            os.kill(killed, signal.SIGKILL)
+            wait_for(lambda: midway(2), search)
+        finally:
+            search.kill()
+    assert guarded.survivors() == []
+    first, second = trials()
+    assert (first["status"], second["status"]) == ("done", "running")
+    assert first["worker"]["pid"] != killed
+    assert Path("first.txt").read_text().count("Trial 1, running, step 10:") == 1
+
+    done = guarded.run(*command)
+    assert done.returncode == 0, done.stderr
+    assert "Trial 1" not in done.stderr
+    assert "Trial 2, running, step 10:" not in done.stderr
+    assert trials()[0] == first
+    assert (trials()[1]["status"], trials()[1]["point"]) == ("done", second["point"])
+    stylekit.run(OUT / "best.toml", "unbroken", overrides={"train.device": "cpu"})
+    assert_same_run(OUT / "best", Path("unbroken"))
+
+    scored = (OUT / "best/metrics.json").stat().st_mtime_ns
+    assert "30 test sentences" in succeeds(
+        *command[3:]
+    )  # with nothing left to do, it starts no Ray
+    assert (OUT / "best/metrics.json").stat().st_mtime_ns == scored
+
+
+def test_the_tutorial(guarded):
+    # A local recipe comes before a shipped one of its name, so the tutorial runs on the toy data.
+    small = TOY.read_text().replace("toy.py", str(FIXTURES / "toy.py"))
+    write(Path("bible_kjv_asv.toml"), small)
+    search = code_blocks("docs/plugins.md", "toml")[0]
+    write(Path("search.toml"), search.replace("= 200", "= 8").replace("= 6", "= 2"))
+    for line in "".join(code_blocks("docs/plugins.md", "sh")).splitlines():
+        _, *arguments = shlex.split(line.replace("=200", "=8"))
+        if arguments[0] == "tune":
+            done = guarded.run(*COMMAND, *arguments)
+            assert done.returncode == 0, done.stderr
+        else:
+            printed = succeeds(*arguments)
+    assert "search-trial-" in printed
+    assert "paired test against gated" in printed

@@ -1,0 +1,101 @@
+"""A search's table and its proposals, which need no Ray."""
+
+import math
+
+import pytest
+from helpers import refusal, toy_with
+
+from stylekit.recipe.recipe import read_recipe
+from stylekit.tuning.proposals import Proposals
+from stylekit.tuning.settings import Tuning
+from stylekit.tuning.trials import Trial
+
+RATE = '"train.learning_rate" = { loguniform = [1e-5, 1.0] }\n'
+
+
+def tuning(folder, space, *settings):
+    return Tuning(read_recipe(toy_with(folder, f"[tune.space]\n{space}"), settings), "bleu")
+
+
+def simulated(tuning, score=lambda point: 0.0, most=100):
+    proposals, trials = Proposals(tuning), []
+    while len(trials) < most and (point := proposals.next(trials)):
+        trials.append(Trial(len(trials) + 1, point, "done", scores={"bleu": score(point)}))
+    return trials
+
+
+@pytest.mark.parametrize("algorithm", ["grid", "random", "optuna"])
+def test_an_option_is_searched_only_with_its_own_plugin_and_no_point_twice(tmp_path, algorithm):
+    space = """
+"model.adjuster.attributes" = { int = [2, 3] }
+model.adjuster.experts.choice = [5]
+"model.adjuster" = { choice = ["style_matrix", "experts", "film", false] }
+"""
+    searched = tuning(tmp_path, space, f"tune.algorithm={algorithm}")
+    points = [trial.point for trial in simulated(searched)]
+    assert sorted(str([*point.values()]) for point in points) == [
+        "['experts', 5]",
+        "['film']",
+        "['style_matrix', 2]",
+        "['style_matrix', 3]",
+        "[False]",
+    ]
+    recipes = [searched.space.recipe(point).to_table("model")["model"] for point in points]
+    assert {"name": "style_matrix", "attributes": 3} in [each["adjuster"] for each in recipes]
+
+
+def test_optuna_closes_in_and_importance_finds_the_key_that_matters(tmp_path):
+    def score(point):
+        return -abs(math.log10(point["train.learning_rate"]) + 3)
+
+    space = RATE + '"model.dropout" = { uniform = [0, 0.5] }'
+    late = {}
+    for algorithm in ("optuna", "random"):
+        searched = tuning(tmp_path, space, f"tune.algorithm={algorithm}")
+        trials = simulated(searched, score, most=40)
+        late[algorithm] = sum(trial.scores["bleu"] for trial in trials[20:]) / 20
+    assert late["random"] < -1 < -0.7 < late["optuna"]
+    assert Proposals(searched).importances(trials)["train.learning_rate"] > 0.7
+
+
+def test_a_constraint_comes_before_the_objective(tmp_path):
+    objective = tuning(tmp_path, RATE, "tune.constraints.pinc={min=20, max=40}").objective
+    best_first = [(50, 20), (10, 40), (60, 41), (90, 5)]
+    merits = [objective.merit({"bleu": bleu, "pinc": pinc}) for bleu, pinc in best_first]
+    assert merits == sorted(set(merits), reverse=True)
+
+
+def test_an_entry_replaces_its_parents_and_false_removes_it(tmp_path):
+    settings = ['tune.space."train.learning_rate"={choice=[0.1]}', "tune.space.seed=false"]
+    space = tuning(tmp_path, RATE + "seed = { int = [1, 5] }", *settings).space
+    assert list(space.grid()) == [{"train.learning_rate": 0.1}]
+
+
+@pytest.mark.parametrize(
+    ("toml", "expected"),
+    [
+        ("", "Give a key to search"),
+        ('"train.learning_rat" = { choice = [1] }', "Did you mean 'learning_rate'"),
+        ('"trian.epochs" = { choice = [1] }', "Did you mean 'train'"),
+        ('"losses.transfr.weight" = { choice = [1] }', "Did you mean 'transfer'"),
+        ('"model.adjuster.name" = { choice = ["film", "flim"] }', "no adjuster called 'flim'"),
+        (
+            'model.adjuster.name.choice = ["film"]\nmodel.adjuster.width.int = [1, 2]',
+            "model.adjuster.width: Unknown key",
+        ),
+        ('"model.hidden" = { uniform = [8, 64] }', "should be a valid integer"),
+        ('"model.dropout" = { uniform = [0, 1] }', "less than 1"),
+        ('"model.dropout" = { uniform = [0.5, 0.1] }', "first end must be the lower"),
+        ('"model.dropout" = { loguniform = [0, 0.1] }', "greater than 0"),
+        ('"model.dropout" = { unifrom = [0, 0.1] }', "Did you mean 'uniform'"),
+        ('"model.dropout" = [0, 0.1]', "Expected a table with one of choice"),
+        (RATE + '[tune]\nalgorithm = "grid"', "A grid needs a choice"),
+        (RATE + '[tune]\nobjective = "blue"', "Did you mean 'bleu'"),
+        (RATE + "[tune.constraints]\naccuracy = { min = 80 }", "no such metric"),
+        (RATE + "[tune.constraints]\npinc = 80", "Expected bounds"),
+    ],
+)
+def test_a_mistake_is_refused_before_any_data_is_read(tmp_path, toml, expected):
+    unreadable = 'dataset = { name = "aligned", files = { a = "none", b = "none" } }'
+    recipe = toy_with(tmp_path, f"{unreadable}\n[tune.space]\n{toml}")
+    assert expected in refusal("tune", recipe)
