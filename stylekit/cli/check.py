@@ -7,17 +7,17 @@ from stylekit.cli import options
 @click.argument("recipe")
 @options.overrides
 @click.option("--no-step", is_flag=True, help="Skip the training step, which prepares the data.")
-def command(recipe: str, overrides: tuple[str, ...], no_step: bool) -> None:
+@click.option("--no-kit", is_flag=True, help="Skip the contract kit.")
+def command(recipe: str, overrides: tuple[str, ...], no_step: bool, no_kit: bool) -> None:
     """Check a recipe's keys and its own plugins, take one step, and print it filled in."""
     import tomli_w
 
-    from stylekit.evaluation.scoring import Scorer
     from stylekit.recipe.layers import under
     from stylekit.recipe.recipe import read_recipe
     from stylekit.reporting.console import printable
     from stylekit.reporting.progress import numbers
     from stylekit.testing.kit import check_own_plugins
-    from stylekit.training.checks import check_recipe, dev_metric, parent_run
+    from stylekit.training.checks import check_recipe, parent_run
     from stylekit.training.experiment import first_step
     from stylekit.tuning.settings import Tuning
 
@@ -27,13 +27,16 @@ def command(recipe: str, overrides: tuple[str, ...], no_step: bool) -> None:
         click.echo(tomli_w.dumps(checked.to_table(*checked.sections)), nl=False)
         click.echo("The recipe is valid. It has no model, so extend it to train.", err=True)
         return
-    table = checked.to_table()
-    for label in check_own_plugins(checked):
-        click.echo(printable(f"{label} keeps its contract."), err=True)
-    check_recipe(checked)
-    parent_run(checked)
+    table, recipes = checked.to_table(), [checked]
     if under(checked.layers, "tune"):
-        table["tune"] = Tuning(checked, dev_metric(checked, Scorer(checked.metrics))).to_table()
+        tuning = Tuning(checked)
+        table["tune"] = tuning.to_table()
+        recipes += map(tuning.space.recipe, tuning.space.corners())
+    if not no_kit:
+        check_own_plugins(recipes)
+    for each in recipes:
+        check_recipe(each)
+    parent_run(checked)
     if not no_step:
         click.echo(printable(f"One training step: {numbers(first_step(checked))}"), err=True)
     click.echo(tomli_w.dumps(table), nl=False)

@@ -50,7 +50,7 @@ def command(kind: str, name: str, package: bool) -> None:
     registry = find_registry(kind)
     module, cls = f"stylekit_{name}" if package else name, name.title().replace("_", "")
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name) or keyword.iskeyword(name):
-        raise StylekitError(f"{name!r} cannot be a name. Use lower case and _, as in my_{kind}.")
+        raise StylekitError(f"{name!r} cannot be a name. Use lower case and _, as in my_idea.")
     if name in registry.names():
         raise StylekitError(f"The {registry.kind} {name!r} exists, from {registry.source(name)}.")
     code = (STARTERS / f"{registry.kind}.py").read_text(encoding="utf-8")

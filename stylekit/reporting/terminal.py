@@ -52,7 +52,7 @@ def show_result(result: Result) -> None:
     if training := result.training:
         kept = f"Weights of step {training['best_step']} of {training['steps']}"
         dev = numbers(training["dev"], digits=2)
-        console.print(f"{kept}: dev {dev}  {numbers(training['statistics'])}".rstrip())
+        console.print(f"{kept}: greedy dev {dev}  {numbers(training['statistics'])}".rstrip())
     console.print(printable(f"Saved in {result.folder}, with report.html."), soft_wrap=True)
 
 

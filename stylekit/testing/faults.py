@@ -1,5 +1,7 @@
 """What the checks of every network share."""
 
+import logging
+import re
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -11,6 +13,7 @@ from stylekit.runs.tensors import snapshot
 
 Network = TypeVar("Network", bound=nn.Module)
 TOLERANCE = 1e-4
+log = logging.getLogger(__name__)
 
 
 class Fault(Exception):
@@ -44,7 +47,10 @@ def stirred(network: Network) -> Network:
 def check_learning(
     network: Network, fresh: Callable[[], Network], output: Callable[[Network], Tensor]
 ) -> None:
-    """That it is repeatable, that it is saved whole, and that gradients reach every parameter."""
+    """That it is repeatable, that it is saved whole, and that gradients reach every parameter.
+
+    The pass in training mode is made on the copy, since it may change running statistics.
+    """
     expected = output(network)
     require_same(
         output(network),
@@ -61,9 +67,9 @@ def check_learning(
         "It gives another result once saved and loaded. Keep each tensor in an nn.Parameter or a "
         "buffer, and each list of layers in an nn.ModuleList.",
     )
-    if (result := output(network.train())).requires_grad:
+    if (result := output(loaded.train())).requires_grad:
         (result * torch.randn_like(result)).sum().backward()
-    require_gradients(network.eval())
+    require_gradients(loaded)
 
 
 def require_gradients(network: nn.Module) -> None:
@@ -72,9 +78,18 @@ def require_gradients(network: nn.Module) -> None:
         name for name, each in trained if not (each.grad is None or each.grad.isfinite().all())
     ]
     require(not broken, f"The gradient of {', '.join(broken[:5])} is NaN or infinite.")
-    idle = [name for name, each in trained if each.grad is None or not each.grad.any()]
+    idle = [name for name, each in trained if each.grad is None]
+    # One of a list, such as an expert or a style's own head, may just not have had its turn.
+    busy = {_role(name) for name, each in trained if each.grad is not None}
+    unused = [name for name in idle if _role(name) not in busy]
     require(
-        not idle,
-        f"No gradient reaches {', '.join(idle[:5])}. Use it with no `detach` or `argmax` on the "
+        not unused,
+        f"No gradient reaches {', '.join(unused[:5])}. Use it with no `detach` or `argmax` on the "
         "way, or freeze it with `requires_grad_(False)`, or remove it.",
     )
+    if idle := idle + [n for n, each in trained if each.grad is not None and not each.grad.any()]:
+        log.warning("The trial batch taught nothing to %s.", ", ".join(idle[:5]))
+
+
+def _role(name: str) -> str:
+    return re.sub(r"\.\d+\b", "", name)

@@ -1,6 +1,7 @@
 """Finding a plugin's kind, and running that kind's checks."""
 
-from collections.abc import Callable, Iterator
+import logging
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -25,6 +26,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "tokenizer": text.check_tokenizer,
     "tagger": text.check_tagger,
 }
+log = logging.getLogger(__name__)
 
 
 def check(plugin: type, /, **options: Any) -> None:
@@ -38,23 +40,29 @@ def check(plugin: type, /, **options: Any) -> None:
     _run(plugin, label, partial(CHECKS[kinds[0].kind], build))
 
 
-def check_own_plugins(recipe: Recipe) -> Iterator[str]:
-    """Checks those that do not come with stylekit, in the recipe's model. Yields their labels."""
-    with forked_random_state():
-        sizes = getattr(recipe.model(STAND_IN), "sizes", None)
-    given = {"sizes": sizes} if isinstance(sizes, Sizes) else {}
-    context: dict[str, dict[str, Any]] = {
-        "encoder": given,
-        "adjuster": given,
-        "decoder": given,
-        "loss": {"model": recipe.model},
-    }
-    top = [recipe.dataset, recipe.tokenizer, recipe.tagger, recipe.model, *recipe.metrics.values()]
-    for part in _with_nested([*top, *(part for part, _ in recipe.losses.values())]):
-        if not part.plugin.__module__.startswith("stylekit_plugins."):
-            kind = part.registry.kind
-            _run(part.plugin, part.label, partial(CHECKS[kind], part, **context.get(kind, {})))
-            yield part.label
+def check_own_plugins(recipes: Iterable[Recipe]) -> None:
+    """Checks each plugin that does not come with stylekit once, as a recipe first uses it."""
+    seen = set()
+    for recipe in recipes:
+        top: list[Any] = [recipe.dataset, recipe.tokenizer, recipe.tagger, recipe.model]
+        top += [*recipe.metrics.values(), *(part for part, _ in recipe.losses.values())]
+        for part in _with_nested(top):
+            if not (part.label in seen or part.plugin.__module__.startswith("stylekit_plugins.")):
+                seen.add(part.label)
+                kind = part.registry.kind
+                _run(part.plugin, part.label, partial(CHECKS[kind], part, *_setting(kind, recipe)))
+                log.info("%s keeps its contract.", part.label)
+
+
+def _setting(kind: str, recipe: Recipe) -> list[Any]:
+    """What a check takes from the recipe in place of a made-up one."""
+    if kind in ("encoder", "adjuster", "decoder"):
+        with forked_random_state():
+            sizes = getattr(recipe.model(STAND_IN), "sizes", None)
+        return [sizes] if isinstance(sizes, Sizes) else []
+    if kind == "metric":  # it may know its styles by name
+        return [recipe.load_corpus()]
+    return [recipe.model] if kind == "loss" else []
 
 
 def _with_nested(values: list[Any]) -> Iterator[Part[Any]]:

@@ -15,7 +15,6 @@ from stylekit.data.batches import Batch, Batches, TrainingData
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import RESERVED
 from stylekit.features import Featurizer
-from stylekit.hardware import seed_everything
 from stylekit.registry import Part
 from stylekit.testing.faults import (
     check_learning,
@@ -29,6 +28,8 @@ from stylekit.testing.text import sample_corpus
 from stylekit.training.preparation import prepare_data
 from stylekit.training.rehearsal import STAND_IN, stepping_problem
 from stylekit.training.step import SharedStep
+
+LATE_STEP = 100_000
 
 
 def check_model(build: Callable[[Counts], Model]) -> None:
@@ -83,18 +84,16 @@ def check_loss(
     network.prepare(data)
     loss.prepare(data, network)
 
-    def value(batch: Batch) -> Tensor:
-        seed_everything(0)
-        network.eval()
-        result = loss(SharedStep(1, network, batch))
+    def value(batch: Batch, step: int, training: bool) -> Tensor:
+        result = loss.train(training)(SharedStep(step, network.train(training), batch))
         require_shape(result, "Its value", "", [])
         return result
 
     stirred(network)
     stirred(loss)
-    plain = value(batch)
-    if plain.requires_grad:
-        plain.backward()
+    for step in (1, LATE_STEP):  # a loss may fade in, or out
+        if (result := value(batch, step, training=True)).requires_grad:
+            result.backward()
     reached = any(each.grad is not None and each.grad.any() for each in network.parameters())
     require(reached, "No gradient reaches the model. Read the step with no `detach` or `argmax`.")
     require_gradients(loss)
@@ -103,8 +102,13 @@ def check_loss(
         return Sentences(*(functional.pad(x, (0, 3)) for x in (sentences.ids, sentences.tags)))
 
     assert batch.target is not None
-    padded = value(replace(batch, source=wider(batch.source), target=wider(batch.target)))
-    require_same(padded, plain, "Padding changes its value. Count only where `mask` is true.")
+    padded = replace(batch, source=wider(batch.source), target=wider(batch.target))
+    for step in (1, LATE_STEP):
+        drawn = torch.get_rng_state()
+        values = [value(each, step, training=False) for each in (batch, padded)]
+        if torch.equal(torch.get_rng_state(), drawn):  # or chance would change it too
+            advice = "Padding changes its value. Count only where `mask` is true."
+            require_same(values[0], values[1], advice)
 
 
 def _sample(directions: int) -> tuple[TrainingData, Counts, Batch]:

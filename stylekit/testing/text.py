@@ -80,10 +80,13 @@ def check_tagger(build: Callable[[], Tagger]) -> None:
     require(isinstance(tagger.version(), str), "`version` must return a str.")
 
 
-def check_metric(build: Callable[[], Metric]) -> None:
-    metric, corpus = build(), sample_corpus()
+def check_metric(build: Callable[[], Metric], corpus: Corpus | None = None) -> None:
+    metric, corpus = build(), corpus or sample_corpus()
     metric.prepare(replace(corpus, test=()))
-    task = corpus.task("test", corpus.directions[0])
+    whole = corpus.tasks("dev", corpus.directions)[0]
+    sources = [*whole.sources[:3]] * 3
+    references = [each or [whole.sources[0]] for each in whole.references[:3]] * 3
+    task = replace(whole, sources=sources[:3], references=references[:3])
     outputs = [task.references[0][0], task.sources[1], ""]  # right, copied and empty
     if not metric.needs_references:
         try:

@@ -10,7 +10,7 @@ import signal
 import socket
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from stylekit.errors import Interrupted, StylekitError
@@ -22,48 +22,27 @@ LOOPBACK_ONLY = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     "RAY_USAGE_STATS_ENABLED": "0",
 }
+QUIET = {"logging_level": logging.CRITICAL, "log_to_driver": False}
 STORE_BYTES = 100 << 20  # Ray would reserve a third of the memory, and trials share only files
 
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
-    if address is None:
-        os.environ.update(LOOPBACK_ONLY)
-        os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex()  # or Ray would leave one in ~/.ray
-        os.environ.setdefault(
-            "RAY_worker_niceness", "0"
-        )  # or any other job would starve the trials
-    else:
-        _check_address(address)
-    import ray
+    received = [signal.SIGINT]
 
-    quiet = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-    with ExitStack() as stack:
-        if address is None:
-            # Short, because the paths of Ray's sockets are limited to 107 bytes.
-            parent = os.environ.get("RAY_TMPDIR", "/tmp")
-            scratch = tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True)
-            stack.enter_context(scratch)
-        stack.callback(ray.shutdown)
-        if address is None:
-            _keep_to_loopback()
-            ray.init(
-                "local",
-                include_dashboard=False,
-                object_store_memory=STORE_BYTES,
-                _temp_dir=scratch.name,
-                **quiet,
-            )
-        else:
-            try:
-                ray.init(address, **quiet)
-            except Exception as error:  # Ray has several kinds, for versions, tokens and sockets
-                raise StylekitError(f"Cannot join the Ray cluster at {address}: {error}") from error
-        # Ray's own handler prints a stack, and exits without ending its processes in order.
-        stack.callback(signal.signal, signal.SIGTERM, signal.SIG_DFL)
-        for number in (signal.SIGINT, signal.SIGTERM):
-            signal.signal(number, _stop)
-        yield
+    def terminate(number: int, frame: object) -> None:
+        received.append(signal.SIGTERM)
+        raise KeyboardInterrupt
+
+    with _private_ray() if address is None else _joined_ray(address):
+        # Ray's own handler prints a stack, and exits without cleaning up.
+        signal.signal(signal.SIGTERM, terminate)
+        try:
+            yield
+        except KeyboardInterrupt:
+            raise Interrupted("Stopped. Continue the search with --resume.", received[-1]) from None
+        finally:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def allocation(asked: Resources, device: str) -> tuple[dict[str, float], int]:
@@ -91,11 +70,44 @@ def allocation(asked: Resources, device: str) -> tuple[dict[str, float], int]:
     return needs, slots
 
 
-def _stop(number: int, frame: object) -> None:
-    raise Interrupted("Stopped. Continue the search with --resume.", number)
+@contextmanager
+def _private_ray() -> Iterator[None]:
+    os.environ["RAY_AUTH_TOKEN"] = secrets.token_hex()  # or Ray would leave one in ~/.ray
+    os.environ.setdefault("RAY_worker_niceness", "0")  # or any other job starves the trials
+    keep_to_loopback()
+    import ray
+
+    parent = os.environ.get("RAY_TMPDIR", "/tmp")  # short: a socket's path has at most 107 bytes
+    with tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch:
+        small = {"include_dashboard": False, "object_store_memory": STORE_BYTES}
+        try:
+            ray.init("local", _temp_dir=scratch, **small, **QUIET)
+            yield
+        finally:
+            ray.shutdown()
 
 
-def _keep_to_loopback() -> None:
+@contextmanager
+def _joined_ray(address: str) -> Iterator[None]:
+    import ray
+
+    try:
+        if address != "auto":  # Ray itself would retry a wrong one for minutes
+            parts = urlsplit(f"//{address}")
+            if "://" in address or not parts.port:
+                raise ValueError("Give its head as HOST:PORT, or auto, from one of its nodes.")
+            socket.create_connection((parts.hostname, parts.port), timeout=10).close()
+        ray.init(address, **QUIET)
+    except Exception as error:  # Ray has several kinds, for versions, tokens and sockets
+        raise StylekitError(f"Cannot join the Ray cluster at {address}: {error}") from error
+    try:
+        yield
+    finally:
+        ray.shutdown()
+
+
+def keep_to_loopback() -> None:
+    os.environ.update(LOOPBACK_ONLY)
     from ray._private import node, ray_constants
 
     if ray_constants.ENABLE_RAY_CLUSTER:
@@ -104,16 +116,3 @@ def _keep_to_loopback() -> None:
     # and the dashboard off. Tune does not need it.
     assert callable(node.Node.start_api_server)
     node.Node.start_api_server = lambda *_, **__: None
-
-
-def _check_address(address: str) -> None:
-    """Ray itself would retry a wrong one for minutes."""
-    if address == "auto":
-        return
-    try:
-        parts = urlsplit(f"//{address}")
-        if "://" in address or not parts.port:
-            raise ValueError("Give the head node as HOST:PORT, or auto, from a node of the cluster")
-        socket.create_connection((parts.hostname, parts.port), timeout=10).close()
-    except (OSError, ValueError) as error:
-        raise StylekitError(f"Cannot join the Ray cluster at {address}: {error}.") from error

@@ -11,6 +11,7 @@ from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
+from stylekit.errors import StylekitError
 from stylekit.tuning.trials import Trial
 from stylekit.tuning.worker import run_trial
 
@@ -18,6 +19,10 @@ if TYPE_CHECKING:
     from stylekit.tuning.search import Search
 
 RETRIES = 3  # of a trial whose worker dies
+
+
+class _Unshared(BaseException):
+    """A worker lacks the storage, as every later trial there would. Tune lets this one through."""
 
 
 class _Link:
@@ -46,14 +51,17 @@ class _Source(_Link, Searcher):
 
 class _Listener(_Link, tune.Callback):
     def on_trial_result(self, trial: Any, result: dict[str, Any], **_: Any) -> None:
-        self.search.hear(self.trials[trial.trial_id], json.loads(result["news"]))
+        if "unreadable" in (news := json.loads(result["news"])):
+            raise _Unshared(news["unreadable"])
+        self.search.hear(self.trials[trial.trial_id], news)
 
     def on_trial_complete(self, trial: Any, **_: Any) -> None:
         if (own := self.trials[trial.trial_id]).status == "running":
             self.search.hear(own, {"status": "pruned"})
 
     def on_trial_error(self, trial: Any, **_: Any) -> None:
-        cause = f"Its worker died {RETRIES + 1} times. It may have run out of memory."
+        reason = str(trial.get_error()).strip().rpartition("\n")[2][:400]
+        cause = f"Its worker failed {RETRIES + 1} times. Ray says: {reason}"
         self.search.hear(self.trials[trial.trial_id], {"status": "failed", "cause": cause})
 
 
@@ -96,7 +104,13 @@ def run_trials(search: "Search", needs: dict[str, float], slots: int) -> None:
     )
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="ray")
-        tuner.fit()
+        try:
+            tuner.fit()
+        except _Unshared as error:
+            raise StylekitError(
+                f"A worker cannot read {error}. Set tune.storage to a folder that every node has "
+                "at the same path, and add --resume."
+            ) from None
     shutil.rmtree(scratch, ignore_errors=True)
 
 

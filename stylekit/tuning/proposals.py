@@ -1,5 +1,6 @@
 """Choosing the next point. Optuna's study is rebuilt from the trials, and so is never stored."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,6 +15,7 @@ from stylekit.tuning.trials import Trial
 
 RANDOM_START = 6  # trials before Optuna's model takes over
 REDRAWS = 20  # of a point that has been tried, before taking the space to be used up
+FEWEST_RANKS = 4  # different scores, for an importance to mean anything
 STATES = {
     "running": TrialState.RUNNING,
     "done": TrialState.COMPLETE,
@@ -49,14 +51,17 @@ class Proposals:
         """Each key's share, by PED-ANOVA (Watanabe et al. 2023), which needs only a ranking."""
         merit = self.tuning.objective.merit
         scored = [trial for trial in trials if trial.status in ("done", "pruned")]
-        scored.sort(key=lambda each: (each.status == "done", len(each.curve), merit(each.scores)))
-        if len(scored) < 4:
+        standings = [(t.status == "done", len(t.curve), merit(t.scores)) for t in scored]
+        ranks = {standing: rank for rank, standing in enumerate(sorted(set(standings)))}
+        if len(ranks) < FEWEST_RANKS:
             return {}
         study = self._study((), None)
-        study.add_trials(self._record(each, value=rank) for rank, each in enumerate(scored))
+        for trial, standing in zip(scored, standings, strict=True):
+            study.add_trial(self._record(trial, value=ranks[standing]))
         keys = [key for key in self.space.dimensions if any(key in each.point for each in scored)]
         evaluator = optuna.importance.PedAnovaImportanceEvaluator(target_quantile=0.25)
-        return optuna.importance.get_param_importances(study, evaluator=evaluator, params=keys)
+        with warnings.catch_warnings(action="ignore"):  # that some key has had few trials
+            return optuna.importance.get_param_importances(study, evaluator=evaluator, params=keys)
 
     def _draw(self, study: optuna.Study) -> Point:
         asked = study.ask()

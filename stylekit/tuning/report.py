@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 def write_summary(out: Path, tuning: Tuning, ledger: Ledger, proposals: Proposals) -> None:
     trials, objective = ledger.trials, tuning.objective
-    write_whole(out / "trials.csv", _csv(tuning, trials))
+    write_csv(out, tuning, trials)
     winners = [each for each in ledger.ranked(objective) if not objective.shortfall(each.scores)]
     scored = [trial for trial in trials if trial.status in ("done", "pruned")]
     keys, shares = tuning.space.dimensions, proposals.importances(trials)
@@ -38,7 +38,7 @@ def write_summary(out: Path, tuning: Tuning, ledger: Ledger, proposals: Proposal
     write_whole(out / "report.html", page)
 
 
-def _csv(tuning: Tuning, trials: Sequence[Trial]) -> str:
+def write_csv(out: Path, tuning: Tuning, trials: Sequence[Trial]) -> None:
     keys, objective = list(tuning.space.dimensions), tuning.objective
     metrics = list(dict.fromkeys([*objective.metrics, *(n for t in trials for n in t.scores)]))
     header = ["trial", *keys, "objective", "status", *metrics, "steps", "seconds", "cause"]
@@ -50,7 +50,7 @@ def _csv(tuning: Tuning, trials: Sequence[Trial]) -> str:
         scores = [round(known[name], 4) if name in known else None for name in metrics]
         costs = trial.steps, round(trial.seconds, 1)
         rows.append([trial.number, *values, scores[0], trial.status, *scores, *costs, trial.cause])
-    return spreadsheet([header, *rows])
+    write_whole(out / "trials.csv", spreadsheet([header, *rows]))
 
 
 def _colour(trial: Trial) -> str:

@@ -14,35 +14,39 @@ import tomli_w
 from stylekit.api import run_recipe
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
-from stylekit.evaluation.scoring import Scorer
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import MAY_CHANGE, loss_files, path_keys, write_record
 from stylekit.runs.result import Result
-from stylekit.training.checks import check_recipe, chosen_directions, dev_metric
+from stylekit.training.checks import check_recipe, chosen_directions
 from stylekit.tuning.cluster import allocation, connected
 from stylekit.tuning.proposals import Proposals
-from stylekit.tuning.report import write_summary
+from stylekit.tuning.report import write_csv, write_summary
 from stylekit.tuning.settings import Tuning
+from stylekit.tuning.space import spelt
 from stylekit.tuning.storage import Storage, whole_folder, write_prepared
 from stylekit.tuning.table import TrialTable
 from stylekit.tuning.trials import Ledger, Trial
 
-FILES = ("search.json", "trials", "trials.csv", "best", "best.toml", "report.html")
+LEDGER = "search.json"
+FILES = ("trials", "trials.csv", "best", "best.toml", "report.html", "manifest.json")
+RULERS = ("dataset", "metrics", "train.dev_size", "train.directions")  # they change the dev score
 TUNE_MAY_CHANGE = {"tune.trials", "tune.concurrent", "tune.resources"}
 log = logging.getLogger(__name__)
 
 
 def run_search(recipe: Recipe, out: Path, address: str | None, resume: bool) -> Result:
     check_recipe(recipe)
-    Tuning(recipe, dev_metric(recipe, Scorer(recipe.metrics)))  # before any data is read
-    if (out / FILES[0]).exists():
+    for key in Tuning(recipe).space.dimensions:  # which finds mistakes before any data is read
+        if key.startswith(RULERS):
+            log.warning("If %s changes what is measured on dev, trials cannot be compared.", key)
+    if (out / LEDGER).exists():
         if not resume:
             raise StylekitError(
                 f"{out} already holds a search. Continue it with --resume, "
                 "or choose another folder with --out."
             )
-    elif taken := [out / name for name in (*FILES, "manifest.json") if (out / name).exists()]:
+    elif taken := [out / name for name in FILES if (out / name).exists()]:
         raise StylekitError(f"{taken[0]} is in the way. Choose another folder with --out.")
     with RunFolder(out).locked():
         return Search(recipe, out, address).run()
@@ -52,7 +56,8 @@ class Search:
     def __init__(self, recipe: Recipe, out: Path, address: str | None) -> None:
         self.recipe, self.out, self.address = recipe, out, address
         self.corpus = recipe.load_corpus()
-        self.tuning = tuning = self._tuning()
+        dev = self.corpus.tasks("dev", chosen_directions(recipe, self.corpus))
+        self.tuning = tuning = Tuning(recipe, dev)
         identity = recipe.to_table() | {
             "tune": tuning.to_table(),
             "data": self.corpus.hashes(),
@@ -60,33 +65,42 @@ class Search:
         }
         moved = {*path_keys(recipe.dataset, "dataset"), *loss_files(recipe)}
         free = (MAY_CHANGE - {"train.max_minutes"}) | TUNE_MAY_CHANGE | moved
-        self.ledger = ledger = Ledger(out / FILES[0], identity, free)
+        self.ledger = ledger = Ledger(out / LEDGER, identity, free)
         ledger.storage = ledger.storage or f"{recipe.name}-{uuid.uuid4().hex[:8]}"
         shared = tuning.settings.storage
         self.storage = Storage(shared / ledger.storage if shared else out.resolve() / "trials")
         self.proposals, self.table = Proposals(tuning), TrialTable(tuning, ledger)
         self.waiting = [trial for trial in ledger.trials if trial.status == "running"]
         self.heard: dict[int, float] = {}  # when each running trial last reported
+        self.allocated: dict[str, Any] = {}  # the keys that follow from a trial's resources
+        self.kept = [trial for trial in ledger.trials if trial.status == "done"]  # with weights
 
     def run(self) -> Result:
         try:
-            if self._waiting():
+            if self._queue_trial():
                 with connected(self.address):
                     self._run_trials()
         finally:
             if self.ledger.path.exists():
+                self.ledger.save()
                 write_summary(self.out, self.tuning, self.ledger, self.proposals)
         self.table.show()
-        return self._score(self._winner())
+        winner = self._winner()
+        result = self._score(winner)
+        values = ", ".join(f"{key} = {spelt(value)}" for key, value in winner.point.items())
+        log.info("Trial %d wins, with %s.", winner.number, values)
+        log.info("See best.toml, trials.csv and report.html in %s.", self.out)
+        return result
 
     def next_job(self) -> tuple[Trial, dict[str, Any]] | None:
-        while self._waiting():
+        while self._queue_trial():
             trial = self.waiting.pop(0)
             try:
                 job = self._job(trial)
             except StylekitError as error:  # values that are valid apart may not be together
                 self.hear(trial, {"status": "failed", "cause": str(error)})
                 continue
+            self.ledger.save()
             return trial, job
         return None
 
@@ -103,17 +117,8 @@ class Search:
         self.ledger.save()
         self.table.update(trial, news)
         if "status" in news:
-            self._drop_checkpoints()
-
-    def _tuning(self) -> Tuning:
-        scorer = Scorer(self.recipe.metrics)
-        dev = self.corpus.tasks("dev", chosen_directions(self.recipe, self.corpus))
-        tuning = Tuning(self.recipe, dev_metric(self.recipe, scorer, dev))
-        for name in tuning.objective.metrics:
-            if not any(name in scorer.usable(task) for task in dev):
-                message = f"{name!r} needs references, and the dev split has none."
-                raise self.recipe.error("tune", message)
-        return tuning
+            write_csv(self.out, self.tuning, self.ledger.trials)
+            self._keep_leader(trial)
 
     def _run_trials(self) -> None:
         from stylekit.tuning.dispatch import run_trials
@@ -127,12 +132,12 @@ class Search:
         }
         self._prepare(self.tuning.space.base)  # a mistake in the data would fail every trial
         self.ledger.save()
-        log.info("Searching for %s, with %d trials at a time.", self.tuning.objective, slots)
+        log.info("Searching for %s. Trials at a time: %d.", self.tuning.objective, slots)
         with self.table.live():
             run_trials(self, needs, slots)
 
-    def _waiting(self) -> bool:
-        """Whether there is a trial to start, which is proposed if need be."""
+    def _queue_trial(self) -> bool:
+        """Proposes a trial unless one is waiting. Returns whether there is one to start."""
         trials = self.ledger.trials
         wanted = not self.waiting and len(trials) < (self.tuning.settings.trials or math.inf)
         if wanted and (point := self.proposals.next(trials)) is not None:
@@ -158,23 +163,24 @@ class Search:
             write_prepared(folder, recipe, self.corpus if same else recipe.load_corpus())
         return folder
 
-    def _drop_checkpoints(self) -> None:
+    def _keep_leader(self, ended: Trial) -> None:
         """Only the leader can still win, and a thousand checkpoints would fill a disk."""
         leaders = self.ledger.ranked(self.tuning.objective)[:1]
-        for trial in self.ledger.trials:
-            if trial.status != "running" and trial not in leaders:
+        for trial in (*self.kept, ended):
+            if trial not in leaders:
                 self.storage.run(trial).checkpoint.unlink(missing_ok=True)
+        self.kept = leaders
 
     def _winner(self) -> Trial:
         objective, trials = self.tuning.objective, self.ledger.trials
         if not (ranked := self.ledger.ranked(objective)):
             causes = dict.fromkeys(trial.cause for trial in trials if trial.cause)
             listed = "".join(f"\n  {cause}" for cause in list(causes)[:3])
-            raise StylekitError(f"None of the {len(trials)} trials trained to the end.{listed}")
+            raise StylekitError(f"No trial trained to the end.{listed}")
         if objective.shortfall(ranked[0].scores):
             raise StylekitError(
                 f"No trial meets the constraints. The nearest is trial {ranked[0].number} in "
-                f"{self.out / 'trials.csv'}. To try more, raise tune.trials and add --resume."
+                f"{self.out / 'trials.csv'}. Widen the space, or raise tune.trials."
             )
         return ranked[0]
 

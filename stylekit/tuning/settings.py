@@ -1,17 +1,19 @@
 """The recipe's [tune] table. docs/tuning.md explains each key."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
 
+from stylekit.data.corpus import Task
 from stylekit.errors import choices
 from stylekit.evaluation.scoring import Scorer
 from stylekit.recipe.layers import Layer, under
 from stylekit.recipe.options import check_table, read_options, to_toml
 from stylekit.recipe.recipe import Recipe
+from stylekit.training.checks import dev_metric
 from stylekit.tuning.space import Space
 
 DEFAULT_TRIALS = 16
@@ -77,15 +79,20 @@ class Objective:
 
 
 class Tuning:
-    """The whole table, checked. `objective` is the metric to use if it names none."""
+    """The whole table, checked. Only the `dev` tasks can say which metrics may be the objective."""
 
-    def __init__(self, recipe: Recipe, objective: str) -> None:
+    def __init__(self, recipe: Recipe, dev: Sequence[Task] = ()) -> None:
         layers, tables = under(recipe.layers, "tune"), ("space", "resources", "constraints")
         self.settings = TuneSettings(**read_options(TuneSettings, layers, reserved=tables))
         self.resources = Resources(**read_options(Resources, under(layers, "resources")))
-        self.objective = _objective(
-            recipe, self.settings.objective or objective, under(layers, "constraints")
-        )
+        scorer = Scorer(recipe.metrics)
+        name = self.settings.objective or dev_metric(recipe, scorer, dev)
+        self.objective = _objective(recipe, scorer, name, under(layers, "constraints"))
+        for name in self.objective.metrics:
+            if dev and not any(name in scorer.usable(task) for task in dev):
+                raise recipe.error(
+                    "tune", f"{name!r} needs references, and the dev split has none."
+                )
         # A trial keeps the weights that serve the objective. Under a constraint the best by the
         # objective alone would be those that break it, so it keeps the last.
         keeping = {"keep_best": self.objective.metric}
@@ -101,7 +108,6 @@ class Tuning:
         return to_toml(
             asdict(self.settings)
             | {
-                "objective": self.objective.metric,
                 "resources": asdict(self.resources),
                 "constraints": asdict(self.objective)["constraints"],
                 "space": {key: {d.kind: d.values} for key, d in self.space.dimensions.items()},
@@ -109,8 +115,8 @@ class Tuning:
         )
 
 
-def _objective(recipe: Recipe, name: str, layers: list[Layer]) -> Objective:
-    scorer, constraints = Scorer(recipe.metrics), {}
+def _objective(recipe: Recipe, scorer: Scorer, name: str, layers: list[Layer]) -> Objective:
+    constraints = {}
     if name not in scorer.ranking:
         message = f"{name!r} is not one of the recipe's metrics that rank outputs."
         raise recipe.error("tune.objective", f"{message} {choices(name, scorer.ranking)}")
@@ -125,5 +131,7 @@ def _objective(recipe: Recipe, name: str, layers: list[Layer]) -> Objective:
         if not (isinstance(last.value, dict) and last.value):
             raise last.error("Expected bounds, such as { min = 80 } or { max = 300 }.")
         tables = [layer for layer in under(layers, metric) if layer.value is not False]
-        constraints[metric] = Bounds(**read_options(Bounds, tables))
+        constraints[metric] = bounds = Bounds(**read_options(Bounds, tables))
+        if bounds.min is not None and bounds.shortfall(bounds.min):
+            raise last.error("Its min is above its max.")
     return Objective(name, bool(scorer.metrics[name].higher_is_better), constraints)

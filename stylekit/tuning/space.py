@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import Field, PositiveFloat
 
-from stylekit.errors import choices
+from stylekit.errors import StylekitError, choices
 from stylekit.recipe.layers import Layer, patch, precedence, split_key
 from stylekit.recipe.options import Option, UnknownKey, check_keys, check_table, read_value
 from stylekit.recipe.recipe import SECTIONS, Recipe
@@ -84,16 +84,30 @@ class Space:
             lambda d: d.values if d.kind == "choice" else range(d.values[0], d.values[1] + 1)
         )
 
+    def corners(self) -> list[Point]:
+        """A few points that between them have each choice and each end of a range, under each
+        plugin that it belongs to."""
+        found: dict[str, Point] = {}
+        for each in self.dimensions.values():
+            varied = [each.key, *self._owners(each)]
+
+            def offered(other: Dimension, varied: list[str] = varied) -> Sequence[Any]:
+                return other.values if other.key in varied else other.values[:1]
+
+            found |= {spelt(point): point for point in self.points(offered)}
+        return list(found.values())
+
     def _applies(self, point: Point, dimension: Dimension) -> bool:
         owners = self._owners(dimension)
         if not (chosen := {key: point[key] for key in owners if key in point}):
             return not owners
         if any(value is False for value in chosen.values()):
             return False
+        trial = self.recipe(chosen | {dimension.key: dimension.values[0]})
         try:
-            self._read(chosen, dimension, dimension.values[0])
-        except UnknownKey:
-            return False
+            trial.to_table(split_key(dimension.key)[0])
+        except StylekitError as error:  # any other may be mended by the keys still to come
+            return not isinstance(error, UnknownKey)
         return True
 
     def _owners(self, dimension: Dimension) -> list[str]:
@@ -101,22 +115,13 @@ class Space:
         tables = {key: key.removesuffix(".name") for key in self.dimensions if key != dimension.key}
         return [key for key, table in tables.items() if dimension.key.startswith(f"{table}.")]
 
-    def _read(self, point: Point, dimension: Dimension, value: Any) -> None:
-        self.recipe(point | {dimension.key: value}).to_table(split_key(dimension.key)[0])
-
     def _check(self) -> None:
-        """Tries each choice and each end of a range, under each plugin that it may belong to."""
-        for each in self.dimensions.values():
-            owners = self._owners(each)
-
-            def offered(other: Dimension, owners: list[str] = owners) -> Sequence[Any]:
-                return other.values if other.key in owners else other.values[:1]
-
-            points = list(self.points(offered))
-            for point in [point for point in points if each.key in point] or points[:1]:
-                chosen = {key: point[key] for key in owners if key in point}
-                for value in each.values:
-                    self._read(chosen, each, value)
+        corners = self.corners()
+        for key, each in self.dimensions.items():
+            if not any(key in point for point in corners):  # so that the recipe says why
+                corners.append(corners[0] | {key: each.values[0]})
+        for point in corners:
+            self.recipe(point).to_table()
 
 
 def _entries(layer: Layer, prefix: str = "") -> Iterator[tuple[str, Layer]]:

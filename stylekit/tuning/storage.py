@@ -22,6 +22,8 @@ from stylekit.training.checks import parent_run
 from stylekit.training.preparation import Prepared, prepare_run
 from stylekit.tuning.trials import Trial
 
+TESTED = ("outputs", "attention.json", "statistics.json", "metrics.json", "report.html")
+
 
 @dataclass(frozen=True)
 class Storage:
@@ -41,7 +43,12 @@ class Storage:
         folder = self.path / "files" / _digest(str(path))
         if not folder.exists():
             with whole_folder(folder) as partial:
-                (shutil.copytree if path.is_dir() else shutil.copy)(path, partial / path.name)
+                if not path.is_dir():
+                    shutil.copy(path, partial)
+                else:  # a run that `init_from` names has test text beside its weights
+                    is_run = RunFolder(path).manifest.exists()
+                    ignore = shutil.ignore_patterns(*TESTED) if is_run else None
+                    shutil.copytree(path, partial / path.name, ignore=ignore)
         return folder / path.name
 
     def data(self, recipe: Recipe) -> Path:

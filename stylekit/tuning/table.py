@@ -4,8 +4,10 @@ import logging
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import accumulate
 from typing import Any
 
+from rich.cells import cell_len
 from rich.live import Live
 from rich.table import Table
 
@@ -16,7 +18,7 @@ from stylekit.tuning.settings import Tuning
 from stylekit.tuning.space import spelt
 from stylekit.tuning.trials import Ledger, Trial
 
-ROWS = 12
+ROWS, LONGEST, GAP = 12, 24, 3
 log = logging.getLogger(__name__)
 
 
@@ -50,7 +52,7 @@ class TrialTable:
             return
         console = make_console(stderr=True)
         options: Any = {"auto_refresh": False, "transient": True, "redirect_stdout": False}
-        with Live(self._grid(), console=console, **options) as self._live:
+        with Live(self._grid(console.width), console=console, **options) as self._live:
             self._live.refresh()
             yield
 
@@ -58,7 +60,7 @@ class TrialTable:
         if trial.status == "failed":
             log.warning("Trial %d failed: %s", trial.number, trial.cause)
         if self._live:
-            self._live.update(self._grid(), refresh=True)
+            self._live.update(self._grid(self._live.console.width), refresh=True)
         elif "worker" in news:
             values = "  ".join(f"{key}={spelt(value)}" for key, value in trial.point.items())
             log.info("Trial %d starts: %s", trial.number, values)
@@ -67,15 +69,25 @@ class TrialTable:
             log.info("Trial %d, %s, step %d: %s", trial.number, trial.status, trial.steps, scores)
 
     def show(self) -> None:
-        make_console().print(self._grid())
+        console = make_console()
+        console.print(self._grid(console.width))
 
-    def _grid(self) -> Table:
+    def _grid(self, width: int) -> Table:
+        """The keys that do not fit are left to trials.csv."""
         trials = in_order(self.tuning, self.ledger)
         header, *rows = cells(self.tuning, trials[:ROWS])
-        grid = make_table(*header, labels=2)
+        ends = [name.removesuffix(".name").rpartition(".")[2] for name in header]
+        header = [
+            end if ends.count(end) == 1 else name for name, end in zip(header, ends, strict=True)
+        ]
+        rows = [[printable(cell)[:LONGEST] for cell in row] for row in rows]
+        widths = [max(map(cell_len, column)) + GAP for column in zip(header, *rows, strict=True)]
+        shown = sum(total - GAP <= width for total in accumulate(widths))
+        grid = make_table(*header[:shown], labels=2)
         for row in rows:
-            grid.add_row(*map(printable, row))
+            grid.add_row(*row[:shown])
         statuses = [trial.status for trial in trials]
-        grid.caption = ", ".join(f"{statuses.count(s)} {s}" for s in dict.fromkeys(statuses))
+        counts = ", ".join(f"{statuses.count(each)} {each}" for each in dict.fromkeys(statuses))
+        grid.caption = counts + "; the other keys are in trials.csv" * (shown < len(header))
         grid.caption_justify = "left"
         return grid

@@ -41,6 +41,8 @@ class Ledger:
         if not path.exists():
             return
         stored = read_versioned(path)
+        if not any(trial["status"] == "done" for trial in stored["trials"]):
+            may_change = may_change | {"tune.storage"}  # it holds no winner yet
         if changes := list(changed_keys(stored["search"], identity, may_change)):
             listed = "".join(f"\n  {change}" for change in changes)
             raise StylekitError(

@@ -28,15 +28,19 @@ class Reporter(Monitor):
         self.objective = objective
 
     def start(self, step: int, total: int) -> None:
-        self.total = total
+        self.total, self.stopped = total, False
+
+    def stop(self) -> None:
+        self.stopped = True
 
     def record(self, line: dict[str, Any]) -> None:
         if "dev" in line:
             share, scores = line["step"] / self.total, line["dev"]
             news = {"steps": line["step"], "scores": scores, "share": share}
-            # A trial that has taken all its steps is past pruning.
-            judged = {"progress": share, "merit": self.objective.merit(scores)} if share < 1 else {}
-            _report(news, **judged)
+            if share == 1 or self.stopped:  # it has used its steps or its time, so is past pruning
+                _report(news)
+            else:
+                _report(news, progress=share, merit=self.objective.merit(scores))
 
 
 def run_trial(
@@ -49,13 +53,11 @@ def run_trial(
         os.environ["STYLEKIT_CACHE"] = str(cache)
     context = ray.get_runtime_context()
     worker = {"node": context.get_node_id(), "pid": os.getpid(), "gpus": ray.get_gpu_ids()}
+    if not Path(job["data"]).exists():
+        _report({"unreadable": job["data"]})
+        return
     _report({"worker": worker | {"resources": context.get_assigned_resources()}})
     try:
-        if not Path(job["data"]).exists():
-            raise StylekitError(
-                f"The worker cannot read {job['data']}. "
-                "Set tune.storage to a folder that every node has at the same path."
-            )
         for file in files:
             file.load()
         recipe = Recipe(job["name"], [Layer(job["recipe"], job["name"], folder.path)], files)

@@ -116,6 +116,20 @@ def test_fluency_similarity_and_their_joint_score(reviews):
     assert joint.statistics(task, outputs) == pytest.approx([similarity[0], 0, 0, 0])
 
 
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("perplexity", {"model": SMALL_LM}),
+        ("fluency", {"model": SMALL_LM}),
+        ("similarity", {}),
+        ("acceptability", {"model": SENTIMENT, "label": "POSITIVE"}),
+        ("joint", {"fluency": Part(stylekit.metrics, "fluency", {"model": SMALL_LM})}),
+    ],
+)
+def test_a_pretrained_metric_passes_the_kit(name, options):
+    stylekit.testing.check(stylekit.metrics.get(name), **options)
+
+
 def test_acceptability_counts_a_classifiers_label():
     outputs = [FLUENT, "The food was awful."]
     assert score("acceptability", outputs, outputs, model=SENTIMENT, label="POSITIVE") == 50

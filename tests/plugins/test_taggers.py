@@ -51,6 +51,7 @@ def test_nltk(tmp_path, monkeypatch):
     for name, value in {**stored, "classes": list(tagger.classes)}.items():
         write(tmp_path / "taggers" / MODEL / f"{MODEL}.{name}.json", json.dumps(value))
     assert NltkTagger().tag([["a", "son", "saw"]]) == [["DET", "NOUN", "VERB"]]
+    stylekit.testing.check(NltkTagger)
     succeeds("run", TOY, *sets("tagger.name=nltk"), "--out", "run")
     assert tags_of(tmp_path / "run") == set(TAGS.values())
 
@@ -80,6 +81,7 @@ def test_stanza(tmp_path):
     write(folder / "resources.json", json.dumps({"en": english}))
 
     assert StanzaTagger(folder=folder).tag([TEXT[0]]) == [[TAGS[word] for word in TEXT[0]]]
+    stylekit.testing.check(StanzaTagger, folder=folder)
     result = stylekit.run(TOY, overrides={"tagger.name": "stanza", "tagger.folder": "stanza"})
     assert tags_of(result.folder) == set(TAGS.values())
     assert stylekit.load(result.folder).transfer(["", "the king"], to="old")[0] == ""

@@ -5,10 +5,11 @@ import random
 import numpy as np
 import pytest
 import torch
-from helpers import refusal, toy_with, write
+from helpers import public_data, refusal, toy_with, write
 from torch import nn
 
 import stylekit
+from stylekit.recipe.recipe import read_recipe
 from stylekit.registry import REGISTRIES
 from stylekit.testing import check
 
@@ -30,8 +31,9 @@ BUILT_IN += [
 
 
 @pytest.mark.parametrize(("plugin", "options"), sorted(BUILT_IN, key=str))
-def test_a_built_in_passes(plugin, options):
+def test_a_built_in_passes(plugin, options, caplog):
     check(plugin, **options)
+    assert "taught nothing" not in caplog.text
 
 
 def test_the_readers_of_files_pass(tmp_path):
@@ -40,6 +42,13 @@ def test_the_readers_of_files_pass(tmp_path):
     check(stylekit.datasets.get("unpaired"), files=files)
     table = write(tmp_path / "t.csv", "a,b\n" + "".join(f"a {n},b {n}\n" for n in range(60)))
     check(stylekit.datasets.get("table"), path=table, columns=["a", "b"])
+
+
+@pytest.mark.parametrize("recipe", ["bible_kjv_asv", "shakespeare", "yelp", "paper/kjv_asv"])
+def test_the_public_corpora_pass(recipe):
+    if (dataset := read_recipe(recipe).dataset).name != "bible":
+        public_data("DualRL")
+    check(dataset.plugin, **dataset.options)
 
 
 def altered(registry, name, **methods):
@@ -133,6 +142,27 @@ def test_a_broken_plugin_is_told_what_to_mend(advice):
     with pytest.raises(stylekit.StylekitError, match=f"Broken .*{advice}"):
         check(BROKEN[advice])
     assert torch.equal(torch.get_rng_state(), state)
+
+
+def late(self, step):
+    return (step.number > 500) * -step.transfer.prediction.top(1)[0][:, 0].mean()
+
+
+SOUND = {
+    "running statistics": adjuster(
+        lambda self, s, *_: self.norm(s.mT).mT, norm=lambda sizes: nn.BatchNorm1d(sizes.hidden)
+    ),
+    "an expert that is not chosen": adjuster(
+        lambda self, s, *_: self.experts[1](s),
+        experts=lambda z: nn.ModuleList(nn.Linear(z.hidden, z.hidden) for _ in range(2)),
+    ),
+    "a loss that starts late": altered(stylekit.losses, "reconstruction", forward=late),
+}
+
+
+@pytest.mark.parametrize("name", SOUND)
+def test_an_unusual_plugin_is_no_fault(name):
+    check(SOUND[name])
 
 
 def test_check_runs_the_kit_on_a_recipes_own_plugins(tmp_path):

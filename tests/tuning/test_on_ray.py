@@ -8,6 +8,7 @@ import re
 import shlex
 import shutil
 import signal
+import subprocess
 import sys
 import time
 from collections import Counter
@@ -102,7 +103,7 @@ def test_nothing_goes_beyond_loopback_and_a_search_fails_if_all_its_trials_do(gu
     command = tune('tune.space."model.adjuster.scale" = { choice = [-1.0] }')
     done = guarded.run(*watch, *command)
     assert done.returncode == 1
-    assert "None of the 1 trials trained to the end" in done.stderr
+    assert "No trial trained to the end" in done.stderr
     assert "Traceback" not in done.stderr
     traced = Path("calls.txt").read_text()
     assert "raylet" in traced
@@ -126,7 +127,7 @@ storage = "shared"
 """)
     done = guarded.run(sys.executable, FIXTURES / "two_nodes.py", *command)
     assert done.returncode == 0, done.stderr
-    assert "with 4 trials at a time" in done.stderr
+    assert "Trials at a time: 4" in done.stderr
     workers = [trial["worker"] for trial in trials() if trial["status"] == "done"]
     shares = [(each["resources"], len(each["gpus"])) for each in workers]
     assert shares == [({"CPU": 0.5, "GPU": 0.5}, 1)] * 4
@@ -135,6 +136,24 @@ storage = "shared"
     assert f'notes = "{tmp_path}/shared/' in theirs
     assert f'notes = "{tmp_path}/notes.txt"' in (OUT / "best.toml").read_text()
     assert Path("tagged.txt").read_text().split().count("1200") == 1
+
+
+def test_a_worker_without_the_storage_stops_the_search_and_costs_no_trial(guarded):
+    with guarded.start(*tune("tune.concurrent = 1"), stderr=subprocess.PIPE) as search:
+        wait_for(lambda: any(OUT.glob("trials/ray/*/")), search)  # a trial is on its way
+        shutil.rmtree(OUT / "trials/data")
+        assert "Set tune.storage" in search.communicate(timeout=300)[1]
+    assert [trial["status"] for trial in trials()] == ["running"]
+
+
+def test_sigterm_stops_a_search_and_cleans_up(guarded):
+    with guarded.start(*tune("train.max_steps = 9999"), stderr=subprocess.PIPE) as search:
+        wait_for(lambda: trials() and trials()[0]["steps"], search)
+        search.terminate()
+        assert search.communicate(timeout=300)[1].endswith("Continue the search with --resume.\n")
+    assert search.returncode == 128 + signal.SIGTERM
+    assert not list(Path(guarded.environment["RAY_TMPDIR"]).glob("ray-*"))
+    assert "running" in (OUT / "trials.csv").read_text()
 
 
 def test_resources_that_no_node_has_are_refused(guarded):

@@ -14,7 +14,7 @@ RATE = '"train.learning_rate" = { loguniform = [1e-5, 1.0] }\n'
 
 
 def tuning(folder, space, *settings):
-    return Tuning(read_recipe(toy_with(folder, f"[tune.space]\n{space}"), settings), "bleu")
+    return Tuning(read_recipe(toy_with(folder, f"[tune.space]\n{space}"), settings))
 
 
 def simulated(tuning, score=lambda point: 0.0, most=100):
@@ -56,6 +56,22 @@ def test_optuna_closes_in_and_importance_finds_the_key_that_matters(tmp_path):
         late[algorithm] = sum(trial.scores["bleu"] for trial in trials[20:]) / 20
     assert late["random"] < -1 < -0.7 < late["optuna"]
     assert Proposals(searched).importances(trials)["train.learning_rate"] > 0.7
+    assert Proposals(searched).importances(simulated(searched, most=10)) == {}  # all are tied
+
+
+def test_a_required_option_is_searched_and_check_tries_each_choice(tmp_path):
+    plugin = """
+@stylekit.adjusters.register("ranked")
+class Ranked(stylekit.adjusters.get("film")):
+    def __init__(self, sizes, *, rank: int):
+        super().__init__(sizes)
+        self.spare = torch.nn.Linear(rank, rank)
+"""
+    space = 'model.adjuster.name.choice = ["film", "ranked"]\nmodel.adjuster.rank.int = [1, 2]'
+    recipe = toy_with(tmp_path, f"[tune.space]\n{space}", plugin)
+    points = Tuning(read_recipe(recipe)).space.grid()
+    assert [[*point.values()] for point in points] == [["film"], ["ranked", 1], ["ranked", 2]]
+    assert "No gradient reaches spare" in refusal("check", recipe)
 
 
 def test_a_constraint_comes_before_the_objective(tmp_path):
@@ -93,6 +109,7 @@ def test_an_entry_replaces_its_parents_and_false_removes_it(tmp_path):
         (RATE + '[tune]\nobjective = "blue"', "Did you mean 'bleu'"),
         (RATE + "[tune.constraints]\naccuracy = { min = 80 }", "no such metric"),
         (RATE + "[tune.constraints]\npinc = 80", "Expected bounds"),
+        (RATE + "[tune.constraints]\npinc = { min = 80, max = 10 }", "above its max"),
     ],
 )
 def test_a_mistake_is_refused_before_any_data_is_read(tmp_path, toml, expected):
