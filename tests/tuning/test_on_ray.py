@@ -58,6 +58,7 @@ def wait_for(condition, process):
 def test_a_local_search_over_a_local_plugins_option(guarded):
     command = tune("""
 tagger = "counted"
+train = { max_steps = 200, dev_steps = 100, checkpoint_steps = 200 }
 [tune]
 algorithm = "grid"
 concurrent = 1
