@@ -3,7 +3,9 @@
 import json
 import os
 import shutil
+import sys
 import warnings
+from contextlib import redirect_stdout
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
@@ -102,7 +104,7 @@ def run_trials(search: "Search", needs: dict[str, float], slots: int) -> None:
             verbose=0,
         ),
     )
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), redirect_stdout(sys.stderr):  # Ray prints when a worker dies
         warnings.filterwarnings("ignore", module="ray")
         try:
             tuner.fit()

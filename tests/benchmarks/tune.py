@@ -19,8 +19,8 @@ SEARCHES = {
 }
 
 
-def bleu_on_test(run):
-    return round(metrics_of(run)["test"]["all"]["bleu"]["score"], 2)
+def headline_bleu(run, system="test"):
+    return round(next(iter(metrics_of(run)[system].values()))["bleu"]["score"], 2)
 
 
 def search(recipe, out, settings):
@@ -32,7 +32,7 @@ def search(recipe, out, settings):
         "trials": len(trials),
         "steps": sum(int(trial["steps"]) for trial in trials),
         "dev": max(float(trial["objective"]) for trial in trials if trial["status"] == "done"),
-        "test": bleu_on_test(out / "best"),
+        "test": headline_bleu(out / "best"),
     }
 
 
@@ -46,9 +46,10 @@ def main():
     file = work / "tune.json"
     figures = json.loads(file.read_text()) if file.exists() else {"machine": machine()}
     # This also fills the cache, so that every search starts alike.
-    timed([*STYLEKIT, "run", given.recipe, "--out", "default", "--resume"], work)
-    copy = metrics_of(work / "default")["copy"]["all"]["bleu"]["score"]
-    figures["default"] = {"test": bleu_on_test(work / "default"), "copy": round(copy, 2)}
+    default = work / "default"
+    one_thread = ["--set", "train.threads=1"]
+    timed([*STYLEKIT, "run", given.recipe, "--out", default, "--resume", *one_thread], work)
+    figures["default"] = {system: headline_bleu(default, system) for system in ("test", "copy")}
     for number, (name, settings) in enumerate(SEARCHES.items()):
         if name not in figures:
             figures[name] = search(given.recipe, work / f"search-{number}", settings)

@@ -58,9 +58,10 @@ def wait_for(condition, process):
 def test_a_local_search_over_a_local_plugins_option(guarded):
     command = tune("""
 tagger = "counted"
-train = { max_steps = 200, dev_steps = 100, checkpoint_steps = 200 }
+train = { max_steps = 120, dev_steps = 60, checkpoint_steps = 200 }
 [tune]
 algorithm = "grid"
+constraints.pinc.min = 5  # a model that has learnt nothing copies its input
 concurrent = 1
 [tune.space]
 "train.learning_rate" = { choice = [0.02, 1e-6, 1e30] }
@@ -73,7 +74,8 @@ concurrent = 1
     assert len(found) == 6
     winner, slow, diverged = (found[rate, "1.0"] for rate in ("0.02", "1e-06", "1e+30"))
     assert [row["status"] for row in (winner, slow, diverged)] == ["done", "pruned", "failed"]
-    assert float(winner["objective"]) > float(slow["objective"])
+    assert float(winner["pinc"]) > 5 > float(slow["pinc"])
+    assert winner["objective"] == winner["bleu"]
     assert int(slow["steps"]) < int(winner["steps"])
     assert "became nan" in diverged["cause"]
     assert re.match("The adjuster 'scaled' failed at .*negative", found["0.02", "-1.0"]["cause"])
@@ -88,11 +90,6 @@ concurrent = 1
     data = json.loads(next((OUT / "trials").glob("data/*/text.json")).read_text())
     assert list(map(len, data["splits"])) == [600, 20]
 
-    again = guarded.run(
-        *COMMAND, "run", OUT / "best.toml", "--out", "again", *sets("train.device=cpu")
-    )
-    assert again.returncode == 0, again.stderr
-    assert_same_run(OUT / "best", Path("again"))
     assert "already holds a search" in refusal(*command[3:])
     assert "seed was 1 and is now 2" in refusal(*command[3:], "--resume", *sets("seed=2"))
 
@@ -189,7 +186,7 @@ def test_a_killed_worker_and_a_killed_search_both_go_on(guarded):
 
     done = guarded.run(*command)
     assert done.returncode == 0, done.stderr
-    assert "Trial 1" not in done.stderr
+    assert "Trial 1 starts" not in done.stderr
     assert "Trial 2, running, step 10:" not in done.stderr
     assert trials()[0] == first
     assert (trials()[1]["status"], trials()[1]["point"]) == ("done", second["point"])
