@@ -1,14 +1,15 @@
 """A search's table and its proposals, which need no Ray."""
 
+import json
 import math
 
 import pytest
-from helpers import refusal, toy_with
+from helpers import FIXTURES, refusal, toy_with
 
 from stylekit.recipe.recipe import read_recipe
 from stylekit.tuning.proposals import Proposals
 from stylekit.tuning.settings import Tuning
-from stylekit.tuning.trials import Trial
+from stylekit.tuning.trials import Ledger, Trial
 
 RATE = '"train.learning_rate" = { loguniform = [1e-5, 1.0] }\n'
 
@@ -116,3 +117,13 @@ def test_a_mistake_is_refused_before_any_data_is_read(tmp_path, toml, expected):
     unreadable = 'dataset = { name = "aligned", files = { a = "none", b = "none" } }'
     recipe = toy_with(tmp_path, f"{unreadable}\n[tune.space]\n{toml}")
     assert expected in refusal("tune", recipe)
+
+
+def test_a_search_of_format_1_still_opens():
+    path = FIXTURES / "search_format_1.json"
+    ledger = Ledger(path, json.loads(path.read_text())["search"], set())
+    searched = Tuning(read_recipe("tune/quick"))
+    assert [trial.status for trial in ledger.trials] == ["done", "pruned"]
+    (winner,) = ledger.ranked(searched.objective)
+    assert winner.scores["bleu"] == pytest.approx(14.4254, abs=1e-4)
+    assert searched.space.recipe(winner.point).train.learning_rate == 0.007134
