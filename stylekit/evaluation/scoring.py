@@ -89,6 +89,9 @@ class Scorer:
             name for name, metric in metrics if task.has_references or not metric.needs_references
         ]
 
+    def can_score(self, name: str, tasks: Sequence[Task]) -> bool:
+        return any(name in self.usable(task) for task in tasks)
+
     def total(self, name: str, task: Task, outputs: Sequence[str]) -> float:
         return self._total(name, self._statistics(name, task, outputs))
 

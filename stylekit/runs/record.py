@@ -108,10 +108,14 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         if (parent := before["train"]["init_from"]) and not Path(parent).exists():
             moved.add("train.init_from")
         differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
+    refuse_changes(folder.path, "run", differences)
+
+
+def refuse_changes(folder: Path, kind: str, differences: Sequence[str]) -> None:
     if differences:
         listed = "".join(f"\n  {difference}" for difference in differences)
         raise StylekitError(
-            f"{folder.path} cannot be resumed, because this is not the same run:{listed}\n"
+            f"{folder} cannot be resumed, because this is not the same {kind}:{listed}\n"
             "Undo the change, or choose another folder with --out."
         )
 

@@ -57,7 +57,7 @@ def dev_metric(recipe: Recipe, scorer: Scorer, dev: Sequence[Task] = ()) -> str:
     """The metric whose dev score chooses the weights to keep."""
     if not (ranked := scorer.ranking):
         raise recipe.error("metrics", "The recipe needs a metric that ranks, such as bleu.")
-    usable = [name for name in ranked if any(name in scorer.usable(task) for task in dev)]
+    usable = [name for name in ranked if scorer.can_score(name, dev)]
     name = recipe.train.keep_best or (usable or ranked)[0]
     if name not in ranked:
         message = f"{name!r} is not one of the recipe's metrics that rank outputs."

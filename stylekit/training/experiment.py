@@ -213,7 +213,7 @@ class Experiment:
 
     def _dev_metric(self, data: TrainingData) -> str:
         name = dev_metric(self.recipe, self.scorer, self.dev)
-        if not any(name in self.scorer.usable(task) for task in self.dev):
+        if not self.scorer.can_score(name, self.dev):
             message = f"{name!r} needs references, and the dev split has none."
             advice = ' For data with no pairs, extend "yelp".' * (not data.paired)
             raise self.recipe.error("train.keep_best", message + advice)

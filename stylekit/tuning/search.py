@@ -12,6 +12,7 @@ from typing import Any
 import tomli_w
 
 from stylekit.api import run_recipe
+from stylekit.data.corpus import Corpus
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
 from stylekit.recipe.recipe import Recipe
@@ -159,9 +160,12 @@ class Search:
 
     def _prepare(self, recipe: Recipe) -> Path:
         if not (folder := self.storage.data(recipe)).exists():
-            same = recipe.to_table("dataset") == self.recipe.to_table("dataset")
-            write_prepared(folder, recipe, self.corpus if same else recipe.load_corpus())
+            write_prepared(folder, recipe, self._corpus_of(recipe))
         return folder
+
+    def _corpus_of(self, recipe: Recipe) -> Corpus:
+        same = recipe.to_table("dataset") == self.recipe.to_table("dataset")
+        return self.corpus if same else recipe.load_corpus()
 
     def _keep_leader(self, ended: Trial) -> None:
         """Only the leader can still win, and a thousand checkpoints would fill a disk."""
@@ -190,15 +194,12 @@ class Search:
         recipe = replace(recipe, name=f"{self.recipe.name}-{winner.name}")
         write_whole(self.out / "best.toml", tomli_w.dumps(recipe.to_table()))
         run = self.storage.run(winner)
-        manifest = (best if self._is_of(best, recipe) else run).read_manifest()
+        copied = best.manifest.exists() and best.read_manifest()["name"] == recipe.name
+        manifest = (best if copied else run).read_manifest()
         recipe = recipe.overridden({"train.threads": manifest["machine"]["threads"]})
-        if not self._is_of(best, recipe):
+        if not copied:
             with whole_folder(best.path) as partial:
                 shutil.copytree(run.path, partial, dirs_exist_ok=True)
-                manifest["data"] = recipe.load_corpus().hashes()
+                manifest["data"] = self._corpus_of(recipe).hashes()
                 write_record(RunFolder(partial), manifest, recipe, recipe.to_table())
         return run_recipe(recipe, best.path, resume=True)
-
-    @staticmethod
-    def _is_of(folder: RunFolder, recipe: Recipe) -> bool:
-        return folder.manifest.exists() and folder.read_manifest()["name"] == recipe.name

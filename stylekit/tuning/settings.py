@@ -89,7 +89,7 @@ class Tuning:
         name = self.settings.objective or dev_metric(recipe, scorer, dev)
         self.objective = _objective(recipe, scorer, name, under(layers, "constraints"))
         for name in self.objective.metrics:
-            if dev and not any(name in scorer.usable(task) for task in dev):
+            if dev and not scorer.can_score(name, dev):
                 raise recipe.error(
                     "tune", f"{name!r} needs references, and the dev split has none."
                 )

@@ -5,9 +5,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from stylekit.data.files import write_json
-from stylekit.errors import StylekitError
 from stylekit.runs.folder import FORMAT, read_versioned
-from stylekit.runs.record import changed_keys
+from stylekit.runs.record import changed_keys, refuse_changes
 from stylekit.tuning.settings import Objective
 from stylekit.tuning.space import Point
 
@@ -43,12 +42,8 @@ class Ledger:
         stored = read_versioned(path)
         if not any(trial["status"] == "done" for trial in stored["trials"]):
             may_change = may_change | {"tune.storage"}  # it holds no winner yet
-        if changes := list(changed_keys(stored["search"], identity, may_change)):
-            listed = "".join(f"\n  {change}" for change in changes)
-            raise StylekitError(
-                f"{path.parent} cannot be resumed, because this is not the same search:{listed}\n"
-                "Undo the change, or choose another folder with --out."
-            )
+        changes = list(changed_keys(stored["search"], identity, may_change))
+        refuse_changes(path.parent, "search", changes)
         self.trials, self.storage = [Trial(**each) for each in stored["trials"]], stored["storage"]
 
     def save(self) -> None:
