@@ -58,6 +58,7 @@ def guarded(tmp_path):
                 "RAY_TMPDIR": short,
                 "RAY_worker_niceness": "0",
                 "TAGGED": str(tmp_path / "tagged.txt"),
+                "STYLEKIT_CACHE": str(tmp_path / "cache"),  # tests count what is tagged
             }
         )
         yield guard
