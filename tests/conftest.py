@@ -28,5 +28,6 @@ def _fresh_start(tmp_path, monkeypatch):
 def trained(tmp_path_factory, _private_cache):
     """The folder of a toy run that has learnt its task."""
     folder = tmp_path_factory.mktemp("trained") / "run"
-    stylekit.run(TOY, folder, overrides={"train.max_steps": 300, "train.dev_steps": 100})
+    overrides = {"train.max_steps": 300, "train.dev_steps": 100, "search.dial_size": 40}
+    stylekit.run(TOY, folder, overrides=overrides)
     return folder

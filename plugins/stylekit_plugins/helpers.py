@@ -1,9 +1,10 @@
 """Small networks that guide training: a language model of one style, and a style discriminator.
 
-They learn from the training text alone, and no metric uses them.
+They learn from the training text alone.
 """
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 
 import numpy as np
@@ -26,6 +27,20 @@ class Shape:
     words: int  # the commonest ids; the others are UNKNOWN to a helper
     hidden: int
     steps: int  # of training
+
+
+@dataclass(frozen=True)
+class Text:
+    """N sentences end to end. Sentence i is `ids[starts[i]:starts[i + 1]]`."""
+
+    ids: np.ndarray
+    starts: np.ndarray
+    styles: np.ndarray  # [N], each sentence's index into names
+    names: Sequence[str]
+
+    def identity(self, *more: np.ndarray) -> str:
+        arrays = self.ids, self.styles, *more
+        return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
 
 
 class Reader(nn.Module):
@@ -93,10 +108,10 @@ def _draw(scores: Tensor) -> Tensor:
     return torch.searchsorted(cumulative, drawn)[:, 0]
 
 
-def trained_discriminator(data: stylekit.TrainingData, shape: Shape) -> Discriminator:
-    styles = len(data.corpus.styles)
-    chances = 1 / np.bincount(data.styles)[data.styles]  # each style as often as the others
-    batches = _Batches(data, np.arange(len(data.styles)), chances)
+def trained_discriminator(text: Text, shape: Shape) -> Discriminator:
+    styles = len(text.names)
+    chances = 1 / np.bincount(text.styles)[text.styles]  # each style as often as the others
+    batches = _Batches(text, np.arange(len(text.styles)), chances)
 
     def loss(network: Discriminator) -> Tensor:
         ids, labels = batches.draw()
@@ -108,11 +123,11 @@ def trained_discriminator(data: stylekit.TrainingData, shape: Shape) -> Discrimi
     )
 
 
-def trained_language_model(data: stylekit.TrainingData, style: int, shape: Shape) -> LanguageModel:
-    rows = np.flatnonzero(data.styles == style)
-    batches = _Batches(data, rows, np.ones(len(rows)))
+def trained_language_model(text: Text, style: int, shape: Shape) -> LanguageModel:
+    rows = np.flatnonzero(text.styles == style)
+    batches = _Batches(text, rows, np.ones(len(rows)))
     return stylekit.train_helper(
-        f"language model of {data.corpus.styles[style]!r}",
+        f"language model of {text.names[style]!r}",
         [VERSION, asdict(shape), batches.identity],
         lambda: LanguageModel(shape),
         lambda network: network(batches.draw()[0]),
@@ -123,11 +138,10 @@ def trained_language_model(data: stylekit.TrainingData, style: int, shape: Shape
 class _Batches:
     """Random batches of some training sentences, each of like length."""
 
-    def __init__(self, data: stylekit.TrainingData, rows: np.ndarray, chances: np.ndarray) -> None:
-        self.data, self.rows, self.chances = data, rows, chances / chances.sum()
-        self.widths = (data.texts.lengths()[rows].clip(max=LONGEST) + 3) // 4 * 4
-        arrays = data.texts.ids, data.styles, rows
-        self.identity = hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
+    def __init__(self, text: Text, rows: np.ndarray, chances: np.ndarray) -> None:
+        self.text, self.rows, self.chances = text, rows, chances / chances.sum()
+        self.widths = (np.diff(text.starts)[rows].clip(max=LONGEST) + 3) // 4 * 4
+        self.identity = text.identity(rows)
         self.by_width = np.bincount(self.widths, self.chances)
 
     def draw(self) -> tuple[Tensor, Tensor]:
@@ -136,5 +150,7 @@ class _Batches:
         alike = np.flatnonzero(self.widths == width)
         chances = self.chances[alike] / self.by_width[width]
         rows = self.rows[np.random.choice(alike, BATCH_TOKENS // width, p=chances)]
-        ids = self.data.texts.sentences(rows).ids[:, :width]
-        return ids, torch.from_numpy(self.data.styles[rows])
+        starts, ends = self.text.starts[rows, None], self.text.starts[rows + 1, None]
+        places = starts + np.arange(min(width, (ends - starts).max()))
+        ids = np.where(places < ends, self.text.ids[np.minimum(places, ends - 1)], PAD)
+        return torch.from_numpy(ids).long(), torch.from_numpy(self.text.styles[rows])

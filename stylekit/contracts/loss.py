@@ -50,8 +50,11 @@ class Step(Protocol):
     def reconstruction(self) -> Pass:
         """Into the source's own style."""
 
-    def sample(self, sentences: int) -> Pass:
-        """Draws a new rewrite of each of the batch's first sentences, as the pass's target."""
+    def sample(self, sentences: int, temperature: float = 1.0) -> Pass:
+        """Draws a new rewrite of each of the batch's first sentences, as the pass's target.
+
+        At a temperature of 0 it is the greedy one.
+        """
 
 
 class Loss(nn.Module, ABC):

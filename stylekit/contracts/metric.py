@@ -37,6 +37,10 @@ class Metric(ABC):
         """Everything that two scores must share to be comparable. By default, the options."""
         return ""
 
+    def judges(self) -> set[str]:
+        """What gives its verdicts, once prepared. No reranker may share one with a metric."""
+        return {f"{type(self).__module__}.{type(self).__qualname__}"}
+
     def note(self) -> str:
         """What a reader needs to judge the score, such as a classifier's own accuracy."""
         return ""

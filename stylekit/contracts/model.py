@@ -1,9 +1,10 @@
 """A model encodes a batch, scores a given target, and takes one decoding step."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from torch import Tensor, nn
 
@@ -11,6 +12,10 @@ from stylekit.contracts.prediction import Prediction
 from stylekit.contracts.state import State
 from stylekit.data.batches import TrainingData
 from stylekit.data.sentences import Sentences
+
+if TYPE_CHECKING:
+    from stylekit.contracts.tokenizer import Tokenizer
+    from stylekit.registry import Part
 
 
 class Ability(Enum):
@@ -42,9 +47,18 @@ class SoftSentences:
 
 
 class Model(nn.Module, ABC):
-    """Built as `Model(counts: Counts, *, options)`."""
+    """Built as `Model(counts: Counts, *, options)`. With every parameter frozen, it is not trained.
+
+    Any module within it may have `revisions`, a dict from the name of each pretrained network that
+    it loaded to that network's version. They go in the manifest.
+    """
 
     abilities: frozenset[Ability] = frozenset()
+
+    @classmethod
+    def own_tokenizer(cls, options: Mapping[str, Any]) -> "Part[Tokenizer] | None":
+        """The tokenizer that a model with these options brings, in the place of the recipe's."""
+        return None
 
     @abstractmethod
     def encode(self, source: Sentences) -> Any:
@@ -60,7 +74,10 @@ class Model(nn.Module, ABC):
 
     @abstractmethod
     def step(self, state: Any, previous: Tensor) -> tuple[Prediction, State]:
-        """previous [B], START at first -> the next word's prediction (T = 1), and the new state."""
+        """previous [B], START at first -> the next word's prediction (T = 1), and the new state.
+
+        The old state is not used again, so it may be changed in place.
+        """
 
     def encode_soft(self, sentences: SoftSentences) -> Any:
         """As `encode`, for a model with `Ability.SOFT_INPUT`."""

@@ -1,6 +1,6 @@
 """Rewriting text with a model. Dev scores, test outputs and `transfer` all come from here."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,14 +11,19 @@ from stylekit.data.corpus import Task
 from stylekit.data.sentences import EncodedTexts
 from stylekit.data.text import MAX_LINE, too_long
 from stylekit.data.vocabulary import RESERVED
+from stylekit.decoding.ensemble import Ensemble
 from stylekit.decoding.packed import packed_layers
 from stylekit.decoding.search import search
 from stylekit.decoding.segments import segments
+from stylekit.decoding.strength import AS_TRAINED, Dialled
 from stylekit.decoding.unknown import keep_unknown
 from stylekit.errors import StylekitError
 from stylekit.features import Featurizer
 from stylekit.hardware import full_precision
 from stylekit.recipe.settings import SearchSettings
+
+# (the target style, sources, a rewrite of each) -> what to add to each rewrite's own score
+Rerank = Callable[[str, Sequence[str], Sequence[str]], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,8 @@ class Rewriter:
     usual_length: int  # characters in a training sentence
     device: torch.device
     seed: int
+    partners: Sequence[Model] = ()  # which are searched together with the model
+    rerank: Rerank | None = None
 
     def rewrite(
         self,
@@ -46,17 +53,26 @@ class Rewriter:
             for order, part in enumerate(segments(line, self.usual_length)):
                 places.append((first_line + index, order))
                 parts.append(part)
+        if settings.strength == 0:
+            return list(lines)
         texts = self.features.encode([part.strip() for part in parts], cache=cache_tags)
 
-        self.model.eval()
-        with full_precision(self.device), packed_layers(self.model):
+        model = Ensemble([self.model, *self.partners]) if self.partners else self.model
+        if settings.strength != AS_TRAINED:
+            model = Dialled(model, settings.strength)
+        count = settings.beam if self.rerank else 1
+        with full_precision(self.device), packed_layers(model.eval()):
             for rows in self._batches(texts, settings.batch_size):
                 source = texts.sentences(rows).to(self.device)
                 style = torch.full((len(rows),), self.styles.index(to), device=self.device)
                 seeds = [(self.seed, *places[row]) for row in rows]
-                found = search(self.model, source, style, settings, seeds)
-                for row, ids in zip(rows, found, strict=True):
-                    rewrite = self._text(ids, texts, row, settings)
+                found = search(model, source, style, settings, seeds, count)
+                candidates = [
+                    [(self._text(ids, texts, row, settings), score) for ids, score in hypotheses]
+                    for row, hypotheses in zip(rows, found, strict=True)
+                ]
+                chosen = self._chosen(to, [parts[row].strip() for row in rows], candidates)
+                for row, rewrite in zip(rows, chosen, strict=True):
                     # The white space around the part stays as it was.
                     parts[row] = parts[row].replace(parts[row].strip(), rewrite, 1)
 
@@ -72,6 +88,18 @@ class Rewriter:
             (task, self.rewrite(task.sources, task.direction.target, settings, cache_tags=True))
             for task in tasks
         ]
+
+    def _chosen(
+        self, to: str, sources: list[str], candidates: list[list[tuple[str, float]]]
+    ) -> list[str]:
+        """The best of each source's rewrites, by its own score and the rerankers'."""
+        if self.rerank is None:
+            return [each[0][0] for each in candidates]
+        counts = list(map(len, candidates))
+        rewrites, scores = zip(*(one for each in candidates for one in each), strict=True)
+        repeated = [text for text, n in zip(sources, counts, strict=True) for _ in range(n)]
+        totals = np.split(self.rerank(to, repeated, rewrites) + scores, np.cumsum(counts)[:-1])
+        return [each[own.argmax()][0] for each, own in zip(candidates, totals, strict=True)]
 
     def _text(self, ids: list[int], texts: EncodedTexts, row: int, settings: SearchSettings) -> str:
         tokenizer, tokens = self.features.tokenizer, self.features.spell(ids, texts, row)

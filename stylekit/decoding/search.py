@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -22,6 +23,11 @@ IMPOSSIBLE = -60.0  # see Prediction.distribution
 Choose = Callable[[Prediction, Tensor, int, Tensor], Tensor]
 
 
+class Hypothesis(NamedTuple):
+    ids: list[int]  # without END
+    score: float = 0.0  # what a beam ranks by
+
+
 @torch.inference_mode()
 def search(
     model: Model,
@@ -29,10 +35,11 @@ def search(
     style: Tensor,
     settings: SearchSettings,
     seeds: Sequence[Sequence[int]],
-) -> list[list[int]]:
-    """The ids of each sentence's rewrite, without END. Sampling draws sentence i from seeds[i].
+    count: int = 1,
+) -> list[list[Hypothesis]]:
+    """Each sentence's rewrites, best first: one, or from a beam up to `count`.
 
-    Nothing about a sentence's search depends on the others in its batch.
+    Sampling draws sentence i from seeds[i]. No sentence's search depends on the others.
     """
     limits = (source.mask.sum(1) * settings.max_length_ratio).long() + SLACK
     problem = _Problem(model, model.start(model.encode(source), style), limits)
@@ -40,7 +47,7 @@ def search(
         return _one_path(problem, _sampler(settings, seeds, limits))
     if settings.beam == 1:
         return _one_path(problem, lambda prediction, banned, *_: prediction.likeliest(banned)[:, 0])
-    return _beam(problem, settings)
+    return _beam(problem, settings, count)
 
 
 @dataclass(frozen=True)
@@ -75,7 +82,7 @@ def _sampler(settings: SearchSettings, seeds: Sequence[Sequence[int]], limits: T
     return sample
 
 
-def _one_path(problem: _Problem, choose: Choose) -> list[list[int]]:
+def _one_path(problem: _Problem, choose: Choose) -> list[list[Hypothesis]]:
     """Greedy search and sampling: one hypothesis for each sentence."""
     state, limits = problem.state, problem.limits
     rows = torch.arange(len(limits), device=limits.device)
@@ -90,22 +97,22 @@ def _one_path(problem: _Problem, choose: Choose) -> list[list[int]]:
             break
         if len(going) < len(rows):
             rows, words, state = rows[going], words[going], state.select(going)
-    return [[word for word in row if word != END] for row in written.tolist()]
+    return [[Hypothesis([word for word in row if word != END])] for row in written.tolist()]
 
 
-def _beam(problem: _Problem, settings: SearchSettings) -> list[list[int]]:
+def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[Hypothesis]]:
     """Keeps up to K unfinished hypotheses for each of the B sentences: L live ones in all.
 
     Hypotheses are ranked by log-probability / length ** length_penalty. A sentence is finished
-    when its best complete hypothesis outranks all of its unfinished ones.
+    when its N = `count` best complete hypotheses outrank all of its unfinished ones.
     """
     state, limits, beam = problem.state, problem.limits, settings.beam
     sentences = torch.arange(len(limits), device=limits.device)  # [L], whose each one is
     slots = torch.zeros_like(sentences)  # [L], its place among that sentence's K
     scores = torch.zeros(len(limits), device=limits.device)  # [L]
     paths = torch.full_like(sentences, START)[:, None]  # [L, position + 1]
-    best_scores = torch.full_like(scores, NEVER)  # [B]
-    best: list[list[int]] = [[] for _ in limits]
+    best_scores = scores.new_full((len(limits), count), NEVER)  # [B,N], best first
+    complete: list[list[Hypothesis]] = [[] for _ in limits]
     for position in range(int(limits.max())):
         prediction, state = problem.model.step(state, paths[:, -1])
         banned = problem.banned(position)
@@ -127,20 +134,21 @@ def _beam(problem: _Problem, settings: SearchSettings) -> list[list[int]]:
         ends = (words == END) | (limits[:, None] == position + 1)
         length = (position + 1) ** settings.length_penalty
 
-        end_scores, ending = (totals / length).masked_fill(~ends, NEVER).max(1)
-        better = (end_scores > best_scores).nonzero()[:, 0]
-        last = better, ending[better]
+        end_scores, ending = (totals / length).masked_fill(~ends, NEVER).topk(count)
+        better = (end_scores > best_scores[:, -1:]).nonzero(as_tuple=True)
+        last = better[0], ending[better]
         finished = torch.cat([paths[parents[last], 1:], words[last][:, None]], dim=1)
-        for sentence, path in zip(better.tolist(), finished.tolist(), strict=True):
-            best[sentence] = [word for word in path if word != END]
-        best_scores = torch.maximum(best_scores, end_scores)
+        found = (each.tolist() for each in (better[0], finished, end_scores[better]))
+        for sentence, path, score in zip(*found, strict=True):
+            complete[sentence].append(Hypothesis([word for word in path if word != END], score))
+        best_scores = torch.cat([best_scores, end_scores], dim=1).topk(count).values
 
         totals, kept = totals.masked_fill(ends, NEVER).topk(beam)
-        going = totals[:, :1] / length > best_scores[:, None]
+        going = totals[:, :1] / length > best_scores[:, -1:]
         sentences, slots = (going & (totals > NEVER)).nonzero(as_tuple=True)
         if len(sentences) == 0:
             break
         scores, chosen = totals[sentences, slots], (sentences, kept[sentences, slots])
         paths = torch.cat([paths[parents[chosen]], words[chosen][:, None]], dim=1)
         state = state.select(parents[chosen])
-    return best
+    return [sorted(each, key=lambda one: -one.score)[:count] for each in complete]

@@ -1,8 +1,9 @@
 """Scoring a system's outputs, and the copy of its inputs beside them."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -94,6 +95,16 @@ class Scorer:
 
     def total(self, name: str, task: Task, outputs: Sequence[str]) -> float:
         return self._total(name, self._statistics(name, task, outputs))
+
+    def means(
+        self, names: Iterable[str], rewrites: Sequence[tuple[Task, Sequence[str]]]
+    ) -> dict[str, float]:
+        """Each metric's mean over the directions that it can score."""
+        totals = {
+            name: [self.total(name, *each) for each in rewrites if name in self.usable(each[0])]
+            for name in dict.fromkeys(names)
+        }
+        return {name: fmean(each) for name, each in totals.items() if each}
 
     def evaluate(
         self, rewrites: Sequence[tuple[Task, Sequence[str]]], headline: str | None = None

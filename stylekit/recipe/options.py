@@ -84,6 +84,10 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
     if isinstance(value, Patch) and len(layers) > 1:
         inherited = read_value(option, layers[:-1])
         value = {**inherited, **value} if isinstance(inherited, dict) else value
+    # A name or a folder, as a pretrained model is given: the folder, if there is one.
+    either = {str, Path} <= set(option.types) and isinstance(value, str)
+    if either and (folder := _anchor(Path(value), layer.folder)).is_dir():
+        return folder
     try:
         adapter = pydantic.TypeAdapter(option.annotation)
         # Strict, so that `true` is no number; through JSON, so that a string is still a path.
@@ -99,11 +103,9 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
         raise layer.error(f"A recipe cannot give a value of type {option.annotation}.") from error
     except ValueError as error:
         raise layer.error(f"Numbers must be finite: {describe(error)}") from error
-    if {str, Path} <= set(option.types) and isinstance(value, str):
-        # A name or a folder, as a pretrained model is given: the folder, if there is one.
-        folder = _anchor(Path(value), layer.folder)
-        return folder if folder.is_dir() else value
-    return _anchor(checked, layer.folder)
+    except StylekitError as error:  # from the type's own validator
+        raise layer.error(str(error)) from error
+    return str(checked) if either else _anchor(checked, layer.folder)
 
 
 def read_options(

@@ -30,7 +30,7 @@ from stylekit.recipe.options import (
     read_value,
     to_toml,
 )
-from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
+from stylekit.recipe.settings import LossSettings, RerankSettings, SearchSettings, TrainSettings
 from stylekit.registry import Part, PluginFile, Registry
 
 if TYPE_CHECKING:
@@ -43,7 +43,7 @@ if TYPE_CHECKING:
 
 SECTIONS = (  # those that decide a run
     *("seed", "plugins", "dataset", "tokenizer", "tagger", "model"),
-    *("losses", "metrics", "train", "search"),
+    *("losses", "metrics", "train", "search", "rerank"),
 )
 KEYS = (*SECTIONS, "tune")
 SEED = Option("seed", Annotated[int, Field(ge=0, lt=2**63)], 1, required=False)
@@ -68,7 +68,17 @@ class Recipe:
 
     @property
     def tokenizer(self) -> "Part[Tokenizer]":
-        return self._part(registry.tokenizers, "word")
+        """A model's own replaces one that the recipe inherits, and refuses one that it adds."""
+        naming = [index for index, layer in enumerate(self.layers) if "model" in layer.value]
+        model = self.model if naming else None
+        if not (model and (own := model.plugin.own_tokenizer(model.options))):
+            return self._part(registry.tokenizers, "word")
+        later = under(self.layers[naming[-1] :], "tokenizer")
+        if later and to_toml(read_part(registry.tokenizers, later, own, self.files)) != to_toml(
+            own
+        ):
+            raise later[-1].error(f"The model {model.name!r} brings its own. Remove this.")
+        return own
 
     @property
     def tagger(self) -> "Part[Tagger]":
@@ -82,7 +92,7 @@ class Recipe:
     def losses(self) -> "dict[str, tuple[Part[Loss], LossSettings]]":
         losses = {}
         shared = list(options_of(LossSettings))
-        for name, tables in self._tables("losses").items():
+        for name, tables in self._tables("losses", registry.losses).items():
             keys = [key for table in tables for key in table.value]
             settings = LossSettings(**read_options(LossSettings, tables, reserved=keys))
             if settings.weight:
@@ -98,8 +108,19 @@ class Recipe:
     def metrics(self) -> "dict[str, Part[Metric]]":
         return {
             name: self._keyed_part(registry.metrics, name, tables)
-            for name, tables in self._tables("metrics").items()
+            for name, tables in self._tables("metrics", registry.metrics).items()
         }
+
+    @property
+    def rerank(self) -> "dict[str, tuple[Part[Metric], RerankSettings]]":
+        rerankers = {}
+        for name, tables in self._tables("rerank", registry.metrics).items():
+            keys = [key for table in tables for key in table.value]
+            settings = RerankSettings(**read_options(RerankSettings, tables, reserved=keys))
+            part = self._keyed_part(registry.metrics, name, tables, options_of(RerankSettings))
+            if settings.weight:
+                rerankers[name] = part, settings
+        return rerankers
 
     @property
     def train(self) -> TrainSettings:
@@ -162,9 +183,9 @@ class Recipe:
         match section:
             case "plugins":
                 return [file.path for file in self.files]
-            case "losses":
-                losses = self.losses.items()
-                return {name: {**asdict(how), **part.options} for name, (part, how) in losses}
+            case "losses" | "rerank":
+                tables = getattr(self, section).items()
+                return {name: {**asdict(how), **part.options} for name, (part, how) in tables}
             case "metrics":
                 return {name: dict(part.options) for name, part in self.metrics.items()}
             case "train" | "search":
@@ -177,10 +198,9 @@ class Recipe:
             raise self.error(kind.kind, f"The recipe needs a [{kind.kind}] table with a name.")
         return read_part(kind, layers, Part(kind, default) if default else None, self.files)
 
-    def _tables(self, section: str) -> dict[str, list[Layer]]:
+    def _tables(self, section: str, kind: Registry) -> dict[str, list[Layer]]:
         """The layers of each loss or metric that has not been removed by `false`."""
         tables: dict[str, list[Layer]] = {}
-        kind = registry.find_registry(section)
         for layer in under(self.layers, section):
             check_table(layer)
             for name in layer.value:

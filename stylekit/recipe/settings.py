@@ -43,6 +43,7 @@ class TrainSettings:
     clip_norm: PositiveFloat | None = None
     keep: Literal["best", "last"] = "best"
     keep_best: str | None = None
+    average: PositiveInt = 1
     dev_steps: PositiveInt | None = None
     dev_size: PositiveInt = 300
     log_steps: PositiveInt = 50
@@ -64,6 +65,16 @@ class SearchSettings:
     max_length_ratio: Annotated[float, Field(gt=0, le=100)] = 3.0
     keep_unknown: bool = True
     batch_size: PositiveInt = 128
+    strength: Annotated[float, Field(ge=0, le=1)] = 0.5
+    dial_size: PositiveInt | None = 100
+    ensemble: list[Path] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class RerankSettings:
+    """The key that every reranker's table takes, beside the metric's own."""
+
+    weight: float = 1.0
 
 
 @dataclass(frozen=True, kw_only=True)

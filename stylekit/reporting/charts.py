@@ -66,6 +66,25 @@ def intervals(table: Table) -> dict[str, str]:
     return {column.label: chart(column) for column in table.columns}
 
 
+def dial(points: Sequence[dict[str, Any]]) -> dict[str, str]:
+    """A chart for each metric: its score against the content kept, with each point's strength."""
+
+    def chart(metric: str) -> str:
+        def draw(axes: "Axes") -> None:
+            places = [(point["kept"], point["scores"][metric]) for point in points]
+            axes.plot(*zip(*places, strict=True), color=BLUE, marker="o", ms=4)
+            # Of strengths that give the same outputs, the least is named.
+            for place, point in dict(zip(places[::-1], points[::-1], strict=True)).items():
+                label = f"{point['strength']:g}"
+                axes.annotate(label, place, (4, 4), textcoords="offset points", color=GREY)
+            axes.set(xlabel="content: % of tokens kept", ylabel=printable(metric))
+            axes.margins(0.12)
+
+        return image(f"{metric} by strength", 2.6, draw)
+
+    return {f"{metric} by strength": chart(metric) for metric in points[0]["scores"]}
+
+
 def image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:
     import matplotlib
     from matplotlib.figure import Figure

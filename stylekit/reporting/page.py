@@ -28,6 +28,7 @@ def write_report(result: Result) -> None:
         training=training,
         curves=charts.curves(list(log), training.get("best_step", 0)),
         attention=read_json(files.attention) if files.attention.exists() else [],
+        dial=read_json(files.dial) if files.dial.exists() else None,
         recipe=read_text(files.recipe),
     )
     write_whole(files.report, page)

@@ -9,13 +9,14 @@ from stylekit.evaluation.scoring import Scorer
 from stylekit.recipe.layers import Layer, Overrides, read_layer, under
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.attention import write_attention
+from stylekit.runs.dial import write_dial
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import make_manifest, write_record
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap
-from stylekit.runs.trained import TrainedModel, plugins_needed
+from stylekit.runs.trained import TrainedModel, equipped, plugins_needed
 
-CHANGEABLE = ("dataset", "metrics", "search", "seed", "plugins")
+CHANGEABLE = ("dataset", "metrics", "search", "rerank", "seed", "plugins")
 
 
 def evaluate_run(
@@ -37,7 +38,7 @@ def evaluate_run(
         )
         recipe = recipe.overridden(overrides, only=CHANGEABLE)
         with plugins_needed(RunFolder(run), trust_plugins):
-            table = recipe.to_table("seed", "dataset", "metrics", "search")
+            table = recipe.to_table("seed", "dataset", "metrics", "search", "rerank")
         scorer, corpus = Scorer(recipe.metrics), recipe.load_corpus()
         known = [Direction(*pair) for pair in trained["directions"]]
         # A source style that the model never saw is fair: it is told only the target.
@@ -46,14 +47,16 @@ def evaluate_run(
             for d in corpus.directions
             if d.source not in trained["styles"] and d.target in model.styles
         ]
-        tasks = corpus.tasks(split, [d for d in corpus.directions if d in known + new])
+        directions = [d for d in corpus.directions if d in known + new]
+        tasks = corpus.tasks(split, directions)
         if not tasks:
             raise StylekitError(
                 f"The model rewrites {', '.join(map(str, known))}, and the {split} split has no "
                 f"such sentences. The data's styles are {', '.join(corpus.styles)}."
             )
         scorer.prepare(corpus)
-        rewriter = replace(model._rewriter, seed=recipe.seed)
+        targets = [task.direction.target for task in tasks]
+        rewriter = equipped(model._alone, recipe, corpus, targets, scorer, trust_plugins)
         rewrites = rewriter.rewrite_tasks(tasks, recipe.search)
         evaluation = with_overlap(scorer.evaluate(rewrites), RunFolder(run))
 
@@ -69,6 +72,7 @@ def evaluate_run(
             table,
         )
         write_attention(folder, rewriter, rewrites)
+        write_dial(folder, rewriter, scorer, corpus.tasks("dev", directions), recipe.search)
         write_result(folder, evaluation, split)
     return Result(out)
 

@@ -28,6 +28,7 @@ class RunFolder:
         self.weights = self.path / "model.safetensors"
         self.outputs = self.path / "outputs"
         self.attention = self.path / "attention.json"
+        self.dial = self.path / "dial.json"
         self.statistics = self.path / "statistics.json"
         self.report = self.path / "report.html"
         self.metrics = self.path / "metrics.json"  # marks the run as finished

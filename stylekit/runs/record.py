@@ -9,6 +9,7 @@ from typing import Any
 
 import tomli_w
 
+from stylekit.contracts.model import Model
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import write_json, write_whole
 from stylekit.errors import StylekitError
@@ -19,7 +20,7 @@ from stylekit.runs.folder import FORMAT, RunFolder
 
 PACKAGES = (
     *("stylekit", "torch", "numpy", "sacrebleu", "regex", "textblob", "nltk", "stanza"),
-    *("scikit-learn", "sentencepiece", "transformers", "sentence-transformers"),
+    *("scikit-learn", "sentencepiece", "transformers", "sentence-transformers", "peft"),
 )
 # A job that moves to another machine, or gets more time, is the same run.
 MAY_CHANGE = {
@@ -59,6 +60,12 @@ def package_versions() -> dict[str, str]:
         if package.name in PACKAGES or groups & package.entry_points.groups:
             versions.setdefault(package.name, package.version)
     return dict(sorted(versions.items()))
+
+
+def revisions(model: Model) -> dict[str, str]:
+    """The version of each pretrained network within a model."""
+    found = (getattr(module, "revisions", {}) for module in model.modules())
+    return {name: revision for each in found for name, revision in each.items()}
 
 
 def loss_files(recipe: Recipe) -> dict[str, str]:
@@ -107,8 +114,15 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         before = read_layer(folder.recipe).value
         if (parent := before["train"]["init_from"]) and not Path(parent).exists():
             moved.add("train.init_from")
+        before = with_new_defaults(before)
         differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
     refuse_changes(folder.path, "run", differences)
+
+
+def with_new_defaults(stored: dict[str, Any]) -> dict[str, Any]:
+    """A stored recipe, with the engine's keys that have been added since it was written."""
+    defaults = Recipe("", [], []).to_table("train", "search", "rerank")
+    return stored | {key: table | stored.get(key, {}) for key, table in defaults.items()}
 
 
 def refuse_changes(folder: Path, kind: str, differences: Sequence[str]) -> None:

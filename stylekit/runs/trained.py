@@ -3,10 +3,16 @@
 import hashlib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 
+from stylekit.contracts.model import Model
+from stylekit.data.corpus import Corpus
 from stylekit.decoding.rewriter import Rewriter
 from stylekit.errors import StylekitError, choices
+from stylekit.evaluation.reranking import Reranker
+from stylekit.evaluation.scoring import Scorer
 from stylekit.features import Featurizer
 from stylekit.hardware import choose_device, forked_random_state
 from stylekit.recipe.layers import Overrides, read_layer
@@ -15,8 +21,9 @@ from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.tensors import load_weights, read_tensors
 
-# A tagger's model may be elsewhere on this machine. Anything else would not fit the weights.
-CHANGEABLE = ("search", "seed", "plugins", "tagger.folder")
+# What a run reads from outside its folder may be elsewhere on this machine.
+MOVABLE = ("tagger.folder", "model.base", "model.encoder.base", "model.style_encoder.base")
+CHANGEABLE = ("search", "rerank", "seed", "plugins", *MOVABLE)
 
 
 class TrainedModel:
@@ -48,7 +55,8 @@ class TrainedModel:
             model = parts[2](features.counts(len(manifest["styles"])))
         load_weights(model, read_tensors(files.weights)[0], files.weights)
         where = choose_device(device)
-        self._rewriter = Rewriter(
+        self._trusted = trust_plugins
+        self._alone = Rewriter(
             model.to(where),
             features,
             manifest["styles"],
@@ -66,21 +74,85 @@ class TrainedModel:
         *,
         beam: int | None = None,
         batch_size: int | None = None,
+        strength: float | None = None,
     ) -> list[str]:
-        """Rewrites each line in the style `to`. The search is the recipe's, unless given."""
+        """Rewrites each line in the style `to`. The search is the recipe's, unless given.
+
+        `strength` runs from 0, which keeps the input, through 0.5, as trained, to 1.
+        """
         if isinstance(lines, str):
             raise StylekitError("transfer takes a list of sentences. Put the one in [brackets].")
-        return self._rewriter.rewrite(list(lines), to, self._search(to, beam, batch_size))
+        search = self._search(to, beam, batch_size, strength)
+        return self._rewriter.rewrite(list(lines), to, search)
 
-    def _search(self, to: str, beam: int | None, batch_size: int | None) -> SearchSettings:
+    @cached_property
+    def _rewriter(self) -> Rewriter:
+        recipe = self._recipe
+        try:
+            corpus = recipe.load_corpus() if recipe.rerank else None
+        except StylekitError as error:
+            raise StylekitError(
+                f"{error}\nThe rerankers read the training text. To do without one, set "
+                f"rerank.{next(iter(recipe.rerank))} = false."
+            ) from error
+        return equipped(self._alone, recipe, corpus, self.styles, trust_plugins=self._trusted)
+
+    def _search(
+        self, to: str, beam: int | None, batch_size: int | None, strength: float | None
+    ) -> SearchSettings:
         if to not in self.styles:
             raise StylekitError(f"This model does not write {to!r}. {choices(to, self.styles)}")
-        given: dict[str, int] = {}
+        given: dict[str, float] = {}
         if beam is not None:
             given |= {"search.beam": beam, "search.sample": False}
         if batch_size is not None:
             given["search.batch_size"] = batch_size
+        if strength is not None:
+            given["search.strength"] = strength
         return self._recipe.overridden(given).search
+
+
+def equipped(
+    rewriter: Rewriter,
+    recipe: Recipe,
+    corpus: Corpus | None,
+    targets: Iterable[str],
+    judge: Scorer | None = None,
+    trust_plugins: bool = False,
+) -> Rewriter:
+    """With the recipe's ensemble and rerankers. `judge` is what will score the rewrites."""
+    reranker = Reranker(recipe.rerank)
+    reranker.prepare(corpus)
+    if judge:
+        check_beam(recipe)
+        reranker.check_apart_from(judge)
+    runs = recipe.search.ensemble or ()
+    partners = [_partner(run, rewriter, set(targets), trust_plugins) for run in runs]
+    rerank = reranker if reranker.metrics else None
+    return replace(rewriter, seed=recipe.seed, partners=partners, rerank=rerank)
+
+
+def check_beam(recipe: Recipe) -> None:
+    if recipe.rerank and (recipe.search.beam == 1 or recipe.search.sample):
+        message = "It chooses among a beam's rewrites. Set search.beam above 1, with no sampling."
+        raise recipe.error("rerank", message)
+
+
+def _partner(run: Path, lead: Rewriter, targets: set[str], trust_plugins: bool) -> Model:
+    other = TrainedModel(run, trust_plugins=trust_plugins, device=str(lead.device))
+    ours, theirs = (
+        (list(each.styles), each.features.tokenizer.vocabulary.tokens, each.features.tags.tokens)
+        for each in (lead, other._alone)
+    )
+    for what, mine, its in zip(("styles", "words", "tags"), ours, theirs, strict=True):
+        if mine != its:
+            raise StylekitError(
+                f"search.ensemble: {run} has other {what}. The runs of an ensemble must have the "
+                "same data, tokenizer and tagger."
+            )
+    if lacking := targets - set(other.styles):
+        raise StylekitError(f"search.ensemble: {run} does not write {min(lacking)!r}.")
+    return other._alone.model
 
 
 @contextmanager

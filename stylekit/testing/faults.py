@@ -40,7 +40,8 @@ def require_shape(value: Any, what: str, letters: str, shape: Sequence[int]) -> 
 def stirred(network: Network) -> Network:
     """As if trained a little: a layer that starts at zero would hide the faults behind it."""
     for parameter in network.parameters():
-        parameter.add_(torch.randn_like(parameter), alpha=0.05)
+        if parameter.requires_grad:
+            parameter.add_(torch.randn_like(parameter), alpha=0.05)
     return network.eval()
 
 

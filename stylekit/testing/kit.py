@@ -9,6 +9,7 @@ import stylekit
 from stylekit.contracts.sizes import Sizes
 from stylekit.errors import StylekitError
 from stylekit.hardware import forked_random_state, seed_everything
+from stylekit.recipe.options import options_of
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import REGISTRIES, Part, construct, describe, source_file
 from stylekit.testing import networks, parts, text
@@ -37,7 +38,11 @@ def check(plugin: type, /, **options: Any) -> None:
         raise StylekitError(f"{plugin.__name__} must be a subclass of one of stylekit's {bases}.")
     label = f"The {kinds[0].kind} {plugin.__name__}"
     build = partial(construct, plugin, label, options)
-    _run(plugin, label, partial(CHECKS[kinds[0].kind], build))
+    setting = []
+    if issubclass(plugin, stylekit.Model):
+        defaults = {name: option.default for name, option in options_of(plugin).items()}
+        setting.append(plugin.own_tokenizer(defaults | options))
+    _run(plugin, label, partial(CHECKS[kinds[0].kind], build, *setting))
 
 
 def check_own_plugins(recipes: Iterable[Recipe]) -> None:
@@ -50,12 +55,14 @@ def check_own_plugins(recipes: Iterable[Recipe]) -> None:
             if not (part.label in seen or part.plugin.__module__.startswith("stylekit_plugins.")):
                 seen.add(part.label)
                 kind = part.registry.kind
-                _run(part.plugin, part.label, partial(CHECKS[kind], part, *_setting(kind, recipe)))
+                _run(part.plugin, part.label, partial(CHECKS[kind], part, *_setting(part, recipe)))
                 log.info("%s keeps its contract.", part.label)
 
 
-def _setting(kind: str, recipe: Recipe) -> list[Any]:
+def _setting(part: Part[Any], recipe: Recipe) -> list[Any]:
     """What a check takes from the recipe in place of a made-up one."""
+    if (kind := part.registry.kind) == "model":
+        return [part.plugin.own_tokenizer(part.options)]
     if kind in ("encoder", "adjuster", "decoder"):
         with forked_random_state():
             sizes = getattr(recipe.model(STAND_IN), "sizes", None)

@@ -11,6 +11,7 @@ from stylekit import registry
 from stylekit.contracts.loss import Loss
 from stylekit.contracts.model import Ability, Model, SoftSentences
 from stylekit.contracts.sizes import Counts
+from stylekit.contracts.tokenizer import Tokenizer
 from stylekit.data.batches import Batch, Batches, TrainingData
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import RESERVED
@@ -32,8 +33,8 @@ from stylekit.training.step import SharedStep
 LATE_STEP = 100_000
 
 
-def check_model(build: Callable[[Counts], Model]) -> None:
-    data, counts, batch = _sample(directions=1)  # some models write only one style
+def check_model(build: Callable[[Counts], Model], tokenizer: Part[Tokenizer] | None) -> None:
+    data, counts, batch = _sample(1, tokenizer)  # some models write only one style
     assert batch.target is not None
     source, target, style = batch.source, batch.target, batch.target_style
 
@@ -79,7 +80,7 @@ def check_model(build: Callable[[Counts], Model]) -> None:
 def check_loss(
     build: Callable[[Counts], Loss], model: Part[Model] = Part(registry.models, "dual_encoder")
 ) -> None:
-    data, counts, batch = _sample(directions=2)
+    data, counts, batch = _sample(2, model.plugin.own_tokenizer(model.options))
     network, loss = model(counts), build(counts)
     network.prepare(data)
     loss.prepare(data, network)
@@ -111,9 +112,9 @@ def check_loss(
             require_same(values[0], values[1], advice)
 
 
-def _sample(directions: int) -> tuple[TrainingData, Counts, Batch]:
+def _sample(directions: int, own: Part[Tokenizer] | None) -> tuple[TrainingData, Counts, Batch]:
     corpus = sample_corpus()
-    features = Featurizer(Part(registry.tokenizers, "word"), Part(registry.taggers, "none"))
+    features = Featurizer(own or Part(registry.tokenizers, "word"), Part(registry.taggers, "none"))
     data = prepare_data(corpus, corpus.directions[:directions], features, max_length=100)
     batch = Batches(data, seed=0, tokens=0, size=len(data.pairs)).at(1)
     return data, features.counts(len(corpus.styles)), batch

@@ -10,6 +10,7 @@ from stylekit.contracts.decoder import Decoder
 from stylekit.contracts.encoder import Encoder
 from stylekit.contracts.sizes import Sizes
 from stylekit.contracts.state import State
+from stylekit.data.vocabulary import RESERVED
 from stylekit.testing.faults import (
     Fault,
     check_learning,
@@ -36,12 +37,13 @@ FUTURE = "A position reads later words. It may read only `previous` up to itself
 
 def check_encoder(build: Callable[[Sizes], Encoder], sizes: Sizes = SIZES) -> None:
     encoder, inputs = stirred(build(sizes)), torch.randn(B, S, sizes.features)
-    whole = encoder(inputs.clone(), MASK)
+    ids = torch.randint(RESERVED, sizes.words + S, (B, S)) * MASK
+    whole = encoder(inputs.clone(), MASK, ids)
     require_shape(whole, "Its result", "B,S,H", [B, S, sizes.hidden])
-    check_learning(encoder, lambda: build(sizes), lambda each: each(inputs, MASK)[MASK])
-    require_same(encoder(_repadded(inputs), MASK)[MASK], whole[MASK], PADDING)
+    check_learning(encoder, lambda: build(sizes), lambda each: each(inputs, MASK, ids)[MASK])
+    require_same(encoder(_repadded(inputs), MASK, ids)[MASK], whole[MASK], PADDING)
     for row, length in enumerate(LENGTHS):
-        alone = encoder(inputs[row, None, :length], MASK[row, None, :length])
+        alone = encoder(*(each[row, None, :length] for each in (inputs, MASK, ids)))
         require_same(alone, whole[row, None, :length], NEIGHBOURS)
 
 

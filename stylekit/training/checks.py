@@ -2,28 +2,35 @@
 
 from collections.abc import Sequence
 
+from stylekit.contracts.model import Model
 from stylekit.data.corpus import Corpus, Direction, Task
 from stylekit.errors import StylekitError, choices
+from stylekit.evaluation.reranking import Reranker
 from stylekit.evaluation.scoring import Scorer
 from stylekit.features import Featurizer
 from stylekit.hardware import forked_random_state
 from stylekit.recipe.layers import read_layer
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
+from stylekit.runs.trained import check_beam
 from stylekit.training.rehearsal import STAND_IN, rehearse
 
 
 def check_recipe(recipe: Recipe) -> None:
     """Checks every key, builds every plugin, and matches the losses' needs to the model."""
     recipe.to_table()
-    if not recipe.losses:
-        raise recipe.error("losses", "The recipe needs a loss, such as [losses.transfer].")
+    check_beam(recipe)
     with forked_random_state():
         recipe.dataset()
         Featurizer(recipe.tokenizer, recipe.tagger)
         dev_metric(recipe, Scorer(recipe.metrics))
+        Reranker(recipe.rerank)
         model = recipe.model(STAND_IN)
         rehearse(model, recipe.model)
+        if not learns(model):
+            return
+        if not recipe.losses:
+            raise recipe.error("losses", "The recipe needs a loss, such as [losses.transfer].")
         for name, (part, _) in recipe.losses.items():
             if missing := part(STAND_IN).needs - model.abilities:
                 needs = " and ".join(sorted(ability.value for ability in missing))
@@ -32,6 +39,10 @@ def check_recipe(recipe: Recipe) -> None:
                     f"It needs the model to {needs}, and this {recipe.model.name!r} cannot. "
                     f"Remove it with losses.{name} = false.",
                 )
+
+
+def learns(model: Model) -> bool:
+    return any(parameter.requires_grad for parameter in model.parameters())
 
 
 def parent_run(recipe: Recipe) -> RunFolder | None:

@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
-from statistics import fmean
 
 import torch
 
@@ -21,13 +20,15 @@ from stylekit.hardware import choose_device, choose_precision, repeatable, seed_
 from stylekit.recipe.recipe import Recipe
 from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.attention import write_attention
+from stylekit.runs.dial import write_dial
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import check_same_run, loss_files, make_manifest, write_record
+from stylekit.runs.record import check_same_run, loss_files, make_manifest, revisions, write_record
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap, write_seen
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
+from stylekit.runs.trained import equipped
 from stylekit.training.budget import planned_steps
-from stylekit.training.checks import check_recipe, dev_metric, parent_run
+from stylekit.training.checks import check_recipe, dev_metric, learns, parent_run
 from stylekit.training.learner import Learner
 from stylekit.training.loop import DevScore, Loop, Monitor, Position
 from stylekit.training.preparation import Prepared, prepare_run
@@ -123,9 +124,11 @@ class Experiment:
         )
         self.learner = self._learner(data, planned_steps(settings, self.batches))
         usual = usual_length(text for row in corpus.train for text in row.texts.values())
-        self.rewriter = Rewriter(
+        self.alone = Rewriter(
             self.learner.model, self.features, corpus.styles, usual, self.device, recipe.seed
         )
+        targets = [direction.target for direction in self.directions]
+        self.rewriter = equipped(self.alone, recipe, corpus, targets, self.scorer)
 
     def train(self, monitor: Monitor) -> Position:
         """Leaves the model with the weights to keep."""
@@ -134,7 +137,7 @@ class Experiment:
         dev = DevScore(
             self.headline,
             bool(self.scorer.metrics[self.headline].higher_is_better),
-            lambda: self.dev_scores([self.headline, *self.watched], greedy),
+            lambda: self.dev_scores([self.headline, *self.watched], self.alone, greedy),
         )
         loop = Loop(self.learner, self.batches, dev, folder, monitor, recipe.seed)
         machine = {
@@ -147,6 +150,7 @@ class Experiment:
             if self.parent is folder and (began := folder.read_manifest()["machine"]) != machine:
                 log.warning("The run began on %s. It may end unlike an unbroken one.", began)
         manifest = make_manifest(recipe, self.corpus, self.directions)
+        manifest["pretrained"] = revisions(self.learner.model)
         usual = self.rewriter.usual_length
         manifest |= {"usual_length": usual, "machine": machine, "files": loss_files(recipe)}
 
@@ -167,6 +171,7 @@ class Experiment:
         tasks = self.corpus.tasks("test", self.directions)
         rewrites = self.rewriter.rewrite_tasks(tasks, self.recipe.search)
         write_attention(folder, self.rewriter, rewrites)
+        write_dial(folder, self.rewriter, self.scorer, self.dev, self.recipe.search)
         training = {
             "steps": at.step,
             "planned_steps": self.learner.total_steps,
@@ -179,14 +184,11 @@ class Experiment:
         evaluation = with_overlap(self.scorer.evaluate(rewrites, self.headline), folder)
         write_result(folder, evaluation, training=training)
 
-    def dev_scores(self, names: Collection[str], search: SearchSettings) -> dict[str, float]:
-        """Each metric's mean over the directions that it can score."""
+    def dev_scores(
+        self, names: Collection[str], rewriter: Rewriter, search: SearchSettings
+    ) -> dict[str, float]:
         tasks = [task for task in self.dev if set(names) & set(self.scorer.usable(task))]
-        totals: dict[str, list[float]] = {name: [] for name in names}
-        for task, outputs in self.rewriter.rewrite_tasks(tasks, search):
-            for name in totals.keys() & self.scorer.usable(task):
-                totals[name].append(self.scorer.total(name, task, outputs))
-        return {name: fmean(each) for name, each in totals.items() if each}
+        return self.scorer.means(names, rewriter.rewrite_tasks(tasks, search))
 
     def _init_from(self) -> RunFolder | None:
         if (parent := parent_run(self.recipe)) is None:
@@ -206,6 +208,9 @@ class Experiment:
         model.prepare(data)
         if self.parent and self.parent is not self.folder:
             load_weights(model, read_tensors(self.parent.weights)[0], self.parent.weights)
+        if not learns(model):
+            log.info("The model has nothing to train.")
+            return Learner(model, {}, self.settings, 0, self.device, self.precision)
         losses = {name: (part(counts), how) for name, (part, how) in self.recipe.losses.items()}
         for loss, _ in losses.values():
             loss.prepare(data, model)

@@ -72,11 +72,14 @@ class Loop:
         self.dev_steps = self.settings.dev_steps or max(50, math.ceil(self.total / DEV_SCORES))
         self.at = Position()
         self.best: dict[str, Tensor] = {}
+        self.recent: list[dict[str, Tensor]] = []  # the weights at the last dev scores
         self._unread: list[tuple[int, dict[str, Tensor]]] = []
         if folder.checkpoint.exists():
             tensors, note = read_tensors(folder.checkpoint)
             learner.restore(tensors, folder.checkpoint)
             self.at, self.best = Position(**json.loads(note)), snapshot(section(tensors, "best"))
+            kept = (section(tensors, f"recent/{n}") for n in range(self.settings.average))
+            self.recent = [snapshot(weights) for weights in kept if weights]
             log.info("Resuming after step %d.", self.at.step)
 
     def run(self, on_first_step: Callable[[], None]) -> None:
@@ -90,6 +93,10 @@ class Loop:
                 self._train(on_first_step, signals)
         finally:
             self.monitor.stop()
+        if not (self.total or self.folder.checkpoint.exists()):  # a model that is not trained
+            on_first_step()
+            self._score()
+            self._save()
         if self.at.step < self.total:
             log.warning(
                 "train.max_minutes stopped training at step %d of %d.", self.at.step, self.total
@@ -155,12 +162,19 @@ class Loop:
 
     def _score(self) -> None:
         self._read_losses()
+        model = self.learner.model
+        weights = own = snapshot(model.state_dict())
+        if self.settings.average > 1:
+            self.recent = [*self.recent, own][-self.settings.average :]
+            model.load_state_dict(weights := _mean(self.recent))
         scores = self.dev.measure()
+        if weights is not own:
+            model.load_state_dict(own)
         score, best = scores[self.dev.metric], self.at.best_score
         better = best is None or (score >= best if self.dev.higher_is_better else score <= best)
         if better or self.settings.keep == "last":
             self.at.best_step, self.at.best_score = self.at.step, score
-            self.best = snapshot(self.learner.model.state_dict())
+            self.best = weights
         self._write(dev=scores)
 
     def _write(self, **values: Any) -> None:
@@ -172,7 +186,17 @@ class Loop:
 
     def _save(self) -> None:
         self._read_losses()  # so that weights which have diverged never replace sound ones
-        best = {f"best/{name}": each for name, each in self.best.items()}
+        groups = {"best": self.best} | {f"recent/{n}": each for n, each in enumerate(self.recent)}
+        kept = {f"{key}/{name}": each for key in groups for name, each in groups[key].items()}
         write_tensors(
-            self.folder.checkpoint, self.learner.state() | best, json.dumps(asdict(self.at))
+            self.folder.checkpoint, self.learner.state() | kept, json.dumps(asdict(self.at))
         )
+
+
+def _mean(weights: list[dict[str, Tensor]]) -> dict[str, Tensor]:
+    return {
+        name: torch.stack([each[name] for each in weights]).mean(0)
+        if last.is_floating_point()
+        else last
+        for name, last in weights[-1].items()
+    }

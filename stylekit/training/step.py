@@ -87,7 +87,7 @@ class FreePass:
 
     @cached_property
     def _forced(self) -> DecodedPass:
-        return self.step.decode(len(self.step.batch.rows), sample=False)
+        return self.step.sample(len(self.step.batch.rows), temperature=0)
 
 
 class SharedStep:
@@ -112,20 +112,19 @@ class SharedStep:
         batch = self.batch
         return TeacherForcedPass(self.model, self.encoded, batch.source, batch.source_style)
 
-    def sample(self, sentences: int) -> Pass:
-        return self.decode(sentences, sample=True)
-
-    def decode(self, sentences: int, sample: bool) -> DecodedPass:
+    def sample(self, sentences: int, temperature: float = 1.0) -> DecodedPass:
         """A pass over the first sentences, whose target is what the model writes freely."""
         model, whole, style = self.model, self.batch.source, self.batch.target_style[:sentences]
         source = Sentences(whole.ids[:sentences], whole.tags[:sentences])
-        settings = SearchSettings(sample=sample, max_length_ratio=LENGTH_RATIO)
+        settings = SearchSettings(
+            sample=temperature > 0, temperature=temperature, max_length_ratio=LENGTH_RATIO
+        )
         seeds = torch.randint(2**62, (len(style), 1)).tolist()
         # Outside autocast, which would keep its copies of the weights with no gradient.
         with full_precision(style.device), packed_layers(model):
             found = search(model.eval(), source, style, settings, seeds)
         model.train()
-        ids = pad_sequence([torch.tensor([*row, END]) for row in found], batch_first=True)
+        ids = pad_sequence([torch.tensor([*row[0].ids, END]) for row in found], batch_first=True)
         written = Sentences(ids, torch.zeros_like(ids)).to(style.device)
         encoded = self.encoded if sentences >= len(whole.ids) else model.encode(source)
         return DecodedPass(model, encoded, written, style)

@@ -15,7 +15,7 @@ from stylekit.api import run_recipe
 from stylekit.data.corpus import Corpus
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
-from stylekit.recipe.recipe import Recipe
+from stylekit.recipe.recipe import SECTIONS, Recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import MAY_CHANGE, loss_files, path_keys, write_record
 from stylekit.runs.result import Result
@@ -149,7 +149,7 @@ class Search:
     def _job(self, trial: Trial) -> dict[str, Any]:
         recipe = self.tuning.space.recipe(trial.point).overridden(self.allocated)
         check_recipe(recipe)
-        shipped = "seed", "tokenizer", "tagger", "model", "losses", "metrics", "train", "search"
+        shipped = [key for key in SECTIONS if key not in ("plugins", "dataset")]
         table = recipe.to_table(*shipped, place=self.storage.copy if self.address else Path)
         return {
             "name": f"{self.recipe.name}-{trial.name}",

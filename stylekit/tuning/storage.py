@@ -22,8 +22,6 @@ from stylekit.training.checks import parent_run
 from stylekit.training.preparation import Prepared, prepare_run
 from stylekit.tuning.trials import Trial
 
-TESTED = ("outputs", "attention.json", "statistics.json", "metrics.json", "report.html")
-
 
 @dataclass(frozen=True)
 class Storage:
@@ -46,8 +44,10 @@ class Storage:
                 if not path.is_dir():
                     shutil.copy(path, partial)
                 else:  # a run that `init_from` names has test text beside its weights
-                    is_run = RunFolder(path).manifest.exists()
-                    ignore = shutil.ignore_patterns(*TESTED) if is_run else None
+                    run = RunFolder(path)
+                    tested = run.outputs, run.attention, run.statistics, run.metrics, run.report
+                    names = [each.name for each in tested if run.manifest.exists()]
+                    ignore = shutil.ignore_patterns(*names)
                     shutil.copytree(path, partial / path.name, ignore=ignore)
         return folder / path.name
 

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from stylekit.data.files import write_json
 from stylekit.runs.folder import FORMAT, read_versioned
-from stylekit.runs.record import changed_keys, refuse_changes
+from stylekit.runs.record import changed_keys, refuse_changes, with_new_defaults
 from stylekit.tuning.settings import Objective
 from stylekit.tuning.space import Point
 
@@ -42,7 +42,8 @@ class Ledger:
         stored = read_versioned(path)
         if not any(trial["status"] == "done" for trial in stored["trials"]):
             may_change = may_change | {"tune.storage"}  # it holds no winner yet
-        changes = list(changed_keys(stored["search"], identity, may_change))
+        before, now = map(with_new_defaults, (stored["search"], identity))
+        changes = list(changed_keys(before, now, may_change))
         refuse_changes(path.parent, "search", changes)
         self.trials, self.storage = [Trial(**each) for each in stored["trials"]], stored["storage"]
 

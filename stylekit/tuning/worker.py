@@ -35,7 +35,7 @@ class Reporter(Monitor):
 
     def record(self, line: dict[str, Any]) -> None:
         if "dev" in line:
-            share, scores = line["step"] / self.total, line["dev"]
+            share, scores = line["step"] / self.total if self.total else 1, line["dev"]
             news = {"steps": line["step"], "scores": scores, "share": share}
             if share == 1 or self.stopped:  # it has used its steps or its time, so is past pruning
                 _report(news)
@@ -77,7 +77,9 @@ def _train(recipe: Recipe, data: Path, folder: RunFolder, objective: Objective) 
         experiment = Experiment(recipe, corpus, folder, prepared, objective.metrics)
         at = experiment.train(Reporter(objective))
         # By the recipe's own search, so that its keys count too.
-        scores = experiment.dev_scores(experiment.scorer.metrics, recipe.search)
+        scores = experiment.dev_scores(
+            experiment.scorer.metrics, experiment.rewriter, recipe.search
+        )
     return {"status": "done", "scores": scores, "steps": at.step}
 
 

@@ -9,8 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stylekit
+from stylekit.decoding.ensemble import Ensemble
 from stylekit.decoding.search import search
 from stylekit.decoding.segments import segments
+from stylekit.decoding.strength import Dialled
 from stylekit.decoding.unknown import keep_unknown
 from stylekit.recipe.settings import SearchSettings
 
@@ -51,9 +53,13 @@ class Table(stylekit.Model):
         return sum(self.scores[first, t, a].log_softmax(0)[b] for t, (a, b) in enumerate(path))
 
 
-def find(model, firsts, **settings):
+def find_many(model, firsts, count, **settings):
     source, seeds = sentences(*([first] for first in firsts)), [[i] for i in range(len(firsts))]
-    return search(model, source, torch.zeros(len(firsts)), SearchSettings(**settings), seeds)
+    return search(model, source, torch.zeros(len(firsts)), SearchSettings(**settings), seeds, count)
+
+
+def find(model, firsts, **settings):
+    return [each[0].ids for each in find_many(model, firsts, 1, **settings)]
 
 
 def test_greedy_takes_the_likeliest_word_each_time():
@@ -71,6 +77,36 @@ def test_a_wide_beam_finds_the_likeliest_sentence():
         assert find(model, WORDS, beam=81, length_penalty=0.0) == best
         greedy_missed |= find(model, WORDS) != best
     assert greedy_missed
+
+
+def test_a_wide_beam_finds_the_n_likeliest_with_their_scores():
+    every = [list(path) for n in (1, 2, 3, 4) for path in itertools.product(WORDS, repeat=n)]
+    model = Table()
+    found = find_many(model, WORDS, 5, beam=81, length_penalty=0.0)
+    for first, hypotheses in zip(WORDS, found, strict=True):
+        best = sorted(((float(model.log_prob(first, path)), path) for path in every), reverse=True)
+        assert hypotheses == [(path, pytest.approx(score, abs=1e-4)) for score, path in best[:5]]
+
+
+def test_an_ensemble_steps_by_the_mean_of_its_members_probabilities():
+    members, source, previous = [Table(), Table()], sentences([4], [5]), torch.tensor([6, 4])
+    ensemble = Ensemble(members)
+    state = ensemble.start(ensemble.encode(source), None).select(torch.tensor([1, 0]))
+    expected = sum(each.scores[[5, 4], 0, previous].softmax(1) for each in members) / 2
+    assert torch.allclose(ensemble.step(state, previous)[0].distribution()[:, 0].exp(), expected)
+
+
+@pytest.mark.parametrize(("previous", "favoured"), [(stylekit.START, [4]), (4, [5, 3]), (6, [])])
+@pytest.mark.parametrize(("strength", "bonus"), [(0.25, 3), (1, -3)])
+def test_the_dial_prices_only_the_words_that_go_on_copying(previous, favoured, strength, bonus):
+    model, source = Table(), sentences([4, 5, 4])
+    dialled = Dialled(model, strength)
+    state = dialled.start(dialled.encode(source), None)
+    _, state = dialled.step(state, torch.tensor([4]))  # END is not possible at first
+    found = dialled.step(state, torch.tensor([previous]))[0].distribution()[0, 0]
+    scores = model.scores[4, 1, previous].clone()
+    scores[favoured] += bonus
+    assert torch.allclose(found.exp(), scores.softmax(0))
 
 
 def plain_beam(model, first, beam, prune):

@@ -81,7 +81,7 @@ def test_encoder_merges_its_directions(merge, combine):
     encoder, inputs = BiLSTM(SIZES, merge=merge), torch.randn(1, 4, 6)
     real = array(inputs[0, :3])
     expected = combine([lstm(encoder.rightward, real), lstm(encoder.leftward, real[::-1])[::-1]])
-    close(encoder(inputs, MASK)[0, :3], expected)
+    close(encoder(inputs, MASK, None)[0, :3], expected)
 
 
 def test_content_attention():

@@ -5,7 +5,7 @@ import torch
 
 import stylekit
 from stylekit import Part
-from stylekit_plugins import pretrained
+from stylekit_plugins.hub.loading import load_judge
 
 SMALL_LM = "distilbert/distilgpt2"
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -91,7 +91,7 @@ def test_accuracy_and_its_classifiers_own(reviews):
 def test_perplexity_is_the_language_models_own():
     metric, judge = (
         built("perplexity", model=SMALL_LM),
-        pretrained.load(SMALL_LM, "AutoModelForCausalLM"),
+        load_judge(SMALL_LM, "AutoModelForCausalLM"),
     )
     texts = [FLUENT, "No.", BROKEN, "", "word " * 600]
     found = metric.statistics(task_of(texts), texts)

@@ -35,7 +35,7 @@ def _thin_data(monkeypatch):
 @pytest.mark.parametrize("name", WHOLE)
 def test_it_trains(name):
     recipe = read_recipe(name)
-    overrides = {"train.max_steps": 2, "search.max_length_ratio": 0.1}
+    overrides = {"train.max_steps": 2, "search.max_length_ratio": 0.1, "search.dial_size": False}
     if recipe.tagger.name == "nltk":  # its model would have to be downloaded
         overrides["tagger.name"] = "lexicon"
     if "policy_gradient" in recipe.losses:

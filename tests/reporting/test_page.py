@@ -43,7 +43,7 @@ def visit(browser):
 def test_a_runs_report(trained, visit):
     page = visit(trained / "report.html")
     expect(page.locator(".scores").first).to_contain_text("copy")
-    for chart in ("dev bleu", "α", "transfer loss"):
+    for chart in ("dev bleu", "α", "transfer loss", "bleu by strength"):
         assert page.get_by_alt_text(f"Chart of {chart}").evaluate("image => image.naturalWidth")
     expect(page.locator(".edits").first).to_contain_text("you thou")
     expect(page.locator("details[open] caption")).to_have_text(

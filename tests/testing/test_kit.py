@@ -15,8 +15,9 @@ from stylekit.testing import check
 
 # Those that need a download are checked beside their other tests.
 ELSEWHERE = {"datasets", "acceptability", "fluency", "joint", "perplexity", "similarity"}
-ELSEWHERE |= {"nltk", "stanza"}
+ELSEWHERE |= {"classifier", "nltk", "pretrained", "prompted", "seq2seq", "stanza"}
 OPTIONS = {"policy_gradient": {"helper_steps": 2, "helper_hidden": 8}}
+OPTIONS |= {name: {"steps": 2, "hidden": 8} for name in ("discriminator", "likelihood")}
 BUILT_IN = [
     (registry.get(name), OPTIONS.get(name, {}))
     for registry in REGISTRIES
@@ -115,7 +116,7 @@ BROKEN = {
     "Padding changes its result.": altered(
         stylekit.encoders,
         "bilstm",
-        forward=lambda e, x, m: e.leftward(x.flip(1))[0].flip(1) + e.rightward(x)[0],
+        forward=lambda e, x, m, ids: e.leftward(x.flip(1))[0].flip(1) + e.rightward(x)[0],
     ),
     "Return the state after": lstm(lambda before, output, weights, _: (output, weights, before)),
     "sees its own word": altered(stylekit.models, "dual_encoder", score=peeking_score),

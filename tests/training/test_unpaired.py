@@ -71,7 +71,7 @@ def test_the_rewrite_is_freely_decoded_and_has_a_gradient(autocast):
     styles = torch.tensor([0, 1]), torch.tensor([1, 0])
     step = SharedStep(1, model, stylekit.Batch(source, None, *styles, range(2)))
     settings = SearchSettings(max_length_ratio=LENGTH_RATIO)
-    greedy = search(model.eval(), source, styles[1], settings, [])
+    greedy = [each[0].ids for each in search(model.eval(), source, styles[1], settings, [])]
     model.train()
     with torch.autocast("cpu", enabled=autocast):
         rewrite = step.transfer.rewrite

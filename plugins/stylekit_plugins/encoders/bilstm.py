@@ -20,7 +20,7 @@ class BiLSTM(stylekit.Encoder):
         self.rightward = nn.LSTM(sizes.features, right, batch_first=True)
         self.leftward = nn.LSTM(sizes.features, left, batch_first=True)
 
-    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
+    def forward(self, inputs: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
         """inputs [B,S,F], mask [B,S] -> [B,S,H]."""
         rightward, _ = self.rightward(inputs)
         leftward = reverse(self.leftward(reverse(inputs, mask))[0], mask)

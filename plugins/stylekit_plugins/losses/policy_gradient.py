@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import stylekit
-from stylekit_plugins.helpers import Shape, trained_discriminator, trained_language_model
+from stylekit_plugins.helpers import Shape, Text, trained_discriminator, trained_language_model
 
 SLACK = 4  # words that a roll-out may have beyond the longest rewrite
 
@@ -39,10 +39,11 @@ class PolicyGradient(stylekit.Loss):
         self.shape = Shape(min(helper_words, counts.words), helper_hidden, helper_steps)
 
     def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
-        self.discriminator = trained_discriminator(data, self.shape)
+        text = Text(data.texts.ids, data.texts.starts, data.styles, data.corpus.styles)
+        self.discriminator = trained_discriminator(text, self.shape)
         self.targets = sorted(set(data.target_styles.tolist()))
         self.language_models = nn.ModuleList(
-            trained_language_model(data, style, self.shape) for style in self.targets
+            trained_language_model(text, style, self.shape) for style in self.targets
         )
 
     def forward(self, step: stylekit.Step) -> Tensor:

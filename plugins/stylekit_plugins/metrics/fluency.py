@@ -10,7 +10,7 @@ from pydantic import Field
 from torch.nn import functional
 
 import stylekit
-from stylekit_plugins import pretrained
+from stylekit_plugins.hub.loading import load_judge, require_extra
 
 LANGUAGE_MODEL = "openai-community/gpt2"
 WINDOW = 512  # tokens read at a time, of one long text or of several short ones
@@ -22,12 +22,12 @@ class Perplexity(stylekit.Metric):
     higher_is_better = False
 
     def __init__(self, *, model: str | Path = LANGUAGE_MODEL) -> None:
-        pretrained.require_extra()
+        require_extra()
         self.name = model
         self.known: dict[str, float] = {}
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
-        self.judge = pretrained.load(self.name, "AutoModelForCausalLM")
+        self.judge = load_judge(self.name, "AutoModelForCausalLM")
         tokenizer = self.judge.tokenizer
         self.start = tokenizer.bos_token_id if tokenizer.bos_token else tokenizer.eos_token_id
         if self.start is None:
@@ -42,6 +42,9 @@ class Perplexity(stylekit.Metric):
 
     def signature(self, task: stylekit.Task) -> str:
         return f"lm:{self.judge.signature}|average:median"
+
+    def judges(self) -> set[str]:
+        return {self.judge.weights}
 
     def perplexities(self, texts: Sequence[str]) -> np.ndarray:
         """An empty text gets that of a blind guess: the size of the vocabulary."""
@@ -97,30 +100,5 @@ class Fluency(stylekit.Metric):
     def signature(self, task: stylekit.Task) -> str:
         return f"lm:{self.perplexity.judge.signature}|ratio:{self.ratio:g}"
 
-
-class Acceptability(stylekit.Metric):
-    """The share of outputs that a pretrained classifier, such as one for CoLA, gives `label`."""
-
-    def __init__(self, *, model: str | Path, label: str = "LABEL_1") -> None:
-        pretrained.require_extra()
-        self.name, self.label = model, label
-
-    def prepare(self, corpus: stylekit.Corpus | None) -> None:
-        from transformers import pipeline
-
-        self.judge = judge = pretrained.load(self.name, "AutoModelForSequenceClassification")
-        if self.label not in (labels := list(judge.model.config.id2label.values())):
-            raise stylekit.StylekitError(
-                f"{self.name} has no label {self.label!r}. {stylekit.choices(self.label, labels)}"
-            )
-        self.classify = pipeline(
-            "text-classification", judge.model, tokenizer=judge.tokenizer, device=judge.model.device
-        )
-
-    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        verdicts = self.classify(list(outputs), truncation=True, max_length=WINDOW, batch_size=16)
-        pairs = zip(verdicts, outputs, strict=True)
-        return 100.0 * np.array([v["label"] == self.label and bool(o.strip()) for v, o in pairs])
-
-    def signature(self, task: stylekit.Task) -> str:
-        return f"judge:{self.judge.signature}|label:{self.label}"
+    def judges(self) -> set[str]:
+        return self.perplexity.judges()

@@ -44,5 +44,8 @@ class Joint(Metric):
             for part, metric in self.factors
         )
 
+    def judges(self) -> set[str]:
+        return {judge for _, metric in self.factors for judge in metric.judges()}
+
     def note(self) -> str:
         return " ".join(filter(None, (metric.note() for _, metric in self.factors)))

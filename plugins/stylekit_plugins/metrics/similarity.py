@@ -6,18 +6,18 @@ from pathlib import Path
 import numpy as np
 
 import stylekit
-from stylekit_plugins import pretrained
+from stylekit_plugins.hub.loading import load_judge, require_extra
 
 
 class Similarity(stylekit.Metric):
     """The cosine of the output's and the source's sentence embeddings, and at least 0."""
 
     def __init__(self, *, model: str | Path = "sentence-transformers/all-MiniLM-L6-v2") -> None:
-        pretrained.require_extra()
+        require_extra()
         self.name = model
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
-        self.encoder = pretrained.load(self.name, "SentenceTransformer")
+        self.encoder = load_judge(self.name, "SentenceTransformer")
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         sources, rewrites = (
@@ -31,3 +31,6 @@ class Similarity(stylekit.Metric):
 
     def signature(self, task: stylekit.Task) -> str:
         return f"embeddings:{self.encoder.signature}"
+
+    def judges(self) -> set[str]:
+        return {self.encoder.weights}

@@ -59,7 +59,7 @@ class CopyEnriched(stylekit.Model):
         self.head = Head(sizes)
 
     def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
-        states = self.encoder(self.dropout(self.embeddings(source)), source.mask)
+        states = self.encoder(self.dropout(self.embeddings(source)), source.mask, source.ids)
         return stylekit.Encoding(source.ids, source.mask, self.norm(states))
 
     def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
@@ -89,6 +89,7 @@ class CopyEnriched(stylekit.Model):
                 "The model 'ce_s2s' is not told the target style, so it can write only one. "
                 f'Choose it, as in train.directions = ["{data.corpus.directions[0]}"].'
             )
+        self.encoder.prepare(data)
         self.head.prepare(data)
 
     def _predict(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing, Tensor]:

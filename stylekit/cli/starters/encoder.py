@@ -12,7 +12,7 @@ class Starter(stylekit.Encoder):
         super().__init__()
         self.convolution = nn.Conv1d(sizes.features, sizes.hidden, 2 * reach + 1, padding=reach)
 
-    def forward(self, inputs: Tensor, mask: Tensor) -> Tensor:
-        """inputs [B,S,F], mask [B,S] true on real tokens -> [B,S,H]."""
+    def forward(self, inputs: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
+        """inputs [B,S,F], the embeddings of ids [B,S]; mask true on real tokens -> [B,S,H]."""
         real = inputs * mask[..., None]  # so that padding looks like the sentence's edge
         return self.convolution(real.mT).mT.tanh()

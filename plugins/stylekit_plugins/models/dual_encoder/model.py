@@ -126,6 +126,9 @@ class DualEncoder(stylekit.Model):
     def prepare(self, data: stylekit.TrainingData) -> None:
         self.embeddings.prepare(data)
         self.heads.prepare(data)
+        for encoder in (self.encoder, self.style_encoder):
+            if encoder is not None:
+                encoder.prepare(data)
 
     def before_step(self, step: int) -> None:
         """γ moves geometrically, because its ends may be orders of magnitude apart."""
@@ -138,10 +141,10 @@ class DualEncoder(stylekit.Model):
     def _encode(self, inputs: Tensor, ids: Tensor, mask: Tensor) -> stylekit.Encoding:
         """inputs [B,S,F] -> content states h_c and style states h_s, each [B,S,H]."""
         inputs = self.dropout(inputs)
-        content = self.content_norm(self._checked("encoder", self.encoder(inputs, mask), mask))
+        content = self.content_norm(self._checked("encoder", self.encoder(inputs, mask, ids), mask))
         style = None
         if self.style_encoder is not None:
-            style = self._checked("style_encoder", self.style_encoder(inputs, mask), mask)
+            style = self._checked("style_encoder", self.style_encoder(inputs, mask, ids), mask)
         return stylekit.Encoding(ids, mask, content, style)
 
     def _predict(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing, Tensor]:

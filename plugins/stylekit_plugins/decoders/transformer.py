@@ -1,0 +1,65 @@
+"""A Transformer in the place of the paper's decoder."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+import stylekit
+from stylekit_plugins.transformer import Layer, Memory, Rate, positions
+
+
+@dataclass(frozen=True)
+class Cache(stylekit.State):
+    """Each layer's keys and values, so that a step of search computes only its own word's."""
+
+    mask: Tensor  # [B,S]
+    source: tuple[Memory, ...]
+    past: tuple[Memory | None, ...]
+    length: int  # of the past
+
+
+class TransformerDecoder(stylekit.Decoder):
+    """Layers of attention to the past and to the source give d_t, which then queries the model.
+
+    The output is W [d_t, attend(d_t)], as the LSTM's is. So `copy` and `follow` work with it too.
+    """
+
+    def __init__(
+        self,
+        sizes: stylekit.Sizes,
+        *,
+        layers: PositiveInt = 2,
+        heads: PositiveInt = 4,
+        width: PositiveInt = 512,
+        dropout: Rate = 0.1,
+    ) -> None:
+        super().__init__()
+        self.query_size = hidden = sizes.hidden
+        self.input = nn.Sequential(nn.Linear(sizes.embedding, hidden), nn.LayerNorm(hidden))
+        self.layers = nn.ModuleList(
+            Layer(hidden, heads, width, dropout, decoder=True) for _ in range(layers)
+        )
+        self.norm = nn.LayerNorm(hidden)
+        self.combine = nn.Linear(2 * hidden, hidden)
+
+    def start(self, content: Tensor, mask: Tensor) -> Cache:
+        source = tuple(layer.source.remember(content) for layer in self.layers)  # type: ignore[operator,union-attr]
+        return Cache(mask, source, (None,) * len(source), 0)
+
+    def forward(
+        self, previous: Tensor, state: Cache, attend: stylekit.Attend
+    ) -> tuple[Tensor, Tensor, Cache]:
+        """previous [B,T,E] -> output [B,T,H], attention weights [B,T,S], the next state."""
+        states, length = self.input(previous), state.length + previous.size(1)
+        states = states + positions(state.length, states)
+        earlier = state.mask.new_ones(1, previous.size(1), length).tril(state.length)
+        past = []
+        for layer, own, source in zip(self.layers, state.past, state.source, strict=True):
+            states, own = layer(states, earlier, own, (source, state.mask[:, None]))
+            past.append(own)
+        states = self.norm(states)
+        context, weights = attend(states)
+        output = self.combine(torch.cat([states, context], dim=2))
+        return output, weights, replace(state, past=tuple(past), length=length)

@@ -1,0 +1,65 @@
+"""A pretrained encoder, such as BERT, in the place of either of the paper's."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+import stylekit
+from stylekit_plugins.hub.loading import Base, load_tokenizer
+from stylekit_plugins.hub.tuned import Tuned
+
+MOST_PIECES = 6  # of one word
+
+
+class PretrainedEncoder(stylekit.Encoder):
+    """Reads each word as its own pieces, and gives it the state of the first.
+
+    So it works with any tokenizer, and with copying. A map of the model's own embeddings is added,
+    which carries the tags, and the gradient of the alignment losses.
+    """
+
+    pieces: Tensor  # [V,K], each word's ids in the pretrained vocabulary, and then -1
+
+    def __init__(
+        self,
+        sizes: stylekit.Sizes,
+        *,
+        base: Base,
+        frozen: bool = False,
+        lora: PositiveInt | None = None,
+    ) -> None:
+        super().__init__()
+        self.tuned = Tuned(base, "AutoModel", frozen=frozen, lora=lora)
+        self.tokenizer = tokenizer = load_tokenizer(base)
+        if None in (tokenizer.cls_token_id, tokenizer.sep_token_id):
+            raise stylekit.StylekitError(f"{base} is not an encoder such as BERT or RoBERTa.")
+        config = self.tuned.network.config
+        self.longest = min(tokenizer.model_max_length, config.max_position_embeddings - 2)
+        self.from_network = nn.Linear(config.hidden_size, sizes.hidden)
+        self.from_inputs = nn.Linear(sizes.features, sizes.hidden)
+        self.register_buffer("pieces", torch.full((sizes.words, MOST_PIECES), -1))
+        # A word with no spelling is read as a gap, which the network has learnt to guess.
+        self.pieces[:, 0] = tokenizer.mask_token_id or tokenizer.unk_token_id
+        self.pieces[stylekit.END, 0] = tokenizer.sep_token_id
+
+    def prepare(self, data: stylekit.TrainingData) -> None:
+        words = data.vocabulary.ids
+        read = self.tokenizer([f" {word.strip()}" for word in words], add_special_tokens=False)
+        for word, pieces in zip(words.values(), read["input_ids"], strict=True):
+            self.pieces[word, : len(pieces)] = torch.tensor(pieces[:MOST_PIECES])
+
+    def forward(self, inputs: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
+        """inputs [B,S,F], mask and ids [B,S] -> [B,S,H]."""
+        pieces = self.pieces[ids.masked_fill(ids >= len(self.pieces), stylekit.UNKNOWN)]  # [B,S,K]
+        real = (pieces >= 0) & mask[..., None]
+        counts = real.sum(2)
+        firsts = 1 + counts.cumsum(1) - counts  # [B,S], after the opening mark
+        lengths = 1 + counts.sum(1, keepdim=True)
+        filled = torch.arange(int(lengths.max()), device=ids.device) < lengths
+        sequence = torch.full_like(filled, self.tokenizer.pad_token_id, dtype=torch.long)
+        sequence[:, 0] = self.tokenizer.cls_token_id
+        sequence[:, 1:][filled[:, 1:]] = pieces[real]
+        windows = zip(sequence.split(self.longest, 1), filled.split(self.longest, 1), strict=True)
+        states = torch.cat([self.tuned.network(*each).last_hidden_state for each in windows], 1)
+        words = states.take_along_dim((firsts * mask)[..., None], dim=1)
+        return self.from_network(words) + self.from_inputs(inputs)

@@ -1,0 +1,1 @@
+"""What the plugins that use Hugging Face's pretrained models share."""

@@ -1,0 +1,119 @@
+"""Loading a pretrained model by its Hugging Face name or its folder. None of its code is run.
+
+A name may end in `@REVISION`.
+"""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated, Any
+
+import torch
+from pydantic import AfterValidator
+
+import stylekit
+
+
+def require_extra() -> None:
+    if not all(map(find_spec, ("transformers", "sentence_transformers", "peft"))):
+        raise stylekit.StylekitError(
+            "Pretrained models need the extra [hf]. In stylekit's clone, run: pip install '.[hf]'"
+        )
+
+
+@cache
+def pinned(name: str | Path) -> str | Path:
+    """NAME@COMMIT. A run's stored recipe then loads the same model, whatever the hub has since."""
+    if isinstance(name, Path) or re.search("@[0-9a-f]{40}$", name):
+        return name
+    with _loading(name) as (repository, options):
+        from huggingface_hub import hf_hub_download
+
+        config = hf_hub_download(repository, "config.json", revision=options["revision"])
+    return f"{repository}@{Path(config).parent.name}"  # the hub's cache has a folder a commit
+
+
+Base = Annotated[str | Path, AfterValidator(pinned)]
+
+
+def load_network(name: str | Path, kind: str, **settings: Any) -> Any:
+    """A new copy in fp32. `kind` is the name of one of transformers' Auto classes."""
+    with _loading(name) as (repository, options):
+        import transformers
+
+        network, report = getattr(transformers, kind).from_pretrained(
+            repository, output_loading_info=True, **options, **settings
+        )
+        # They would be random. An encoder's pooler is never read, and often not stored.
+        if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+            raise ValueError(f"It is another kind of model, with no {min(missing)}.")
+    return network.float()
+
+
+@cache
+def load_tokenizer(name: str | Path) -> Any:
+    with _loading(name) as (repository, options):
+        from transformers import AutoTokenizer
+
+        return AutoTokenizer.from_pretrained(repository, split_special_tokens=True, **options)
+
+
+def has_encoder_and_decoder(name: str | Path) -> bool:
+    with _loading(name) as (repository, options):
+        from transformers import AutoConfig
+
+        return AutoConfig.from_pretrained(repository, **options).is_encoder_decoder
+
+
+def digest(parameters: Iterable[torch.Tensor]) -> str:
+    total = hashlib.sha256()
+    for parameter in parameters:
+        total.update(parameter.detach().contiguous().numpy().data)
+    return total.hexdigest()
+
+
+@dataclass(frozen=True)
+class Judge:
+    model: Any
+    tokenizer: Any
+    weights: str  # their hash, which a name alone does not pin
+    signature: str
+
+
+@cache
+def load_judge(name: str | Path, kind: str) -> Judge:
+    """One copy for all metrics. `kind` may also be "SentenceTransformer"."""
+    if kind == "SentenceTransformer":
+        with _loading(name) as (repository, options):
+            from sentence_transformers import SentenceTransformer
+
+            model = SentenceTransformer(repository, device="cpu", **options).float()
+        tokenizer = model.tokenizer
+    else:
+        model, tokenizer = load_network(name, kind), load_tokenizer(name)
+    weights = digest(model.eval().parameters())
+    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    return Judge(model, tokenizer, weights, f"{Path(name).name.partition('@')[0]}@{weights[:8]}")
+
+
+@contextmanager
+def _loading(name: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Yields the repository or folder, and the options of `from_pretrained`."""
+    require_extra()
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    repository, _, revision = name.partition("@") if isinstance(name, str) else (str(name), "", "")
+    try:
+        yield repository, {"revision": revision or None, "trust_remote_code": False}
+    except Exception as error:  # the hub, the files and the configuration each raise their own
+        reason = str(error).strip().partition("\n")[0]
+        raise stylekit.StylekitError(
+            f"Cannot load {str(name)!r}, as a folder or a Hugging Face name: {reason}"
+        ) from error

@@ -1,0 +1,38 @@
+"""A pretrained tokenizer's pieces, spelt as the text that they stand for."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import stylekit
+from stylekit_plugins.hub.loading import load_tokenizer
+
+FRAGMENT = "\ufffd"  # before the name of a piece that is only some bytes of a character
+
+
+class Pieces:
+    def __init__(self, tokenizer: Any) -> None:
+        self.tokenizer = tokenizer
+        special = {*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}
+        self.line_ends: list[int] = []
+        self.spellings: dict[int, str] = {}  # by the tokenizer's ids
+        for name, piece in sorted(tokenizer.get_vocab().items(), key=lambda item: item[1]):
+            text = "" if piece in special else self.spell([name])
+            if "\n" in text or "\r" in text:
+                self.line_ends.append(piece)
+            elif text:
+                self.spellings[piece] = FRAGMENT + name if FRAGMENT in text else text
+        # Where a piece and a fallback byte are spelt alike, the piece comes later, and wins.
+        self.ids = {text: piece for piece, text in self.spellings.items()}
+
+    def spell(self, names: list[str]) -> str:
+        """After a letter, since a decoder drops the space that a text starts with."""
+        return self.tokenizer.backend_tokenizer.decoder.decode(["a", *names])[1:]
+
+
+@cache
+def pieces_of(base: str | Path) -> Pieces:
+    tokenizer = load_tokenizer(base)
+    if not getattr(getattr(tokenizer, "backend_tokenizer", None), "decoder", None):
+        raise stylekit.StylekitError(f"{base} needs a fast tokenizer, as in a tokenizer.json.")
+    return Pieces(tokenizer)

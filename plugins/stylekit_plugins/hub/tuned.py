@@ -1,0 +1,61 @@
+"""A pretrained network inside a model: trained whole, by LoRA, or not at all."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+import stylekit
+from stylekit_plugins.hub.loading import digest, load_network, pinned
+
+
+class Tuned(nn.Module):
+    """Its frozen weights stay out of checkpoints and run folders, which keep a hash of them."""
+
+    def __init__(
+        self, base: str | Path, kind: str, *, frozen: bool = False, lora: int | None = None
+    ) -> None:
+        super().__init__()
+        self.base = base
+        self.network: Any = load_network(base, kind).requires_grad_(not frozen)
+        self.weights = digest(self.network.parameters())
+        name, _, commit = (str(base), "", "") if Path(base).is_dir() else _parts(base)
+        self.revisions = {name: commit or f"sha256:{self.weights}"}  # for the manifest
+        if lora:
+            from peft import LoraConfig, inject_adapter_in_model
+
+            config = LoraConfig(r=lora, lora_alpha=2 * lora, target_modules="all-linear")
+            inject_adapter_in_model(config, self.network)
+        if pooler := getattr(self.network, "pooler", None):
+            pooler.requires_grad_(False)
+        self.stored_whole = not (frozen or lora)
+        if not self.stored_whole:
+            self.register_state_dict_post_hook(_drop_frozen)
+            self.register_load_state_dict_pre_hook(_add_frozen)
+
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(list(bytes.fromhex(self.weights)), dtype=torch.uint8)
+
+    def set_extra_state(self, state: Tensor) -> None:
+        if not self.stored_whole and bytes(state.tolist()).hex() != self.weights:
+            raise stylekit.StylekitError(
+                f"The weights of {self.base} are not those that the run was made with."
+            )
+
+    def frozen_weights(self, prefix: str) -> dict[str, Tensor]:
+        named = self.named_parameters(prefix.removesuffix("."), remove_duplicate=False)
+        return {name: each for name, each in named if not each.requires_grad}
+
+
+def _parts(base: str | Path) -> tuple[str, str, str]:
+    return str(pinned(base)).partition("@")
+
+
+def _drop_frozen(module: Tuned, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    for name in module.frozen_weights(prefix):
+        del state[name]
+
+
+def _add_frozen(module: Tuned, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+    state.update(module.frozen_weights(prefix))

@@ -1,0 +1,45 @@
+"""Back-translation (Sennrich et al. 2016), done as training goes (Lample et al. 2019)."""
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
+from torch.nn import functional
+
+import stylekit
+from stylekit_plugins.losses.likelihood import cross_entropy
+
+
+class BackTranslation(stylekit.Loss):
+    """Cross-entropy of the source, given the model's own rewrite of it and its own style.
+
+    No gradient passes through the rewrite. The loss rises from nothing over `ramp_steps`, because
+    an untrained model's rewrite says nothing of the source.
+    """
+
+    def __init__(
+        self,
+        counts: stylekit.Counts,
+        *,
+        sentences: PositiveInt = 64,
+        temperature: NonNegativeFloat = 0.0,
+        ramp_steps: PositiveInt = 500,
+    ) -> None:
+        super().__init__()
+        self.words, self.sentences = counts.words, sentences
+        self.temperature, self.ramp_steps = temperature, ramp_steps
+
+    def forward(self, step: stylekit.Step) -> Tensor:
+        model, source = step.model, step.batch.source.ids[: self.sentences]
+        ids = step.sample(self.sentences, self.temperature).target.ids
+        # A rare word's id is V plus its place in the source, which must be a place here too.
+        ids = functional.pad(ids, (0, max(0, source.size(1) - ids.size(1))))
+        if stylekit.Ability.SOFT_INPUT in model.abilities:  # which stands in for the missing tags
+            weights = torch.ones(*ids.shape, 1, device=ids.device)
+            rewrite = stylekit.SoftSentences(ids[..., None], weights, ids != stylekit.PAD)
+            encoded = model.encode_soft(rewrite)
+        else:
+            encoded = model.encode(stylekit.Sentences(ids, torch.zeros_like(ids)))
+        lost = (source >= self.words) & (source[:, :, None] != ids[:, None]).all(2)
+        target = source.masked_fill(lost, stylekit.UNKNOWN)
+        prediction = model.score(encoded, target, step.batch.source_style[: self.sentences])
+        return min(1, step.number / self.ramp_steps) * cross_entropy(prediction, target)

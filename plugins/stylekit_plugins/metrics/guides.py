@@ -1,0 +1,99 @@
+"""Small LSTMs, learnt from the training text, that are meant for reranking.
+
+They are the networks that guide `policy_gradient`, so they are no fair judges of a result.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+from torch.nn import functional
+from torch.nn.utils.rnn import pad_sequence
+
+import stylekit
+from stylekit_plugins.helpers import Shape, Text, trained_discriminator, trained_language_model
+from stylekit_plugins.layers import previous_words
+from stylekit_plugins.tokenizers.word import WordTokenizer
+
+BATCH = 256
+
+
+class Guide(stylekit.Metric):
+    def __init__(
+        self, *, words: PositiveInt = 8000, hidden: PositiveInt = 128, steps: PositiveInt = 1000
+    ) -> None:
+        self.words, self.hidden, self.steps = words, hidden, steps
+
+    def learn(self, text: Text, shape: Shape) -> None:
+        raise NotImplementedError
+
+    def probabilities(self, ids: Tensor, style: int) -> Tensor:
+        """ids [N,T] -> [N]."""
+        raise NotImplementedError
+
+    def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        if corpus is None or not all(corpus.texts("train", style) for style in corpus.styles):
+            raise stylekit.StylekitError("This metric needs training text in every style.")
+        self.styles, self.split = list(corpus.styles), WordTokenizer().split
+        by_style = [list(map(self.split, corpus.texts("train", style))) for style in self.styles]
+        sentences = [sentence for each in by_style for sentence in each]
+        counts = Counter(token for sentence in sentences for token in sentence)
+        self.vocabulary = stylekit.Vocabulary.from_counts(counts, 2, self.words)
+        rows = list(map(self._ids, sentences))
+        text = Text(
+            np.array([word for row in rows for word in row], dtype=np.int32),
+            np.cumsum([0, *map(len, rows)]),
+            np.repeat(range(len(by_style)), list(map(len, by_style))),
+            self.styles,
+        )
+        self.identity = text.identity()
+        self.learn(text, Shape(len(self.vocabulary), self.hidden, self.steps))
+
+    @torch.inference_mode()
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        rows = [torch.tensor(self._ids(self.split(output))) for output in outputs]
+        style = self.styles.index(task.direction.target)
+        batches = (pad_sequence(rows[i : i + BATCH], True) for i in range(0, len(rows), BATCH))
+        found = torch.cat([self.probabilities(ids, style) for ids in batches]).double().numpy()
+        return 100 * found * [bool(output.strip()) for output in outputs]
+
+    def signature(self, task: stylekit.Task) -> str:
+        shape = f"lstm:{self.words},{self.hidden},{self.steps}"
+        return f"to:{task.direction.target}|{shape}|train:{self.identity[:8]}"
+
+    def _ids(self, tokens: list[str]) -> list[int]:
+        return [*(self.vocabulary.ids.get(t, stylekit.UNKNOWN) for t in tokens), stylekit.END]
+
+
+class Discriminator(Guide):
+    """The probability of the target style, by an LSTM trained on the training text."""
+
+    def learn(self, text: Text, shape: Shape) -> None:
+        self.network = trained_discriminator(text, shape)
+
+    def probabilities(self, ids: Tensor, style: int) -> Tensor:
+        return self.network(ids).softmax(1)[:, style]
+
+
+class Likelihood(Guide):
+    """How usual the words are in the target style, by an LSTM language model of that style.
+
+    100 is certainty, and 0 a blind guess: 1 less the cross-entropy over that of a uniform choice.
+    """
+
+    def learn(self, text: Text, shape: Shape) -> None:
+        styles = range(len(text.names))
+        self.networks: list[Any] = [trained_language_model(text, style, shape) for style in styles]
+
+    def probabilities(self, ids: Tensor, style: int) -> Tensor:
+        network, mask = self.networks[style], ids != stylekit.PAD
+        states = network.read(previous_words(ids))[mask]
+        surprisals = torch.zeros(ids.shape)
+        surprisals[mask] = functional.cross_entropy(
+            network.output(states), ids[mask], reduction="none"
+        )
+        return (1 - surprisals.sum(1) / mask.sum(1) / np.log(len(self.vocabulary))).clamp_min(0)

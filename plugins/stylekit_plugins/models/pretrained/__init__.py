@@ -1,0 +1,1 @@
+"""Models that write with a pretrained network: fine-tuned, or prompted."""

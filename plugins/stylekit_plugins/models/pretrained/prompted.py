@@ -1,0 +1,71 @@
+"""A language model that is told what to do, and not trained."""
+
+import torch
+from pydantic import NonNegativeInt
+from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
+
+import stylekit
+from stylekit_plugins.hub.loading import Base, has_encoder_and_decoder
+from stylekit_plugins.hub.tuned import Tuned
+from stylekit_plugins.models.pretrained.examples import Examples
+from stylekit_plugins.models.pretrained.writer import Writer, Writing
+
+
+class Prompted(Writer):
+    """Prompts a local model with an instruction and the most similar training examples.
+
+    The prompt is plain text. A repository's chat template is a program, so it is not used.
+    """
+
+    def __init__(
+        self,
+        counts: stylekit.Counts,
+        *,
+        base: Base,
+        instruction: str = "Rewrite the text in the {style} style, and keep its meaning.",
+        descriptions: dict[str, str] | None = None,
+        examples: NonNegativeInt = 4,
+    ) -> None:
+        kind = "AutoModelForSeq2SeqLM" if has_encoder_and_decoder(base) else "AutoModelForCausalLM"
+        super().__init__(counts, base, Tuned(base, kind, frozen=True))
+        self.instruction, self.descriptions, self.count = instruction, descriptions or {}, examples
+        self.examples = Examples(counts.styles)
+
+    def prepare(self, data: stylekit.TrainingData) -> None:
+        for style in self.descriptions.keys() - data.corpus.styles:
+            raise stylekit.StylekitError(
+                f"model.descriptions: The data has no style {style!r}. "
+                + stylekit.choices(style, data.corpus.styles)
+            )
+        super().prepare(data)
+        self.examples.prepare(data)
+
+    def encode(self, source: stylekit.Sentences) -> stylekit.Sentences:
+        """The prompt depends on the target style, so the reading waits for `start`."""
+        return source
+
+    def start(self, encoding: stylekit.Sentences, style: Tensor) -> Writing:
+        rows = zip(self.pieces_for(encoding.ids).tolist(), encoding.mask.sum(1), strict=True)
+        texts = [self.tokenizer.decode(row[: length - 1]).strip() for row, length in rows]
+        prompts = self.tokenizer(list(map(self.prompt, texts, style.tolist())))["input_ids"]
+        side = "right" if self.has_encoder else "left"
+        pieces = pad_sequence(list(map(torch.tensor, prompts)), True, -1, side).to(style.device)
+        pieces, mask = pieces.clamp_min(0), pieces >= 0
+        if self.has_encoder:
+            return self.decoder_start(self.read(pieces, mask))
+        return Writing(pieces, mask, None)
+
+    def prompt(self, text: str, style: int) -> str:
+        name = self.examples.names[style]
+        parts = [self.instruction.replace("{style}", self.descriptions.get(name, name))]
+        for source, target in self.examples.nearest(text, style, self.count):
+            pair = f"Text: {source}\nRewrite: {target}"
+            parts.append(pair if source else f"An example of the style: {target}")
+        return "\n\n".join([*parts, f"Text: {text}\nRewrite:"])
+
+    def scores(self, logits: Tensor) -> Tensor:
+        """A line break ends the rewrite too."""
+        scores, ends = super().scores(logits), [self.tokenizer.eos_token_id, *self.known.line_ends]
+        scores[..., stylekit.END] = logits[..., ends].logsumexp(2)
+        return scores

@@ -1,0 +1,120 @@
+"""Decoding with a Hugging Face network, in stylekit's ids."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+import stylekit
+from stylekit import END, PAD, START, UNKNOWN
+from stylekit_plugins.hub.pieces import pieces_of
+from stylekit_plugins.hub.tuned import Tuned
+from stylekit_plugins.layers import previous_words
+
+NEVER = -1e4
+
+
+@dataclass(frozen=True)
+class Writing(stylekit.State):
+    opening: Tensor  # [B,P], the network's ids before the first word, padded on the left
+    written: Tensor  # [B,P+t], false on that padding
+    source: stylekit.Encoding | None  # None if the network has no encoder
+    offset: Tensor | None = None  # [B,1,H], added to each of the decoder's inputs
+    cache: Any = None  # the network's keys and values, which it changes in place
+
+    def select(self, rows: Tensor) -> Self:
+        if self.cache is not None:
+            self.cache.reorder_cache(rows)
+        return super().select(rows)
+
+
+class Writer(stylekit.Model):
+    """A subclass says how a sentence is read, and what comes before its rewrite."""
+
+    pieces: Tensor  # [V], the network's id for each of ours
+    banned: Tensor  # [V], added to the scores
+
+    def __init__(self, counts: stylekit.Counts, base: str | Path, tuned: Tuned) -> None:
+        super().__init__()
+        self.tuned, self.known = tuned, pieces_of(base)
+        self.tokenizer = tokenizer = self.known.tokenizer
+        self.has_encoder = tuned.network.config.is_encoder_decoder
+        self.longest = getattr(tuned.network.config, "max_position_embeddings", torch.inf)
+        renamed = "cache" in inspect.signature(tuned.network.forward).parameters
+        self.cache_key = "cache" if renamed else "past_key_values"  # by transformers' version
+        # BART opens every text with a mark, and T5 with none.
+        self.marks = [i for i in tokenizer("")["input_ids"] if i != tokenizer.eos_token_id]
+        self.register_buffer("pieces", torch.arange(counts.words))
+        self.pieces[[PAD, START, END]] = tokenizer.eos_token_id
+        self.pieces[UNKNOWN] = tokenizer.unk_token_id or tokenizer.eos_token_id
+        self.register_buffer("banned", torch.zeros(counts.words))
+        self.banned[self.pieces == tokenizer.eos_token_id] = NEVER
+        self.banned[END] = 0
+
+    @classmethod
+    def own_tokenizer(cls, options: Mapping[str, Any]) -> stylekit.Part[stylekit.Tokenizer]:
+        return stylekit.Part(stylekit.tokenizers, "pretrained", {"base": options["base"]})
+
+    def prepare(self, data: stylekit.TrainingData) -> None:
+        words = data.vocabulary.ids
+        self.pieces[list(words.values())] = torch.tensor([self.known.ids[word] for word in words])
+        self.banned[list(words.values())] = 0
+
+    def score(self, encoding: Any, target: Tensor, style: Tensor) -> stylekit.Prediction:
+        return self._predict(self.start(encoding, style), previous_words(target), keep=False)[0]
+
+    def step(self, state: Any, previous: Tensor) -> tuple[stylekit.Prediction, Writing]:
+        return self._predict(state, previous[:, None], keep=True)
+
+    def pieces_for(self, ids: Tensor) -> Tensor:
+        return self.pieces[ids.masked_fill(ids >= len(self.pieces), UNKNOWN)]
+
+    def read(self, pieces: Tensor, mask: Tensor) -> stylekit.Encoding:
+        """The encoder's states of the network's ids [B,S]."""
+        self.check_length(pieces.size(1))
+        states = self.tuned.network.get_encoder()(pieces, attention_mask=mask).last_hidden_state
+        return stylekit.Encoding(pieces, mask, states)
+
+    def decoder_start(self, source: stylekit.Encoding, offset: Tensor | None = None) -> Writing:
+        first = self.tuned.network.config.decoder_start_token_id
+        opening = source.ids.new_tensor([first, *self.marks]).expand(len(source.ids), -1)
+        return Writing(opening, torch.ones_like(opening, dtype=torch.bool), source, offset)
+
+    def scores(self, logits: Tensor) -> Tensor:
+        """The network's logits [B,T,V'] -> ours [B,T,V]."""
+        return logits.index_select(2, self.pieces) + self.banned
+
+    def check_length(self, length: int) -> None:
+        if length > self.longest:
+            raise stylekit.StylekitError(
+                f"{self.tuned.base} reads at most {self.longest} pieces, and a text has {length}."
+            )
+
+    def _predict(self, state: Any, previous: Tensor, keep: bool) -> tuple[stylekit.Logits, Writing]:
+        """previous [B,T] -> each position's prediction, and the next state."""
+        network, pieces, length = self.tuned.network, self.pieces_for(previous), previous.size(1)
+        new = length
+        if state.cache is None:  # the opening takes START's place
+            pieces, new = torch.cat([state.opening, pieces[:, 1:]], dim=1), length - 1
+        written = functional.pad(state.written, (0, new), value=True)
+        self.check_length(written.size(1))
+        if state.source is None:
+            places = (written.cumsum(1) - 1).clamp_min(0)[:, -pieces.size(1) :]
+            given = {"input_ids": pieces, "attention_mask": written, "position_ids": places}
+            given |= {"logits_to_keep": length}  # type: ignore[dict-item]
+        else:
+            inputs = network.get_decoder().get_input_embeddings()(pieces)
+            given = {
+                "decoder_inputs_embeds": inputs if state.offset is None else inputs + state.offset,
+                "encoder_outputs": (state.source.content,),  # type: ignore[dict-item]
+                "attention_mask": state.source.mask,
+            }
+        output = network(**given, **{self.cache_key: state.cache}, use_cache=keep)
+        cache = output.get("cache", output.get("past_key_values"))
+        prediction = stylekit.Logits(self.scores(output.logits[:, -length:]))
+        return prediction, replace(state, written=written, cache=cache)

@@ -1,0 +1,213 @@
+"""Real architectures and tokenizers from Hugging Face, most with tiny random weights."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+import transformers
+from helpers import REVIEWS, TOY, refusal, sets, succeeds, training_data, write
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+from safetensors.torch import load_file
+
+import stylekit
+from stylekit.features import Featurizer
+from stylekit.recipe.recipe import read_recipe
+from stylekit.testing import check
+from stylekit.training.preparation import prepare_data
+
+T5, BART, GPT2 = "google-t5/t5-small", "facebook/bart-large-cnn", "distilbert/distilgpt2"
+BERT = "distilbert/distilbert-base-uncased"
+BART_SIZES = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
+TINY = {
+    T5: (
+        "Seq2SeqLM",
+        {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_decoder_layers": 1},
+    ),
+    BART: (
+        "Seq2SeqLM",
+        {f"{side}coder_{k}": v for side in ("en", "de") for k, v in BART_SIZES.items()}
+        | {"d_model": 16},
+    ),
+    GPT2: ("CausalLM", {"n_embd": 16, "n_layer": 1, "n_head": 2}),
+    BERT: (
+        "MaskedLM",
+        {"dim": 16, "hidden_dim": 16, "n_layers": 1, "n_heads": 2, "max_position_embeddings": 34},
+    ),
+}
+QUICK = ["train.max_steps=2", "train.dev_size=2", "search.max_length_ratio=0.1", "search.beam=2"]
+LIKELIHOOD = ["losses.content_alignment=false", "losses.style_alignment=false"]
+
+
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    def folder(name):
+        if not (path := tmp_path_factory.getbasetemp() / "tiny" / name).exists():
+            kind, sizes = TINY[name]
+            config = transformers.AutoConfig.from_pretrained(name, **sizes)
+            getattr(transformers, f"AutoModelFor{kind}").from_config(config).save_pretrained(path)
+            transformers.AutoTokenizer.from_pretrained(name).save_pretrained(path)
+        return path
+
+    return folder
+
+
+def prepared(recipe, *overrides):
+    recipe = read_recipe(recipe, overrides)
+    corpus, features = recipe.load_corpus(), Featurizer(recipe.tokenizer, recipe.tagger)
+    data = prepare_data(corpus, corpus.directions, features, max_length=100)
+    model = recipe.model(features.counts(len(corpus.styles)))
+    model.prepare(data)
+    return model.eval(), lambda *texts: features.encode(texts).sentences(
+        torch.arange(len(texts)).numpy()
+    )
+
+
+@pytest.mark.parametrize("name", [T5, BART, BERT])
+@settings(max_examples=150)
+@given(text=st.text() | st.text(" \tab.’é<s/>▁\ufffd"))
+@example(text="</s> <unk> <extra_id_0>  {x} ﬁ 你好")
+def test_the_tokenizer_gives_any_text_back(tiny, name, text):
+    tokenizer = stylekit.tokenizers.get("pretrained")(base=tiny(name))
+    assert tokenizer.join(tokenizer.split(text)) == text
+
+
+@pytest.mark.parametrize(("name", "text"), [(T5, "Naïvely, I don't."), (BART, "Don’t, 你好 </s>.")])
+def test_the_scores_are_the_networks_own(tiny, name, text):
+    model, encode = prepared(TOY, "model=seq2seq", f"model.base={tiny(name)}")
+    source, target = encode(text, "a"), encode("a b", f"{text} {text}")
+    scores = model.score(model.encode(source), target.ids, torch.tensor([0, 1])).scores
+    tokenizer = transformers.AutoTokenizer.from_pretrained(tiny(name), split_special_tokens=True)
+    given = tokenizer(f" {text}", text_target=" a b", return_tensors="pt")
+    logits = transformers.AutoModelForSeq2SeqLM.from_pretrained(tiny(name))(**given).logits
+    length = int(target.mask[0].sum())
+    expected = logits[:, -length:].gather(2, given["labels"][:, -length:, None])
+    assert torch.allclose(scores[:1].gather(2, target.ids[:1, :length, None]), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("registry", "plugin", "name", "options"),
+    [
+        (stylekit.models, "seq2seq", T5, {}),
+        (stylekit.models, "seq2seq", BART, {"lora": 2}),
+        (stylekit.models, "prompted", T5, {}),
+        (stylekit.models, "prompted", GPT2, {}),
+        (stylekit.encoders, "pretrained", BERT, {}),
+        (stylekit.encoders, "pretrained", BERT, {"lora": 2}),
+        (stylekit.tokenizers, "pretrained", BART, {}),
+    ],
+)
+def test_it_passes_the_kit(tiny, registry, plugin, name, options):
+    check(registry.get(plugin), base=tiny(name), **options)
+
+
+def test_a_fine_tuned_model_runs_and_loads(tiny):
+    overrides = ["model=seq2seq", f"model.base={tiny(BART)}", *LIKELIHOOD, *QUICK]
+    result = stylekit.run(TOY, overrides=[*overrides, "losses.back_translation.sentences=2"])
+    lines = (result.folder / "outputs/test.new-old.source.txt").read_text().splitlines()
+    assert stylekit.load(result.folder).transfer(lines, "old") == result.outputs("new-old")
+
+
+def test_lora_stores_only_what_it_learnt_and_knows_its_base(tiny):
+    shutil.copytree(tiny(T5), "base")
+    overrides = ["model=seq2seq", "model.base=base", "model.lora=2", *LIKELIHOOD, *QUICK]
+    run = stylekit.run(TOY, overrides=overrides).folder
+    stored = {k: v for k, v in load_file(run / "model.safetensors").items() if ".network." in k}
+    assert all("lora_" in name for name in stored)
+    assert any(each.any() for name, each in stored.items() if "lora_B" in name)
+    Path("base").rename("moved")
+    assert succeeds("transfer", run, "--to", "old", "--set", "model.base=moved", stdin="a king")
+    network = transformers.AutoModelForSeq2SeqLM.from_pretrained("moved")
+    network.shared.weight.data[0] += 1
+    network.save_pretrained("moved")
+    assert "not those that the run" in refusal(
+        "transfer", run, "--to", "old", "--set", "model.base=moved"
+    )
+
+
+def test_an_encoder_gives_each_word_its_first_pieces_state(tiny):
+    data, sizes = (
+        training_data(TOY),
+        {"tags": 0, "styles": 2, "embedding": 4, "features": 4, "hidden": 5},
+    )
+    sizes = stylekit.Sizes(words=len(data.vocabulary), **sizes)
+    encoder = stylekit.encoders.get("pretrained")(sizes, base=tiny(BERT)).eval()
+    encoder.prepare(data)
+    ids = torch.tensor(
+        [[data.vocabulary.ids["saith"], sizes.words, data.vocabulary.ids["king"], 3]]
+    )
+    read = transformers.AutoTokenizer.from_pretrained(BERT)(
+        "saith [MASK] king", return_tensors="pt"
+    )
+    assert read.tokens() == ["[CLS]", "sai", "##th", "[MASK]", "king", "[SEP]"]
+    states = encoder.tuned.network(read["input_ids"]).last_hidden_state[:, [1, 3, 4, 5]]
+    expected = encoder.from_network(states) + encoder.from_inputs.bias
+    assert torch.allclose(encoder(torch.zeros(1, 4, 4), ids > 0, ids), expected, atol=1e-5)
+    long = ids.repeat(1, 20)  # more pieces than the network has positions
+    assert encoder(torch.zeros(1, 80, 4), long > 0, long).shape == (1, 80, 5)
+
+
+def test_a_frozen_encoder_trains_under_our_decoder_with_every_loss(tiny):
+    encoder = f"model.encoder={{name='pretrained', base='{tiny(BERT)}', frozen=true}}"
+    run = stylekit.run(TOY, overrides=[encoder, *QUICK]).folder
+    assert not any(".network." in name for name in load_file(run / "model.safetensors"))
+    assert "sha256:" in str(json.loads((run / "manifest.json").read_text())["pretrained"])
+    assert stylekit.load(run).transfer(["you gave bread."], "old") != [""]
+
+
+def test_a_prompt_holds_the_nearest_examples_and_scores_as_the_network_does(tiny):
+    options = ["model=prompted", f"model.base={tiny(GPT2)}", "model.descriptions.old=archaic"]
+    model, encode = prepared(TOY, *options, "model.examples=2")
+    example = read_recipe(TOY).load_corpus().train[7].texts
+    prompt = model.prompt(example["new"], 1)
+    assert prompt.startswith("Rewrite the text in the archaic style")
+    assert prompt.endswith(
+        f"Text: {example['new']}\nRewrite: {example['old']}\n\nText: {example['new']}\nRewrite:"
+    )
+    assert prompt.count("Text:") == 3
+    source = encode(example["new"], "a far longer text, " * 9)
+    scores = model.score(source, source.ids, torch.tensor([1, 1])).scores[0, 0]
+    logits = model.tuned.network(**model.tokenizer(prompt, return_tensors="pt")).logits[0, -1]
+    assert torch.allclose(scores[4:], logits[model.pieces[4:]], atol=1e-4)
+
+
+def test_a_real_model_is_prompted_with_no_training_at_a_pinned_commit():
+    instruction = "model.instruction=translate English to German:"
+    options = ["model=prompted", f"model.base={T5}", instruction, "model.examples=0"]
+    options += ["train.dev_size=1", "train.directions=['bad-good']", "search.beam=1"]
+    result = stylekit.run(REVIEWS, overrides=options)
+    assert result.training["steps"] == 0
+    commit = json.loads((result.folder / "manifest.json").read_text())["pretrained"][T5]
+    assert re.fullmatch("[0-9a-f]{40}", commit)
+    assert f"{T5}@{commit}" in (result.folder / "recipe.toml").read_text()
+    assert (result.folder / "model.safetensors").stat().st_size < 1e6
+    assert "Suppe" in stylekit.load(result.folder).transfer(["the soup was awful ."], "good")[0]
+
+
+def test_a_repositorys_code_is_never_run(tiny):
+    shutil.copytree(tiny(T5), "base")
+    write(Path("base/own.py"), f"open({str(Path('ran').resolve())!r}, 'w').close()")
+    config = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
+    write(Path("base/config.json"), json.dumps(config))
+    assert "Cannot load" in refusal("run", TOY, *sets("model=prompted", "model.base=base"))
+    assert not Path("ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "expected"),
+    [
+        (GPT2, ["model=seq2seq"], "Cannot load"),
+        (T5, ["model=seq2seq"], "losses.content_alignment = false"),
+        (T5, ["model=prompted", "model.descriptions.odl=x"], "Did you mean 'old'"),
+    ],
+)
+def test_mistakes(tiny, name, settings, expected):
+    assert expected in refusal("run", TOY, *sets(*settings, f"model.base={tiny(name)}"))
+
+
+def test_a_tokenizer_beside_a_model_that_brings_one_is_refused(tiny):
+    toml = f'extends = "{TOY}"\ntokenizer = "word"\n[model]\nname = "seq2seq"\nbase = "{tiny(T5)}"'
+    assert "brings its own" in refusal("run", write(Path("mine.toml"), toml))
