@@ -67,6 +67,19 @@ def test_yelp_trains_on_no_dev_or_test_sentence():
     assert not train & (dev | test)
 
 
+@pytest.mark.parametrize("pair", ["kjv_asv", "ylt_bbe"])
+def test_the_other_versions_join_only_the_training_verses(pair):
+    public_data(BIBLE)
+    plain, joined = (
+        read_recipe(f"data/carlson_{pair}", {"dataset.others": others}).load_corpus()
+        for others in (False, True)
+    )
+    assert (joined.dev, joined.test) == (plain.dev, plain.test)
+    assert sum(len(row.texts) == 4 for row in joined.train) > 0.99 * len(plain.train)
+    (verse,) = [row for row in joined.train if row.texts.get("kjv") == "Jesus wept."]
+    assert verse.texts["bbe"] == "And Jesus himself was weeping."
+
+
 def test_copying_shakespeare():
     source = public_data("Shakespearizing-Modern-English/data/test.modern.nltktok")
     arguments = ["--dataset", "data/shakespeare", "--to", "original", "--output", source]

@@ -3,13 +3,15 @@
 from dataclasses import replace
 
 import pytest
-from helpers import public_data
+from helpers import public_data, write
 
 import stylekit
 from stylekit.recipe.layers import shipped_recipes
 from stylekit.recipe.recipe import Recipe, read_recipe
 
-WHOLE = [name for name in shipped_recipes() if not name.startswith(("data/", "paper/base/"))]
+PARTS = ("data/", "models/", "paper/base/")
+WHOLE = [name for name in shipped_recipes() if not name.startswith(PARTS)]
+MODELS = [name for name in shipped_recipes() if name.startswith("models/")]
 PAPER = [name for name in WHOLE if name.startswith("paper/")]
 SLICES = {}
 
@@ -41,6 +43,16 @@ def test_it_trains(name):
     if "policy_gradient" in recipe.losses:
         overrides["losses.policy_gradient.helper_steps"] = 2
     assert stylekit.run(name, overrides=overrides).training["steps"] == 2
+
+
+@pytest.mark.usefixtures("_thin_data")
+@pytest.mark.parametrize("name", MODELS)
+def test_a_model_runs_on_a_data_recipe(name, tmp_path):
+    first = "shakespeare" if name == "models/transformer" else "data/shakespeare"
+    recipe = write(tmp_path / "mine.toml", f'extends = ["{first}", "{name}"]')
+    overrides = ["train.max_steps=1", "train.batch_tokens=50", "train.dev_size=1", "search.beam=1"]
+    overrides += ["search.max_length_ratio=0.1", "search.dial_size=false"]
+    assert any(stylekit.run(recipe, overrides=overrides).outputs("modern-original"))
 
 
 def test_the_papers_recipes_use_nothing_beyond_it():

@@ -1,7 +1,7 @@
 """Published corpora, from their authors' repositories at fixed commits."""
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, get_args
 
 import stylekit
 
@@ -12,6 +12,7 @@ REPOSITORIES = {
     "DualRL": ("luofuli", "f412d903de683cf00ca471a1e413f916911a811c"),
 }
 SERVER = "https://raw.githubusercontent.com"
+Pair = Literal["kjv-asv", "bbe-asv", "ylt-bbe"]
 CHECKSUMS = Path(__file__).with_suffix(".sha256")
 
 
@@ -33,13 +34,29 @@ def pairs(styles: list[str], *sides: list[str]) -> list[stylekit.Example]:
 
 
 class Carlson(stylekit.Dataset):
-    """A pair of Bible versions, as split by Carlson, Riddell and Rockmore (2018)."""
+    """A pair of Bible versions, as split by Carlson, Riddell and Rockmore (2018).
 
-    def __init__(self, *, pair: Literal["kjv-asv", "bbe-asv", "ylt-bbe"] = "kjv-asv") -> None:
-        self.styles = pair.split("-")
+    With `others`, each training verse also has the two other versions, where they can be matched.
+    """
+
+    def __init__(self, *, pair: Pair = "kjv-asv", others: bool = False) -> None:
+        self.styles, self.others = pair.split("-"), others
 
     def load(self) -> stylekit.Corpus:
-        return stylekit.Corpus(self.styles, *map(self._split, ("Train", "Dev", "Test")))
+        train, dev, test = map(self._split, ("Train", "Dev", "Test"))
+        if not self.others:
+            return stylekit.Corpus(self.styles, train, dev, test)
+        verses, styles = [dict(row.texts) for row in train], list(self.styles)
+        pending = [Carlson(pair=pair) for pair in get_args(Pair)]
+        # The files have no verse numbers, so each pair is joined by the version that it shares.
+        while other := next((p for p in pending if len({*p.styles} - {*styles}) == 1), None):
+            known, new = sorted(other.styles, key=styles.__contains__, reverse=True)
+            found = {row.texts[known]: row.texts[new] for row in other._split("Train")}
+            for verse in verses:
+                if (text := verse.get(known)) in found:
+                    verse[new] = found[text]
+            styles.append(new)
+        return stylekit.Corpus(styles, list(map(stylekit.Example, verses)), dev, test)
 
     def _split(self, split: str) -> list[stylekit.Example]:
         source, target = (style.upper() for style in self.styles)
