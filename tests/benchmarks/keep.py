@@ -5,16 +5,54 @@ import csv
 import io
 import json
 import subprocess
+import tomllib
 from pathlib import Path
 from statistics import fmean
 
+import sacrebleu
 from measure import STYLEKIT, keep, machine, metrics_of
 
 EXAMPLES = 4
+COLUMNS = "direction", "system", "metric", "score", "low", "high", "baseline", "p", "signature"
 
 
-def heeds_style(run, sources, styles):
-    """The percentage of sentences whose rewrite depends on the style that is asked for."""
+def lines(run, directions, role=""):
+    files = (run / f"outputs/test.{direction}{role}.txt" for direction in directions)
+    return [line for file in files for line in file.read_text().splitlines()]
+
+
+def curves(run):
+    """Dev scores and statistics by step, which say whether it was still learning."""
+    found, statistics = {}, {}
+    for line in map(json.loads, (run / "log.jsonl").read_text().splitlines()):
+        statistics = line.get("statistics", statistics)
+        if "dev" in line:
+            found[line["step"]] = {k: round(v, 3) for k, v in (line["dev"] | statistics).items()}
+    return found
+
+
+def lengths(run, directions):
+    """How often an output runs on, and BLEU with each cut where the protocol cuts the text.
+
+    With references that is for the first direction. Without, it is against every source.
+    """
+    most = tomllib.loads((run / "recipe.toml").read_text())["dataset"].get("max_words")
+    paired = (run / f"outputs/test.{directions[0]}.reference0.txt").exists()
+    directions = directions[:1] if paired else directions
+    outputs, sources = lines(run, directions), lines(run, directions, ".source")
+    long = (len(o.split()) > 2 * len(s.split()) for o, s in zip(outputs, sources, strict=True))
+    facts = {"over_twice_the_source": round(100 * fmean(long), 1)}
+    if most:
+        cut = [" ".join(output.split()[:most]) for output in outputs]
+        wanted = lines(run, directions, ".reference0") if paired else sources
+        bleu = sacrebleu.corpus_bleu(cut, [wanted], tokenize="none", force=True)
+        facts["bleu_when_cut"] = round(bleu.score, 2)
+    return facts
+
+
+def heeds_style(run, direction, styles):
+    """The percentage of the first direction's sources whose rewrite depends on the style asked."""
+    sources = run / f"outputs/test.{direction}.source.txt"
     commands = ([*STYLEKIT, "transfer", run, sources, "--to", style] for style in styles)
     outputs = [subprocess.check_output(command).splitlines() for command in commands]
     return round(100 * fmean(len(set(each)) > 1 for each in zip(*outputs, strict=True)), 1)
@@ -22,12 +60,12 @@ def heeds_style(run, sources, styles):
 
 def about(run, heeding):
     metrics, manifest = metrics_of(run), json.loads((run / "manifest.json").read_text())
-    stem = f"{run}/outputs/test.{next(iter(metrics['test']))}"
-    texts = (Path(stem + end).read_text().splitlines() for end in (".source.txt", ".txt"))
-    pairs = list(zip(*texts, strict=True))
-    facts = manifest["machine"] | metrics["training"]
+    directions = [name for name in metrics["test"] if name != "all"]
+    facts = manifest["machine"] | metrics["training"] | {"curves": curves(run)}
+    facts |= lengths(run, directions)
     if heeding:
-        facts["heeds_style"] = heeds_style(run, stem + ".source.txt", manifest["styles"])
+        facts["heeds_style"] = heeds_style(run, directions[0], manifest["styles"])
+    pairs = list(zip(*(lines(run, directions[:1], r) for r in (".source", "")), strict=True))
     examples = pairs[len(pairs) // EXAMPLES // 2 :: len(pairs) // EXAMPLES][:EXAMPLES]
     return manifest["name"], facts | {"examples": examples}
 
@@ -41,7 +79,7 @@ def main():
     baseline = ["--baseline", given.runs[0]] if given.runs[1:] else []
     command = [*STYLEKIT, "compare", *given.runs, *baseline, "--format", "csv"]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    rows = [{k: v for k, v in row.items() if v} for row in csv.DictReader(io.StringIO(table))]
+    rows = [{k: row[k] for k in COLUMNS if row[k]} for row in csv.DictReader(io.StringIO(table))]
     runs = dict(about(run, given.heeding) for run in given.runs)
     keep({"machine": machine(), "runs": runs, "scores": rows}, given.file)
 
