@@ -4,18 +4,16 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from torch import Tensor, nn
 
 from stylekit.contracts.prediction import Prediction
 from stylekit.contracts.state import State
+from stylekit.contracts.tokenizer import Tokenizer
 from stylekit.data.batches import TrainingData
 from stylekit.data.sentences import Sentences
-
-if TYPE_CHECKING:
-    from stylekit.contracts.tokenizer import Tokenizer
-    from stylekit.registry import Part
+from stylekit.registry import Part
 
 
 class Ability(Enum):
@@ -56,7 +54,7 @@ class Model(nn.Module, ABC):
     abilities: frozenset[Ability] = frozenset()
 
     @classmethod
-    def own_tokenizer(cls, options: Mapping[str, Any]) -> "Part[Tokenizer] | None":
+    def own_tokenizer(cls, options: Mapping[str, Any]) -> Part[Tokenizer] | None:
         """The tokenizer that a model with these options brings, in the place of the recipe's."""
         return None
 

@@ -26,6 +26,10 @@ class UnknownKey(StylekitError):
     """A table has a key that its plugin does not take."""
 
 
+class UnknownPlugin(StylekitError):
+    """A table names a plugin that cannot be had."""
+
+
 @dataclass(frozen=True)
 class Option:
     name: str
@@ -168,7 +172,7 @@ def find_plugin(registry: Registry, name: str, layer: Layer, files: Sequence[Plu
     try:
         return registry.get(name, files)
     except StylekitError as error:
-        raise layer.error(str(error)) from error
+        raise UnknownPlugin(*layer.error(str(error)).args) from error
 
 
 def check_table(layer: Layer) -> None:

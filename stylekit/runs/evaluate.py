@@ -6,12 +6,12 @@ from pathlib import Path
 from stylekit.data.corpus import Direction
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer
-from stylekit.recipe.layers import Layer, Overrides, read_layer, under
+from stylekit.recipe.layers import Layer, Overrides, parse_overrides, read_layer, under
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.attention import write_attention
 from stylekit.runs.dial import write_dial
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import make_manifest, write_record
+from stylekit.runs.record import MOVABLE, make_manifest, write_record
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap
 from stylekit.runs.trained import TrainedModel, equipped, plugins_needed
@@ -31,12 +31,14 @@ def evaluate_run(
     folder = RunFolder(out)
     with folder.locked():
         folder.check_empty()
-        model = TrainedModel(run, trust_plugins=trust_plugins, device=device)
+        settings = parse_overrides(overrides)
+        moved = {key: settings.pop(key) for key in MOVABLE if key in settings}
+        model = TrainedModel(run, trust_plugins=trust_plugins, device=device, overrides=moved)
         trained = RunFolder(run).read_manifest()
         recipe = (
             model._recipe if dataset is None else _with_data(model._recipe, read_recipe(dataset))
         )
-        recipe = recipe.overridden(overrides, only=CHANGEABLE)
+        recipe = recipe.overridden(settings, only=CHANGEABLE)
         with plugins_needed(RunFolder(run), trust_plugins):
             table = recipe.to_table("seed", "dataset", "metrics", "search", "rerank")
         scorer, corpus = Scorer(recipe.metrics), recipe.load_corpus()
@@ -58,7 +60,7 @@ def evaluate_run(
         targets = [task.direction.target for task in tasks]
         rewriter = equipped(model._alone, recipe, corpus, targets, scorer, trust_plugins)
         rewrites = rewriter.rewrite_tasks(tasks, recipe.search)
-        evaluation = with_overlap(scorer.evaluate(rewrites), RunFolder(run))
+        evaluation = with_overlap(scorer.evaluate(rewrites), [run, *(recipe.search.ensemble or ())])
 
         manifest = make_manifest(
             recipe, corpus, [task.direction for task in tasks], "evaluate", split

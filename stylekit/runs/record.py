@@ -3,6 +3,7 @@
 import hashlib
 import platform
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,9 @@ from stylekit.contracts.model import Model
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import write_json, write_whole
 from stylekit.errors import StylekitError
-from stylekit.recipe.layers import read_layer
-from stylekit.recipe.recipe import Recipe
-from stylekit.registry import REGISTRIES, Part
+from stylekit.recipe.layers import Layer, read_layer
+from stylekit.recipe.recipe import SECTIONS, Recipe
+from stylekit.registry import REGISTRIES, Part, PluginFile
 from stylekit.runs.folder import FORMAT, RunFolder
 
 PACKAGES = (
@@ -27,6 +28,8 @@ MAY_CHANGE = {
     *("plugins", "search.batch_size", "train.checkpoint_steps", "train.max_minutes"),
     *("train.device", "train.precision", "train.threads"),
 }
+# What a run reads from outside its folder may be elsewhere on another machine.
+MOVABLE = ("tagger.folder", "model.base", "model.encoder.base", "model.style_encoder.base")
 
 
 def make_manifest(
@@ -111,18 +114,23 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
     if folder.recipe.exists():
         # Data may move: its hashes say whether it is the same.
         moved = {*both, *path_keys(recipe.dataset, "dataset")}
+        folders = {*path_keys(recipe.model, "model"), *path_keys(recipe.tokenizer, "tokenizer")}
+        moved |= folders & {*MOVABLE, "tokenizer.base"}
         before = read_layer(folder.recipe).value
         if (parent := before["train"]["init_from"]) and not Path(parent).exists():
             moved.add("train.init_from")
-        before = with_new_defaults(before)
+        before = with_new_defaults(before, recipe.files)
         differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
     refuse_changes(folder.path, "run", differences)
 
 
-def with_new_defaults(stored: dict[str, Any]) -> dict[str, Any]:
-    """A stored recipe, with the engine's keys that have been added since it was written."""
-    defaults = Recipe("", [], []).to_table("train", "search", "rerank")
-    return stored | {key: table | stored.get(key, {}) for key, table in defaults.items()}
+def with_new_defaults(stored: dict[str, Any], files: Sequence[PluginFile]) -> dict[str, Any]:
+    """A stored recipe, with the keys that stylekit or a plugin has gained since it was written."""
+    recipe, filled = Recipe("", [Layer(stored, "", Path.cwd())], files), dict(stored)
+    for section in set(SECTIONS) - {"plugins"}:
+        with suppress(StylekitError):  # what no longer reads is compared as it stands
+            filled |= recipe.to_table(section)
+    return filled
 
 
 def refuse_changes(folder: Path, kind: str, differences: Sequence[str]) -> None:

@@ -1,6 +1,8 @@
 """What a run trained on, kept as hashes, so that any later score can say if it is on seen text."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -18,11 +20,12 @@ def write_seen(folder: RunFolder, corpus: Corpus, parent: RunFolder | None) -> N
     write_tensors(folder.seen, {"sentences": torch.from_numpy(seen)})
 
 
-def with_overlap(evaluation: Evaluation, run: RunFolder) -> Evaluation:
-    """Adds a note, if the model in `run` trained on any of the sources."""
+def with_overlap(evaluation: Evaluation, runs: Sequence[Path]) -> Evaluation:
+    """Adds a note, if the model in any of the runs trained on any of the sources."""
+    seen = np.unique(np.concatenate([_read(RunFolder(run)) for run in runs]))
     tasks = [scored.task for key, scored in evaluation.directions.items() if key != ALL]
     sources = [source for task in tasks for source in task.sources]
-    if not (count := count_seen(sources, _read(run))):
+    if not (count := count_seen(sources, seen)):
         return evaluation
     note = f"The model's training text holds {count:,} of the {len(sources):,} sources."
     return replace(evaluation, notes={**evaluation.notes, "overlap": note})

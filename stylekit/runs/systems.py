@@ -10,7 +10,7 @@ from stylekit.errors import StylekitError
 from stylekit.evaluation.comparison import COPY, System
 from stylekit.recipe.layers import read_layer
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import MAY_CHANGE, with_new_defaults
+from stylekit.runs.record import MAY_CHANGE
 from stylekit.runs.result import Result
 
 log = logging.getLogger(__name__)
@@ -65,7 +65,7 @@ def read_systems(
 
 
 def _identity(result: Result) -> str:
-    recipe = with_new_defaults(read_layer(result._files.recipe).value)
+    recipe = read_layer(result._files.recipe).value
     for key in ("seed", *MAY_CHANGE):
         section, _, name = key.rpartition(".")
         (recipe.get(section, {}) if section else recipe).pop(name, None)

@@ -16,13 +16,14 @@ from stylekit.evaluation.scoring import Scorer
 from stylekit.features import Featurizer
 from stylekit.hardware import choose_device, forked_random_state
 from stylekit.recipe.layers import Overrides, read_layer
+from stylekit.recipe.options import UnknownPlugin
 from stylekit.recipe.recipe import Recipe, recipe_from
 from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.folder import RunFolder
+from stylekit.runs.record import MOVABLE
 from stylekit.runs.tensors import load_weights, read_tensors
 
-# What a run reads from outside its folder may be elsewhere on this machine.
-MOVABLE = ("tagger.folder", "model.base", "model.encoder.base", "model.style_encoder.base")
+# Anything else would not fit the weights.
 CHANGEABLE = ("search", "rerank", "seed", "plugins", *MOVABLE)
 
 
@@ -109,7 +110,9 @@ class TrainedModel:
             given["search.batch_size"] = batch_size
         if strength is not None:
             given["search.strength"] = strength
-        return self._recipe.overridden(given).search
+        recipe = self._recipe.overridden(given)
+        check_beam(recipe)
+        return recipe.search
 
 
 def equipped(
@@ -139,7 +142,11 @@ def check_beam(recipe: Recipe) -> None:
 
 
 def _partner(run: Path, lead: Rewriter, targets: set[str], trust_plugins: bool) -> Model:
-    other = TrainedModel(run, trust_plugins=trust_plugins, device=str(lead.device))
+    try:
+        other = TrainedModel(run, trust_plugins=trust_plugins, device=str(lead.device))
+    except StylekitError as error:
+        advice = "Give its new place, or set search.ensemble = false."
+        raise StylekitError(f"search.ensemble: {error}\n{advice}") from error
     ours, theirs = (
         (list(each.styles), each.features.tokenizer.vocabulary.tokens, each.features.tags.tokens)
         for each in (lead, other._alone)
@@ -160,7 +167,7 @@ def plugins_needed(folder: RunFolder, trusted: bool) -> Iterator[None]:
     """Explains a plugin that is missing because the folder's own copies were not trusted."""
     try:
         yield
-    except StylekitError as error:
+    except UnknownPlugin as error:
         if trusted or not (copies := folder.read_manifest()["plugins"]):
             raise
         raise StylekitError(

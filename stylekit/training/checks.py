@@ -28,6 +28,8 @@ def check_recipe(recipe: Recipe) -> None:
         model = recipe.model(STAND_IN)
         rehearse(model, recipe.model)
         if not learns(model):
+            if recipe.train.init_from:
+                raise recipe.error("train.init_from", "This model has nothing to train.")
             return
         if not recipe.losses:
             raise recipe.error("losses", "The recipe needs a loss, such as [losses.transfer].")

@@ -181,7 +181,8 @@ class Experiment:
             "dev": {self.headline: at.best_score},
             "statistics": model.statistics(),
         }
-        evaluation = with_overlap(self.scorer.evaluate(rewrites, self.headline), folder)
+        runs = [folder.path, *(self.recipe.search.ensemble or ())]
+        evaluation = with_overlap(self.scorer.evaluate(rewrites, self.headline), runs)
         write_result(folder, evaluation, training=training)
 
     def dev_scores(

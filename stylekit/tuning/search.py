@@ -66,7 +66,7 @@ class Search:
         }
         moved = {*path_keys(recipe.dataset, "dataset"), *loss_files(recipe)}
         free = (MAY_CHANGE - {"train.max_minutes"}) | TUNE_MAY_CHANGE | moved
-        self.ledger = ledger = Ledger(out / LEDGER, identity, free)
+        self.ledger = ledger = Ledger(out / LEDGER, identity, free, recipe.files)
         ledger.storage = ledger.storage or f"{recipe.name}-{uuid.uuid4().hex[:8]}"
         shared = tuning.settings.storage
         self.storage = Storage(shared / ledger.storage if shared else out.resolve() / "trials")

@@ -1,10 +1,12 @@
 """What is known of each trial. It is all in search.json, so a search resumes from that alone."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from stylekit.data.files import write_json
+from stylekit.registry import PluginFile
 from stylekit.runs.folder import FORMAT, read_versioned
 from stylekit.runs.record import changed_keys, refuse_changes, with_new_defaults
 from stylekit.tuning.settings import Objective
@@ -32,7 +34,13 @@ class Trial:
 
 
 class Ledger:
-    def __init__(self, path: Path, identity: dict[str, Any], may_change: set[str]) -> None:
+    def __init__(
+        self,
+        path: Path,
+        identity: dict[str, Any],
+        may_change: set[str],
+        files: Sequence[PluginFile] = (),
+    ) -> None:
         """`identity` is what a resumed search must share with the stored one."""
         self.path, self.identity = path, identity
         self.trials: list[Trial] = []
@@ -42,7 +50,7 @@ class Ledger:
         stored = read_versioned(path)
         if not any(trial["status"] == "done" for trial in stored["trials"]):
             may_change = may_change | {"tune.storage"}  # it holds no winner yet
-        before, now = map(with_new_defaults, (stored["search"], identity))
+        before, now = (with_new_defaults(each, files) for each in (stored["search"], identity))
         changes = list(changed_keys(before, now, may_change))
         refuse_changes(path.parent, "search", changes)
         self.trials, self.storage = [Trial(**each) for each in stored["trials"]], stored["storage"]

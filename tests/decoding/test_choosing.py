@@ -75,6 +75,8 @@ def test_a_reranker_chooses_among_the_n_best(trained):
         return model.transfer(["you gave bread.", "the king saw water."], "old")
 
     assert rewrite(1e-6) == ["thou gave bread.", "the king saw water."]
+    greedy = sets(*search, "rerank.has_thou=true", "search.beam=1")
+    assert "search.beam above 1" in refusal("transfer", trained, "--to", "old", *greedy)
     shy, plain = rewrite(100)  # a lower score is the better
     assert ("thou" in shy, plain) == (False, "the king saw water.")
 
@@ -83,6 +85,7 @@ def test_a_reranker_chooses_among_the_n_best(trained):
     ("settings", "expected"),
     [
         (["rerank.accuracy=true"], "rerank.accuracy and metrics.accuracy have the same judge"),
+        (["rerank.pinc_corpus=true", "metrics.pinc=true"], "have the same judge"),
         (["rerank.bleu=true"], "reads the references"),
         (["rerank.pinc=true", "search.beam=1"], "Set search.beam above 1"),
         (["rerank.pinc.wieght=1"], "Did you mean 'weight'"),

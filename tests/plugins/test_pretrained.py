@@ -109,6 +109,8 @@ def test_a_fine_tuned_model_runs_and_loads(tiny):
     result = stylekit.run(TOY, overrides=[*overrides, "losses.back_translation.sentences=2"])
     lines = (result.folder / "outputs/test.new-old.source.txt").read_text().splitlines()
     assert stylekit.load(result.folder).transfer(lines, "old") == result.outputs("new-old")
+    child = sets(*overrides, "model.lora=2", f"train.init_from={result.folder}")
+    assert "That run trained all of" in refusal("run", TOY, *child, "--out", "child")
 
 
 def test_lora_stores_only_what_it_learnt_and_knows_its_base(tiny):
@@ -119,6 +121,9 @@ def test_lora_stores_only_what_it_learnt_and_knows_its_base(tiny):
     assert all("lora_" in name for name in stored)
     assert any(each.any() for name, each in stored.items() if "lora_B" in name)
     Path("base").rename("moved")
+    assert refusal("transfer", run, "--to", "old").endswith("If it has moved, --set its key.\n")
+    succeeds("evaluate", run, "--trust-plugins", "--set", "model.base=moved", "--out", "again")
+    stylekit.run(TOY, overrides=[*overrides, "model.base=moved"], resume=True)
     assert succeeds("transfer", run, "--to", "old", "--set", "model.base=moved", stdin="a king")
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained("moved")
     network.shared.weight.data[0] += 1
@@ -172,6 +177,10 @@ def test_a_prompt_holds_the_nearest_examples_and_scores_as_the_network_does(tiny
     scores = model.score(source, source.ids, torch.tensor([1, 1])).scores[0, 0]
     logits = model.tuned.network(**model.tokenizer(prompt, return_tensors="pt")).logits[0, -1]
     assert torch.allclose(scores[4:], logits[model.pieces[4:]], atol=1e-4)
+    ends = [i for i in range(len(logits)) if {*model.tokenizer.decode([i])} & {"\n", "\r"}]
+    assert scores[stylekit.END] == pytest.approx(float(logits[[*ends, -1]].logsumexp(0)), abs=1e-4)
+    model.count = 500
+    assert 800 < len(model.tokenizer.encode(model.prompt(example["new"], 1))) < 1024
 
 
 def test_a_real_model_is_prompted_with_no_training_at_a_pinned_commit():
@@ -201,6 +210,7 @@ def test_a_repositorys_code_is_never_run(tiny):
     [
         (GPT2, ["model=seq2seq"], "Cannot load"),
         (T5, ["model=seq2seq"], "losses.content_alignment = false"),
+        (T5, ["model=prompted", "train.init_from=other"], "has nothing to train"),
         (T5, ["model=prompted", "model.descriptions.odl=x"], "Did you mean 'old'"),
     ],
 )

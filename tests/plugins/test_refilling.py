@@ -2,7 +2,7 @@
 
 import pytest
 import torch
-from helpers import COUNTS, REVIEWS, sentences, training_data, write
+from helpers import COUNTS, REVIEWS, TOY, refusal, sentences, sets, training_data, write
 
 import stylekit
 from stylekit.training.step import SharedStep
@@ -57,3 +57,8 @@ def test_back_translation_scores_the_source_given_the_greedy_rewrite(name):
     log_probs = model.score(model.encode(rewrite), source.ids, styles[0]).log_probs(source.ids)
     loss = stylekit.losses.get("back_translation")(counts, ramp_steps=100)
     assert torch.allclose(loss(step), -log_probs[source.mask].mean() / 4, atol=1e-5)
+
+
+def test_back_translation_needs_both_directions():
+    settings = sets("losses.back_translation=true", "train.directions=['new-old']")
+    assert "needs both directions" in refusal("run", TOY, *settings)

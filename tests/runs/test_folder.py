@@ -17,6 +17,13 @@ def test_a_run_of_format_1_still_opens():
     assert result.scores["new-old"]["bleu"] > result.copy_scores["new-old"]["bleu"]
 
 
+def test_keys_added_since_a_run_was_stored_do_not_make_it_another_run():
+    shutil.copytree(STORED, "run")
+    assert "dial_size" not in (STORED / "recipe.toml").read_text()
+    resumed = stylekit.run("run/recipe.toml", "run", resume=True)
+    assert resumed.scores == stylekit.Result(STORED).scores
+
+
 def test_the_manifest_records_how_the_run_was_made(trained):
     manifest = json.loads((trained / "manifest.json").read_text())
     assert (manifest["format"], manifest["seed"]) == (1, 1)

@@ -105,6 +105,8 @@ def load_judge(name: str | Path, kind: str) -> Judge:
 def _loading(name: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yields the repository or folder, and the options of `from_pretrained`."""
     require_extra()
+    if str(name).startswith(("/", ".", "~")) and not Path(name).is_dir():
+        raise stylekit.StylekitError(f"There is no folder {name}. If it has moved, --set its key.")
     import transformers
 
     transformers.logging.set_verbosity_error()

@@ -14,12 +14,12 @@ class Pieces:
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         special = {*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}
-        self.line_ends: list[int] = []
+        self.line_ends: dict[int, str] = {}  # pieces with a line break, and their text before it
         self.spellings: dict[int, str] = {}  # by the tokenizer's ids
         for name, piece in sorted(tokenizer.get_vocab().items(), key=lambda item: item[1]):
             text = "" if piece in special else self.spell([name])
             if "\n" in text or "\r" in text:
-                self.line_ends.append(piece)
+                self.line_ends[piece] = text.splitlines()[0].rstrip()
             elif text:
                 self.spellings[piece] = FRAGMENT + name if FRAGMENT in text else text
         # Where a piece and a fallback byte are spelt alike, the piece comes later, and wins.

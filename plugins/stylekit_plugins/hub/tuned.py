@@ -20,7 +20,7 @@ class Tuned(nn.Module):
         self.base = base
         self.network: Any = load_network(base, kind).requires_grad_(not frozen)
         self.weights = digest(self.network.parameters())
-        name, _, commit = (str(base), "", "") if Path(base).is_dir() else _parts(base)
+        name, commit = (str(base), "") if Path(base).is_dir() else str(pinned(base)).split("@")
         self.revisions = {name: commit or f"sha256:{self.weights}"}  # for the manifest
         if lora:
             from peft import LoraConfig, inject_adapter_in_model
@@ -48,14 +48,16 @@ class Tuned(nn.Module):
         return {name: each for name, each in named if not each.requires_grad}
 
 
-def _parts(base: str | Path) -> tuple[str, str, str]:
-    return str(pinned(base)).partition("@")
-
-
 def _drop_frozen(module: Tuned, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     for name in module.frozen_weights(prefix):
         del state[name]
 
 
 def _add_frozen(module: Tuned, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
-    state.update(module.frozen_weights(prefix))
+    frozen = module.frozen_weights(prefix)
+    if frozen.keys() & state.keys():
+        raise stylekit.StylekitError(
+            f"That run trained all of {module.base}, so it cannot start one that is frozen or uses "
+            "LoRA: such a run does not store those weights."
+        )
+    state.update(frozen)

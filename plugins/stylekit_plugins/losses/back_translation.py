@@ -28,6 +28,12 @@ class BackTranslation(stylekit.Loss):
         self.words, self.sentences = counts.words, sentences
         self.temperature, self.ramp_steps = temperature, ramp_steps
 
+    def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
+        if len(set(data.target_styles.tolist())) == 1:
+            raise stylekit.StylekitError(
+                "losses.back_translation needs both directions. Remove train.directions."
+            )
+
     def forward(self, step: stylekit.Step) -> Tensor:
         model, source = step.model, step.batch.source.ids[: self.sentences]
         ids = step.sample(self.sentences, self.temperature).target.ids

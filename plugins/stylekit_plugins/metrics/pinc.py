@@ -48,6 +48,9 @@ class Pinc(stylekit.Metric):
         kept = [len(new.keys() & old.keys()) / len(old) for new, old in orders if old]
         return 100 * (1 - fmean(kept)) if kept else 0.0
 
+    def judges(self) -> set[str]:
+        return {"pinc"}  # its subclasses count the same n-grams
+
 
 class RelativePinc(Pinc):
     """The output's PINC less the references'. At 0 it changes as much as people did."""

@@ -18,6 +18,8 @@ class Prompted(Writer):
     The prompt is plain text. A repository's chat template is a program, so it is not used.
     """
 
+    at_break: Tensor  # our id for what each piece with a line break has before it, or else END
+
     def __init__(
         self,
         counts: stylekit.Counts,
@@ -31,6 +33,7 @@ class Prompted(Writer):
         super().__init__(counts, base, Tuned(base, kind, frozen=True))
         self.instruction, self.descriptions, self.count = instruction, descriptions or {}, examples
         self.examples = Examples(counts.styles)
+        self.register_buffer("at_break", torch.full([len(self.known.line_ends)], stylekit.END))
 
     def prepare(self, data: stylekit.TrainingData) -> None:
         for style in self.descriptions.keys() - data.corpus.styles:
@@ -40,6 +43,8 @@ class Prompted(Writer):
             )
         super().prepare(data)
         self.examples.prepare(data)
+        for index, text in enumerate(self.known.line_ends.values()):
+            self.at_break[index] = data.vocabulary.ids.get(text, stylekit.END)
 
     def encode(self, source: stylekit.Sentences) -> stylekit.Sentences:
         """The prompt depends on the target style, so the reading waits for `start`."""
@@ -57,15 +62,26 @@ class Prompted(Writer):
         return Writing(pieces, mask, None)
 
     def prompt(self, text: str, style: int) -> str:
+        """The least similar examples go, until there is room for the prompt and its rewrite."""
         name = self.examples.names[style]
-        parts = [self.instruction.replace("{style}", self.descriptions.get(name, name))]
-        for source, target in self.examples.nearest(text, style, self.count):
-            pair = f"Text: {source}\nRewrite: {target}"
-            parts.append(pair if source else f"An example of the style: {target}")
-        return "\n\n".join([*parts, f"Text: {text}\nRewrite:"])
+        instruction = self.instruction.replace("{style}", self.descriptions.get(name, name))
+        shown = [
+            f"Text: {source}\nRewrite: {target}" if source else f"An example of the style: {target}"
+            for source, target in self.examples.nearest(text, style, self.count)
+        ]
+        room = min(self.longest, self.tokenizer.model_max_length)
+        room -= 0 if self.has_encoder else 3 * len(self.tokenizer.encode(text)) + 16
+        while True:
+            prompt = "\n\n".join([instruction, *shown, f"Text: {text}\nRewrite:"])
+            if not shown or len(self.tokenizer.encode(prompt)) <= room:
+                return prompt
+            del shown[0]
 
     def scores(self, logits: Tensor) -> Tensor:
-        """A line break ends the rewrite too."""
-        scores, ends = super().scores(logits), [self.tokenizer.eos_token_id, *self.known.line_ends]
-        scores[..., stylekit.END] = logits[..., ends].logsumexp(2)
+        """A line break ends the rewrite too. A piece such as ".\\n" counts as its full stop."""
+        scores, breaks = super().scores(logits), logits[..., list(self.known.line_ends)]
+        words, places = self.at_break.unique(return_inverse=True)
+        own = places == torch.arange(len(words), device=words.device)[:, None]
+        added = breaks[:, :, None].masked_fill(~own, -torch.inf).logsumexp(3)
+        scores[..., words] = scores[..., words].logaddexp(added)
         return scores
