@@ -126,8 +126,9 @@ class Recipe:
     def train(self) -> TrainSettings:
         layers = under(self.layers, "train")
         values = read_options(TrainSettings, layers)
+        either = "max_steps", "epochs"
         budgets = [
-            (layer, [key for key in ("max_steps", "epochs") if layer.value.get(key)])
+            (layer, [key for key in either if type(layer.value.get(key)) in (int, float)])
             for layer in layers
         ]
         if budgets := [(layer, keys) for layer, keys in budgets if keys]:

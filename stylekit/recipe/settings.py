@@ -23,7 +23,7 @@ def _device(name: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class TrainSettings:
-    max_steps: PositiveInt | None = None
+    max_steps: NonNegativeInt | None = None
     epochs: PositiveFloat | None = None
     max_minutes: PositiveFloat | None = None
     directions: Annotated[list[str], Field(min_length=1)] | None = None

@@ -21,7 +21,7 @@ def planned_steps(settings: TrainSettings, batches: Batches) -> int:
     That is the root of the corpus's size, times the share of the targets that cannot be copied. So
     a small corpus gets many epochs, a vast one less than one, and distant styles more than near.
     """
-    if settings.max_steps:
+    if settings.max_steps is not None:
         return settings.max_steps
     if settings.epochs:
         return math.ceil(settings.epochs * batches.per_epoch)

@@ -31,6 +31,9 @@ def check_recipe(recipe: Recipe) -> None:
             if recipe.train.init_from:
                 raise recipe.error("train.init_from", "This model has nothing to train.")
             return
+        if recipe.train.max_steps == 0 and not recipe.train.init_from:
+            message = "It must be at least 1, unless train.init_from names a trained run."
+            raise recipe.error("train.max_steps", message)
         if not recipe.losses:
             raise recipe.error("losses", "The recipe needs a loss, such as [losses.transfer].")
         for name, (part, _) in recipe.losses.items():

@@ -209,8 +209,8 @@ class Experiment:
         model.prepare(data)
         if self.parent and self.parent is not self.folder:
             load_weights(model, read_tensors(self.parent.weights)[0], self.parent.weights)
-        if not learns(model):
-            log.info("The model has nothing to train.")
+        if not (steps and learns(model)):
+            log.info("There is nothing to train.")
             return Learner(model, {}, self.settings, 0, self.device, self.precision)
         losses = {name: (part(counts), how) for name, (part, how) in self.recipe.losses.items()}
         for loss, _ in losses.values():

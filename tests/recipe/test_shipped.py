@@ -9,7 +9,7 @@ import stylekit
 from stylekit.recipe.layers import shipped_recipes
 from stylekit.recipe.recipe import Recipe, read_recipe
 
-PARTS = ("data/", "models/", "paper/base/")
+PARTS = ("data/", "models/", "paper/base/", "best/base/")
 WHOLE = [name for name in shipped_recipes() if not name.startswith(PARTS)]
 MODELS = [name for name in shipped_recipes() if name.startswith("models/")]
 PAPER = [name for name in WHOLE if name.startswith("paper/")]

@@ -2,7 +2,7 @@ import json
 
 import pytest
 import torch
-from helpers import TOY, assert_same_run, cli, process, refusal, sets, toy_with
+from helpers import TOY, assert_same_run, cli, process, refusal, sets, toy_with, write
 from safetensors.torch import load_file
 
 import stylekit
@@ -113,6 +113,15 @@ def test_a_share_of_the_steps(share):
 def test_init_from_starts_from_a_runs_weights(trained):
     overrides = {"train.init_from": str(trained), "train.learning_rate": 1e-6, "dataset.draw": 1}
     assert stylekit.run(TOY, overrides=overrides).scores["new-old"]["bleu"] > 90
+
+
+def test_no_steps_keep_a_runs_weights_as_they_are(trained, tmp_path):
+    longer = write(tmp_path / "long.toml", f'extends = "{TOY}"\ntrain.epochs = 5')
+    overrides = {"train.init_from": str(trained), "train.max_steps": 0}
+    assert stylekit.run(longer, out=tmp_path / "same", overrides=overrides).training["steps"] == 0
+    ours, theirs = (load_file(run / "model.safetensors") for run in (tmp_path / "same", trained))
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=0)
+    assert "init_from" in refusal("check", TOY, *sets("train.max_steps=0"))
 
 
 def test_init_from_needs_the_same_tokens_and_tags(trained):
