@@ -10,6 +10,7 @@ from typing import Any
 import ray
 from ray import tune
 
+from stylekit.allocator import keep_freed_memory
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
 from stylekit.hardware import repeatable, seed_everything
@@ -47,6 +48,7 @@ def run_trial(
     config: dict[str, str], files: Sequence[PluginFile], objective: Objective, cache: Path | None
 ) -> None:
     """A failure is reported and not raised, so that Tune retries only a worker that has died."""
+    keep_freed_memory()
     job = json.loads(config["job"])
     folder = RunFolder(job["run"])
     if cache:
