@@ -95,7 +95,9 @@ class Tuning:
                 )
         # A trial keeps the weights that serve the objective. Under a constraint the best by the
         # objective alone would be those that break it, so it keeps the last.
-        keeping = {"keep_best": self.objective.metric}
+        keeping = (
+            {"keep_best": self.objective.metric} if self.objective.metric in scorer.ranking else {}
+        )
         keeping |= {"keep": "last"} if self.objective.constraints else {}
         kept = recipe.overridden({f"train.{key}": value for key, value in keeping.items()})
         self.space = Space(kept, under(layers, "space"))
@@ -117,9 +119,9 @@ class Tuning:
 
 def _objective(recipe: Recipe, scorer: Scorer, name: str, layers: list[Layer]) -> Objective:
     constraints = {}
-    if name not in scorer.ranking:
-        message = f"{name!r} is not one of the recipe's metrics that rank outputs."
-        raise recipe.error("tune.objective", f"{message} {choices(name, scorer.ranking)}")
+    if name not in scorer.metrics:
+        message = f"{name!r} is not one of the recipe's metrics."
+        raise recipe.error("tune.objective", f"{message} {choices(name, scorer.metrics)}")
     for layer in layers:
         check_table(layer)
     for metric in dict.fromkeys(metric for layer in layers for metric in layer.value):
@@ -134,4 +136,7 @@ def _objective(recipe: Recipe, scorer: Scorer, name: str, layers: list[Layer]) -
         constraints[metric] = bounds = Bounds(**read_options(Bounds, tables))
         if bounds.min is not None and bounds.shortfall(bounds.min):
             raise last.error("Its min is above its max.")
-    return Objective(name, bool(scorer.metrics[name].higher_is_better), constraints)
+    if name not in scorer.ranking and not constraints:
+        message = f"{name!r} alone cannot say which trial is better. Add one of tune.constraints."
+        raise recipe.error("tune.objective", message)
+    return Objective(name, scorer.metrics[name].higher_is_better is not False, constraints)

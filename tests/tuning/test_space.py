@@ -82,6 +82,16 @@ def test_a_constraint_comes_before_the_objective(tmp_path):
     assert merits == sorted(set(merits), reverse=True)
 
 
+def test_the_manuals_example_raises_content_under_a_constraint_on_style(tmp_path):
+    manual = (FIXTURES.parents[1] / "docs/tuning.md").read_text()
+    (tmp_path / "example.toml").write_text(manual.split("```toml\n")[1].split("```")[0])
+    searched = Tuning(read_recipe(tmp_path / "example.toml"))
+    best_first = [(70, 80), (60, 95), (100, 3)]
+    merits = [searched.objective.merit({"source_bleu": b, "accuracy": a}) for b, a in best_first]
+    assert merits == sorted(set(merits), reverse=True)
+    assert searched.space.recipe({}).train.keep_best is None
+
+
 def test_an_entry_replaces_its_parents_and_false_removes_it(tmp_path):
     settings = ['tune.space."train.learning_rate"={choice=[0.1]}', "tune.space.seed=false"]
     space = tuning(tmp_path, RATE + "seed = { int = [1, 5] }", *settings).space
@@ -108,6 +118,7 @@ def test_an_entry_replaces_its_parents_and_false_removes_it(tmp_path):
         ('"model.dropout" = [0, 0.1]', "Expected a table with one of choice"),
         (RATE + '[tune]\nalgorithm = "grid"', "A grid needs a choice"),
         (RATE + '[tune]\nobjective = "blue"', "Did you mean 'bleu'"),
+        (RATE + '[tune]\nobjective = "pinc"', "Add one of tune.constraints"),
         (RATE + "[tune.constraints]\naccuracy = { min = 80 }", "no such metric"),
         (RATE + "[tune.constraints]\npinc = 80", "Expected bounds"),
         (RATE + "[tune.constraints]\npinc = { min = 80, max = 10 }", "above its max"),
