@@ -75,9 +75,11 @@ def main():
     parser.add_argument("file", type=Path, metavar="FILE")
     parser.add_argument("runs", type=Path, metavar="RUN", nargs="+")
     parser.add_argument("--heeding", action="store_true", help=heeds_style.__doc__)
+    parser.add_argument("--beside", type=Path, nargs="+", default=[], help="results of `score`")
     given = parser.parse_args()
-    baseline = ["--baseline", given.runs[0]] if given.runs[1:] else []
-    command = [*STYLEKIT, "compare", *given.runs, *baseline, "--format", "csv"]
+    results = given.runs + given.beside
+    baseline = ["--baseline", results[0]] if results[1:] else []
+    command = [*STYLEKIT, "compare", *results, *baseline, "--format", "csv"]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     rows = [{k: row[k] for k in COLUMNS if row[k]} for row in csv.DictReader(io.StringIO(table))]
     runs = dict(about(run, given.heeding) for run in given.runs)
