@@ -96,7 +96,7 @@ def test_perplexity_is_the_language_models_own():
     texts = [FLUENT, "No.", BROKEN, "", "word " * 600]
     found = metric.statistics(task_of(texts), texts)
     for text, perplexity in zip(texts[:3], found, strict=False):
-        ids = torch.tensor([judge.tokenizer.encode(judge.tokenizer.bos_token + text)])
+        ids = torch.tensor([[judge.tokenizer.bos_token_id, *judge.tokenizer.encode(text)]])
         ids = ids.to(judge.model.device)
         assert perplexity == pytest.approx(judge.model(ids, labels=ids).loss.exp().item(), rel=1e-3)
     assert found[4] < found[0] < found[2] < found[3]

@@ -13,7 +13,8 @@ EXTRAS = {"copy": True, "follow": True, "style_input": True}
 PRINTED = {"decoder": Part(stylekit.decoders, "lstm", {"query": "previous_word"})}
 VARIANTS = [EXTRAS, PRINTED, PRINTED | EXTRAS, {"style_encoder": None}, {"adjuster": None}]
 VARIANTS.append({"adjuster": Part(stylekit.adjusters, "fixed_query"), "copy": True})
-MODELS = [Part(stylekit.models, name) for name in stylekit.models.names()]
+PRETRAINED = ("prompted", "seq2seq")  # test_pretrained.py holds these to the same, by the kit
+MODELS = [Part(stylekit.models, name) for name in stylekit.models.names() if name not in PRETRAINED]
 MODELS += [Part(stylekit.models, "dual_encoder", options) for options in VARIANTS]
 SOURCES = [[5, 6, 5, 6, 7, 25, 5, 6], [9], [20, 4, 20]]
 TARGETS = [[5, 6, 8, 5, 6, 25], [10, 11, 12, 9, 9, 9, 9], [20]]

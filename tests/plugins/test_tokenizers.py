@@ -12,7 +12,8 @@ AWKWARD = st.text(" \t\r\u00a0\u0301\u200d\u2028a'’B7,.-(漢😀<>") | st.text
 PIECES = st.lists(st.sampled_from([*" .!-:@▁a7漢", "http://", "<b>", "[b]", "\u0301"])).map("".join)
 
 
-@pytest.fixture(scope="module", params=stylekit.tokenizers.names())
+# test_pretrained.py has the one that needs a download.
+@pytest.fixture(scope="module", params=sorted({*stylekit.tokenizers.names()} - {"pretrained"}))
 def tokenizer(request):
     tokenizer = stylekit.tokenizers.get(request.param)()
     tokenizer.fit(["Some text to learn from, if need be."] * 3)

@@ -9,6 +9,14 @@ from stylekit.recipe.recipe import read_recipe
 from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
 from stylekit.registry import REGISTRIES
 
+# In place of a finished run, and of a large download.
+UNTRAINED, SMALL = ("train.max_steps=1",), ("model.base=google-t5/t5-small",)
+AS_CHECKED = {
+    "tune/yelp": UNTRAINED,
+    "tune/shakespeare": UNTRAINED + SMALL,
+    "best/shakespeare": SMALL,
+}
+
 
 def table(recipe, *overrides):
     return read_recipe(recipe, overrides).to_table()
@@ -51,7 +59,10 @@ def test_epochs_and_max_steps_override_each_other(tmp_path):
 
 @pytest.mark.parametrize("name", [name for name in shipped_recipes() if "/base/" not in name])
 def test_a_filled_in_recipe_means_the_same(name, tmp_path):
-    printed = succeeds("check", name, "--no-step")
+    if name.startswith("models/"):
+        first = "shakespeare" if name == "models/transformer" else "data/shakespeare"
+        name = write(tmp_path / "mine.toml", f'extends = ["{first}", "{name}"]')
+    printed = succeeds("check", name, "--no-step", *sets(*AS_CHECKED.get(name, ())))
     assert tomllib.loads(printed)["dataset"]["name"]
     assert succeeds("check", write(tmp_path / "filled.toml", printed), "--no-step") == printed
 

@@ -45,8 +45,6 @@ def test_it_trains(name):
     overrides |= {f"rerank.{guide}.steps": 2 for guide in recipe.rerank}
     if recipe.model.name == "seq2seq":  # a smaller download
         overrides |= {"model.base": "google-t5/t5-small", "train.batch_tokens": 50}
-    if recipe.train.init_from:
-        overrides["train.init_from"] = False
     assert stylekit.run(name, overrides=overrides).training["steps"] == 2
 
 

@@ -50,10 +50,7 @@ class Perplexity(stylekit.Metric):
         """An empty text gets that of a blind guess: the size of the vocabulary."""
         tokenizer, windows = self.judge.tokenizer, []
         for text in dict.fromkeys(text for text in texts if text not in self.known):
-            ids = tokenizer.encode(
-                text.strip(), add_special_tokens=False, split_special_tokens=True
-            )
-            ids = [self.start, *ids]
+            ids = [self.start, *tokenizer.encode(text.strip(), add_special_tokens=False)]
             # Each window starts with the last token of the one before, so every token is scored.
             windows += [(text, ids[i : i + WINDOW]) for i in range(0, len(ids) - 1, WINDOW - 1)]
         windows.sort(key=lambda window: -len(window[1]))

@@ -14,7 +14,7 @@ from stylekit import END, PAD, START, Ability, Part
 GAP = START  # an id that has an embedding, and that is never in a source or a rewrite
 BUCKETS = 1 << 20  # pairs of words share this many counts
 PRIOR = 3  # imagined sightings in each style, so that a rare phrase is not marked by chance
-REFILLER = {"style_input": True, "copy": True, "follow": True, "adjuster": False}
+REFILLER = {"style_input": True, "copy": True, "follow": True, "adjuster": None}
 
 
 class DeleteRefill(stylekit.Model):
