@@ -104,14 +104,16 @@ def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[
     """Keeps up to K unfinished hypotheses for each of the B sentences: L live ones in all.
 
     Hypotheses are ranked by log-probability / length ** length_penalty. A sentence is finished
-    when its N = `count` best complete hypotheses outrank all of its unfinished ones.
+    when its N best complete hypotheses outrank all of its unfinished ones. N is `count`, or K under
+    a penalty above 1: that favours long rewrites, so the first one to end must not stop the rest.
     """
     state, limits, beam = problem.state, problem.limits, settings.beam
+    needed = max(count, beam) if settings.length_penalty > 1 else count
     sentences = torch.arange(len(limits), device=limits.device)  # [L], whose each one is
     slots = torch.zeros_like(sentences)  # [L], its place among that sentence's K
     scores = torch.zeros(len(limits), device=limits.device)  # [L]
     paths = torch.full_like(sentences, START)[:, None]  # [L, position + 1]
-    best_scores = scores.new_full((len(limits), count), NEVER)  # [B,N], best first
+    best_scores = scores.new_full((len(limits), needed), NEVER)  # [B,N], best first
     complete: list[list[Hypothesis]] = [[] for _ in limits]
     for position in range(int(limits.max())):
         prediction, state = problem.model.step(state, paths[:, -1])
@@ -134,14 +136,14 @@ def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[
         ends = (words == END) | (limits[:, None] == position + 1)
         length = (position + 1) ** settings.length_penalty
 
-        end_scores, ending = (totals / length).masked_fill(~ends, NEVER).topk(count)
+        end_scores, ending = (totals / length).masked_fill(~ends, NEVER).topk(needed)
         better = (end_scores > best_scores[:, -1:]).nonzero(as_tuple=True)
         last = better[0], ending[better]
         finished = torch.cat([paths[parents[last], 1:], words[last][:, None]], dim=1)
         found = (each.tolist() for each in (better[0], finished, end_scores[better]))
         for sentence, path, score in zip(*found, strict=True):
             complete[sentence].append(Hypothesis([word for word in path if word != END], score))
-        best_scores = torch.cat([best_scores, end_scores], dim=1).topk(count).values
+        best_scores = torch.cat([best_scores, end_scores], dim=1).topk(needed).values
 
         totals, kept = totals.masked_fill(ends, NEVER).topk(beam)
         going = totals[:, :1] / length > best_scores[:, -1:]

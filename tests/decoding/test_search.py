@@ -79,6 +79,15 @@ def test_a_wide_beam_finds_the_likeliest_sentence():
     assert greedy_missed
 
 
+def test_a_high_length_penalty_looks_past_the_first_rewrite_to_end():
+    model = Table()
+    model.scores[:] = -20.0
+    model.scores[:, 0, :, 4] = model.scores[:, 2:, :, stylekit.END] = 0
+    model.scores[:, 1, :, [stylekit.END, 5]] = torch.tensor([0.55, 0.45]).log()
+    assert find(model, [4], beam=2, length_penalty=0.0) == [[4]]
+    assert find(model, [4], beam=2, length_penalty=2.0) == [[4, 5]]
+
+
 def test_a_wide_beam_finds_the_n_likeliest_with_their_scores():
     every = [list(path) for n in (1, 2, 3, 4) for path in itertools.product(WORDS, repeat=n)]
     model = Table()
