@@ -11,7 +11,8 @@ from stylekit.registry import REGISTRIES
 
 # In place of a finished run, and of a large download.
 UNTRAINED, SMALL = ("train.max_steps=1",), ("model.base=google-t5/t5-small",)
-AS_CHECKED = {"tune/bbe_asv": UNTRAINED, 
+AS_CHECKED = {
+    "tune/bbe_asv": UNTRAINED,
     "tune/yelp": UNTRAINED,
     "tune/shakespeare": UNTRAINED + SMALL,
     "best/shakespeare": SMALL,
