@@ -72,6 +72,12 @@ def training_data(recipe, *settings):
     return prepare_data(corpus, corpus.directions, features, max_length=100)
 
 
+def on_shakespeare(folder, model):
+    """One of recipes/models, as a whole recipe. The Transformer's only replaces a model's parts."""
+    first = "shakespeare" if model == "models/transformer" else "data/shakespeare"
+    return write(folder / "mine.toml", f'extends = ["{first}", "{model}"]')
+
+
 def code_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), flags=re.S)
 

@@ -95,12 +95,12 @@ class Tuning:
                 )
         # A trial keeps the weights that serve the objective. Under a constraint the best by the
         # objective alone would be those that break it, so it keeps the last.
-        keeping = (
-            {"keep_best": self.objective.metric} if self.objective.metric in scorer.ranking else {}
-        )
-        keeping |= {"keep": "last"} if self.objective.constraints else {}
-        kept = recipe.overridden({f"train.{key}": value for key, value in keeping.items()})
-        self.space = Space(kept, under(layers, "space"))
+        keeping = {}
+        if self.objective.metric in scorer.ranking:
+            keeping["train.keep_best"] = self.objective.metric
+        if self.objective.constraints:
+            keeping["train.keep"] = "last"
+        self.space = Space(recipe.overridden(keeping), under(layers, "space"))
         if self.settings.algorithm == "grid":
             self.space.grid()
         elif self.settings.trials is None:

@@ -1,7 +1,7 @@
 import tomllib
 
 import pytest
-from helpers import ROOT, TOY, refusal, sets, succeeds, toy_with, write
+from helpers import ROOT, TOY, on_shakespeare, refusal, sets, succeeds, toy_with, write
 
 from stylekit.recipe.layers import shipped_recipes
 from stylekit.recipe.options import options_of
@@ -61,8 +61,7 @@ def test_epochs_and_max_steps_override_each_other(tmp_path):
 @pytest.mark.parametrize("name", [name for name in shipped_recipes() if "/base/" not in name])
 def test_a_filled_in_recipe_means_the_same(name, tmp_path):
     if name.startswith("models/"):
-        first = "shakespeare" if name == "models/transformer" else "data/shakespeare"
-        name = write(tmp_path / "mine.toml", f'extends = ["{first}", "{name}"]')
+        name = on_shakespeare(tmp_path, name)
     printed = succeeds("check", name, "--no-step", *sets(*AS_CHECKED.get(name, ())))
     assert tomllib.loads(printed)["dataset"]["name"]
     assert succeeds("check", write(tmp_path / "filled.toml", printed), "--no-step") == printed

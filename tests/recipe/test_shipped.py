@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 import pytest
-from helpers import public_data, write
+from helpers import on_shakespeare, public_data
 
 import stylekit
 from stylekit.recipe.layers import shipped_recipes
@@ -51,8 +51,7 @@ def test_it_trains(name):
 @pytest.mark.usefixtures("_thin_data")
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_runs_on_a_data_recipe(name, tmp_path):
-    first = "shakespeare" if name == "models/transformer" else "data/shakespeare"
-    recipe = write(tmp_path / "mine.toml", f'extends = ["{first}", "{name}"]')
+    recipe = on_shakespeare(tmp_path, name)
     overrides = ["train.max_steps=1", "train.batch_tokens=50", "train.dev_size=1", "search.beam=1"]
     overrides += ["search.max_length_ratio=0.1", "search.dial_size=false"]
     assert any(stylekit.run(recipe, overrides=overrides).outputs("modern-original"))

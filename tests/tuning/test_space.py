@@ -4,7 +4,7 @@ import json
 import math
 
 import pytest
-from helpers import FIXTURES, refusal, toy_with
+from helpers import FIXTURES, code_blocks, refusal, toy_with, write
 
 from stylekit.recipe.recipe import read_recipe
 from stylekit.tuning.proposals import Proposals
@@ -83,9 +83,8 @@ def test_a_constraint_comes_before_the_objective(tmp_path):
 
 
 def test_the_manuals_example_raises_content_under_a_constraint_on_style(tmp_path):
-    manual = (FIXTURES.parents[1] / "docs/tuning.md").read_text()
-    (tmp_path / "example.toml").write_text(manual.split("```toml\n")[1].split("```")[0])
-    searched = Tuning(read_recipe(tmp_path / "example.toml"))
+    example = write(tmp_path / "example.toml", code_blocks("docs/tuning.md", "toml")[0])
+    searched = Tuning(read_recipe(example))
     best_first = [(70, 80), (60, 95), (100, 3)]
     merits = [searched.objective.merit({"source_bleu": b, "accuracy": a}) for b, a in best_first]
     assert merits == sorted(set(merits), reverse=True)
