@@ -5,7 +5,7 @@ source, the model is free until it is back, so an edit that is begun is finished
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -25,6 +25,7 @@ NATS = 3.0  # of bonus for each halving of the strength
 @dataclass(frozen=True)
 class _Along(State):
     source: Tensor  # [B,S]
+    place: Tensor  # [B], the position in the source that the rewrite has copied up to
     inner: Any
 
 
@@ -34,28 +35,48 @@ class Dialled(Model):
     def __init__(self, model: Model, strength: float) -> None:
         super().__init__()
         self.model, self.abilities = model, model.abilities & {Ability.COPYING}
-        self.bonus = NATS * math.log2(AS_TRAINED / strength)
+        self.bonus = NATS * (math.log2(AS_TRAINED) - math.log2(strength))
 
     def encode(self, source: Sentences) -> _Along:
-        return _Along(source.ids, self.model.encode(source))
+        place = torch.full_like(source.ids[:, 0], -1)
+        return _Along(source.ids, place, self.model.encode(source))
 
     def score(self, encoding: _Along, target: Tensor, style: Tensor) -> Prediction:
         previous = functional.pad(target[:, :-1], (1, 0), value=START)
-        return self._priced(self.model.score(encoding.inner, target, style), encoding, previous)
+        return self._priced(self.model.score(encoding.inner, target, style), encoding, previous)[0]
 
     def start(self, encoding: _Along, style: Tensor) -> _Along:
-        return _Along(encoding.source, self.model.start(encoding.inner, style))
+        return replace(encoding, inner=self.model.start(encoding.inner, style))
 
     def step(self, state: _Along, previous: Tensor) -> tuple[Prediction, _Along]:
         prediction, inner = self.model.step(state.inner, previous)
-        return self._priced(prediction, state, previous[:, None]), _Along(state.source, inner)
+        prediction, place = self._priced(prediction, state, previous[:, None])
+        return prediction, _Along(state.source, place, inner)
 
-    def _priced(self, prediction: Prediction, along: _Along, previous: Tensor) -> Prediction:
-        """previous [B,T]."""
-        log_probs = prediction.distribution()
+    def _priced(
+        self, prediction: Prediction, along: _Along, previous: Tensor
+    ) -> tuple[Prediction, Tensor]:
+        """previous [B,T] -> the prediction with its bonuses, and the new place [B]."""
+        log_probs, place = prediction.distribution(), along.place
         source = along.source.masked_fill(along.source >= log_probs.size(2), UNKNOWN)
-        before = functional.pad(source[:, :-1], (1, 0), value=START)
-        copies = torch.where(before[:, None] == previous[..., None], source[:, None], PAD)
-        bonus = torch.zeros_like(log_probs).scatter_(2, copies, self.bonus)
+        bonus = torch.zeros_like(log_probs)
+        for position, word in enumerate(previous.unbind(1)):
+            copy, place = _next_copy(source, place, word)
+            bonus[:, position].scatter_(1, copy[:, None], self.bonus)
         bonus[..., PAD] = 0
-        return Logits(log_probs + bonus)
+        return Logits(log_probs + bonus), place
+
+
+def _next_copy(source: Tensor, place: Tensor, word: Tensor) -> tuple[Tensor, Tensor]:
+    """What follows `word` [B] in the source [B,S], or PAD if it is not there; and the new place.
+
+    Of a word that recurs, the next one ahead is meant, or else the nearest behind. A bonus after
+    each of them would reward skipping from one to another.
+    """
+    length = source.size(1)
+    matches = functional.pad(source[:, :-1], (1, 0), value=START) == word[:, None]
+    ahead = torch.arange(length, device=source.device) - place[:, None]
+    distances = torch.where(ahead > 0, ahead, length + 1 - ahead)
+    nearest, found = distances.masked_fill(~matches, 3 * length).argmin(1), matches.any(1)
+    copy = source.gather(1, nearest[:, None])[:, 0]
+    return copy.where(found, PAD), nearest.where(found, place)

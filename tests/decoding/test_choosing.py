@@ -26,7 +26,7 @@ def sources_of(run):
     return (run / "outputs/test.new-old.source.txt").read_text().splitlines()
 
 
-def test_the_dial_runs_from_the_input_to_the_fullest_change(trained):
+def test_the_dial_runs_from_the_input_to_the_model_as_trained(trained):
     model, lines = stylekit.load(trained), sources_of(trained)
     outputs = [model.transfer(lines, "old", strength=s) for s in (0, 0.001, 0.5)]
     changed = [sum(map(str.__ne__, lines, each)) for each in outputs]

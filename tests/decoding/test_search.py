@@ -105,17 +105,28 @@ def test_an_ensemble_steps_by_the_mean_of_its_members_probabilities():
     assert torch.allclose(ensemble.step(state, previous)[0].distribution()[:, 0].exp(), expected)
 
 
-@pytest.mark.parametrize(("previous", "favoured"), [(stylekit.START, [4]), (4, [5, 3]), (6, [])])
+@pytest.mark.parametrize(
+    ("written", "favoured"),
+    [([], [4]), ([4], [5]), ([4, 5, 4], [3]), ([4, 6], []), ([4, 6, 4], [3]), ([5, 4, 5], [4])],
+)
 @pytest.mark.parametrize(("strength", "bonus"), [(0.25, 3), (1, -3)])
-def test_the_dial_prices_only_the_words_that_go_on_copying(previous, favoured, strength, bonus):
+def test_the_dial_prices_only_the_word_that_goes_on_copying(written, favoured, strength, bonus):
     model, source = Table(), sentences([4, 5, 4])
     dialled = Dialled(model, strength)
     state = dialled.start(dialled.encode(source), None)
-    _, state = dialled.step(state, torch.tensor([4]))  # END is not possible at first
-    found = dialled.step(state, torch.tensor([previous]))[0].distribution()[0, 0]
-    scores = model.scores[4, 1, previous].clone()
+    for previous in [stylekit.START, *written]:
+        found, state = dialled.step(state, torch.tensor([previous]))
+    scores = model.scores[4, len(written), previous].clone()
     scores[favoured] += bonus
-    assert torch.allclose(found.exp(), scores.softmax(0))
+    assert torch.allclose(found.distribution()[0, 0].exp(), scores.softmax(0))
+
+
+@given(st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=7), min_size=1, max_size=3))
+@pytest.mark.parametrize("beam", [1, 3])
+def test_near_zero_the_dial_makes_any_model_copy_even_words_that_recur(beam, sources):
+    model, settings = Dialled(Table(longest=8), 1e-320), SearchSettings(beam=beam)
+    found = search(model, sentences(*sources), torch.zeros(len(sources)), settings, [])
+    assert [each[0].ids for each in found] == sources
 
 
 def plain_beam(model, first, beam, prune):
