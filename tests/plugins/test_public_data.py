@@ -8,6 +8,7 @@ import re
 import pytest
 from helpers import public_data, succeeds
 
+from stylekit.data.overlap import count_seen, training_fingerprints
 from stylekit.recipe.recipe import read_recipe
 
 BIBLE = "StyleTransferBibleData"
@@ -86,3 +87,14 @@ def test_copying_shakespeare():
     succeeds("score", *arguments, "--out", "copying")
     table = csv.DictReader(io.StringIO(succeeds("compare", "copying", "--format", "csv")))
     assert [float(row["score"]) for row in table] == pytest.approx([21.13] * 2, abs=0.01)
+
+
+def test_shakespeare_without_its_held_out_lines():
+    public_data("Shakespearizing-Modern-English/data/train.modern.nltktok")
+    published = read_recipe("data/shakespeare").load_corpus()
+    corpus = read_recipe("data/shakespeare", ["dataset.drop_seen=true"]).load_corpus()
+    assert (corpus.dev, corpus.test) == (published.dev, published.test)
+    assert (len(published.train), len(corpus.train)) == (18_395, 17_807)
+    held_out = [text for row in [*corpus.dev, *corpus.test] for text in row.texts.values()]
+    assert count_seen(held_out, training_fingerprints(published)) > 100
+    assert count_seen(held_out, training_fingerprints(corpus)) == 0

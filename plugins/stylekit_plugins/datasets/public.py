@@ -67,15 +67,25 @@ class Carlson(stylekit.Dataset):
 
 
 class Shakespeare(stylekit.Dataset):
-    """Modern and original Shakespeare (Xu et al. 2012), as split by Jhamtani et al. (2017)."""
+    """Modern and original Shakespeare (Xu et al. 2012), as split by Jhamtani et al. (2017).
+
+    Short lines recur from play to play. With `drop_seen`, a training pair goes if either side is
+    also a dev or test line, in any case, spacing or punctuation.
+    """
+
+    def __init__(self, *, drop_seen: bool = False) -> None:
+        self.drop_seen = drop_seen
 
     def load(self) -> stylekit.Corpus:
         styles, folder = ["modern", "original"], "Shakespearizing-Modern-English/data"
-        splits = (
+        train, dev, test = (
             pairs(styles, *(lines(f"{folder}/{split}.{style}.nltktok") for style in styles))
             for split in ("train", "valid", "test")
         )
-        return stylekit.Corpus(styles, *splits)
+        if self.drop_seen:
+            held_out = {_letters(text) for row in dev + test for text in row.texts.values()}
+            train = [row for row in train if held_out.isdisjoint(map(_letters, row.texts.values()))]
+        return stylekit.Corpus(styles, train, dev, test)
 
 
 class Yelp(stylekit.Dataset):
