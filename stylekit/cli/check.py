@@ -37,7 +37,7 @@ def command(recipe: str, overrides: tuple[str, ...], no_step: bool, no_kit: bool
     for each in recipes:
         check_recipe(each)
     parent_run(checked)
-    if not no_step:
-        click.echo(printable(f"One training step: {numbers(first_step(checked))}"), err=True)
+    if not no_step and (losses := first_step(checked)):
+        click.echo(printable(f"One training step: {numbers(losses)}"), err=True)
     click.echo(tomli_w.dumps(table), nl=False)
     click.echo("The recipe is valid.", err=True)

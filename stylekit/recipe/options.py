@@ -18,7 +18,6 @@ from stylekit.registry import (
     PluginFile,
     Registry,
     constructor_parameters,
-    describe,
 )
 
 
@@ -106,7 +105,7 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
     except pydantic.PydanticUserError as error:
         raise layer.error(f"A recipe cannot give a value of type {option.annotation}.") from error
     except ValueError as error:
-        raise layer.error(f"Numbers must be finite: {describe(error)}") from error
+        raise layer.error(f"Numbers must be finite, not {value!r}.") from error
     except StylekitError as error:  # from the type's own validator
         raise layer.error(str(error)) from error
     return str(checked) if either else _anchor(checked, layer.folder)

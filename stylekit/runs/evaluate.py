@@ -11,10 +11,10 @@ from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.attention import write_attention
 from stylekit.runs.dial import write_dial
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import MOVABLE, make_manifest, write_record
+from stylekit.runs.record import make_manifest, write_record
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap
-from stylekit.runs.trained import TrainedModel, equipped, plugins_needed
+from stylekit.runs.trained import TrainedModel, equipped, movable, plugins_needed
 
 CHANGEABLE = ("dataset", "metrics", "search", "rerank", "seed", "plugins")
 
@@ -31,14 +31,14 @@ def evaluate_run(
     folder = RunFolder(out)
     with folder.locked():
         folder.check_empty()
-        settings = parse_overrides(overrides)
-        moved = {key: settings.pop(key) for key in MOVABLE if key in settings}
+        settings, places = parse_overrides(overrides), movable(RunFolder(run))
+        moved = {key: settings.pop(key) for key in places if key in settings}
         model = TrainedModel(run, trust_plugins=trust_plugins, device=device, overrides=moved)
         trained = RunFolder(run).read_manifest()
         recipe = (
             model._recipe if dataset is None else _with_data(model._recipe, read_recipe(dataset))
         )
-        recipe = recipe.overridden(settings, only=CHANGEABLE)
+        recipe = recipe.overridden(settings, only=(*CHANGEABLE, *places))
         with plugins_needed(RunFolder(run), trust_plugins):
             table = recipe.to_table("seed", "dataset", "metrics", "search", "rerank")
         scorer, corpus = Scorer(recipe.metrics), recipe.load_corpus()

@@ -29,7 +29,8 @@ MAY_CHANGE = {
     *("train.device", "train.precision", "train.threads"),
 }
 # What a run reads from outside its folder may be elsewhere on another machine.
-MOVABLE = ("tagger.folder", "model.base", "model.encoder.base", "model.style_encoder.base")
+# By convention, a plugin names it in one of these options.
+MOVABLE = ("base", "folder")
 
 
 def make_manifest(
@@ -115,7 +116,7 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         # Data may move: its hashes say whether it is the same.
         moved = {*both, *path_keys(recipe.dataset, "dataset")}
         folders = {*path_keys(recipe.model, "model"), *path_keys(recipe.tokenizer, "tokenizer")}
-        moved |= folders & {*MOVABLE, "tokenizer.base"}
+        moved |= {key for key in folders if key.rpartition(".")[2] in MOVABLE}
         before = read_layer(folder.recipe).value
         if (parent := before["train"]["init_from"]) and not Path(parent).exists():
             moved.add("train.init_from")
@@ -160,6 +161,15 @@ def path_keys(part: Part[Any], table: str) -> Iterator[str]:
             yield from path_keys(value, f"{table}.{key}")
         elif _is_path(value):
             yield f"{table}.{key}"
+
+
+def movable_keys(table: dict[str, Any], within: str) -> Iterator[str]:
+    """The dotted keys of a stored plugin's table, at any depth, that name something outside."""
+    for key, value in table.items():
+        if isinstance(value, dict):
+            yield from movable_keys(value, f"{within}.{key}")
+        elif key in MOVABLE:
+            yield f"{within}.{key}"
 
 
 def _is_path(value: Any) -> bool:

@@ -1,5 +1,6 @@
 """Weights and checkpoints on disk. safetensors holds no code, so loading runs none."""
 
+import textwrap
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -35,5 +36,9 @@ def load_weights(module: nn.Module, tensors: Mapping[str, Tensor], origin: Path)
     try:
         module.load_state_dict(tensors)
     except RuntimeError as error:
-        details = " ".join(str(error).split()[:60])
-        raise StylekitError(f"The weights in {origin} do not fit the model. {details}") from error
+        # torch gives a heading, and then a line for each fault, which may list hundreds of names.
+        fault = textwrap.shorten(str(error).split("\n\t", 1)[-1], 250)
+        raise StylekitError(
+            f"The weights in {origin} do not fit the model. {fault}\n"
+            "The recipe's [model] must have the sizes and the parts of that run's recipe.toml."
+        ) from error

@@ -20,11 +20,11 @@ from stylekit.recipe.options import UnknownPlugin
 from stylekit.recipe.recipe import Recipe, recipe_from
 from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import MOVABLE
+from stylekit.runs.record import movable_keys
 from stylekit.runs.tensors import load_weights, read_tensors
 
-# Anything else would not fit the weights.
-CHANGEABLE = ("search", "rerank", "seed", "plugins", *MOVABLE)
+# Anything else, but the new place of what has moved, would not fit the weights.
+CHANGEABLE = ("search", "rerank", "seed", "plugins")
 
 
 class TrainedModel:
@@ -46,7 +46,8 @@ class TrainedModel:
             )
         if not files.weights.exists():
             raise StylekitError(f"The run in {files.path} is not finished. Use run --resume.")
-        self._recipe = stored_recipe(files, trust_plugins).overridden(overrides, only=CHANGEABLE)
+        changeable = *CHANGEABLE, *movable(files)
+        self._recipe = stored_recipe(files, trust_plugins).overridden(overrides, only=changeable)
         with plugins_needed(files, trust_plugins):
             parts = self._recipe.tokenizer, self._recipe.tagger, self._recipe.model
 
@@ -93,8 +94,7 @@ class TrainedModel:
             corpus = recipe.load_corpus() if recipe.rerank else None
         except StylekitError as error:
             raise StylekitError(
-                f"{error}\nThe rerankers read the training text. To do without one, set "
-                f"rerank.{next(iter(recipe.rerank))} = false."
+                f"{error}\nRerankers are given the training text. {_without_rerankers(recipe)}"
             ) from error
         return equipped(self._alone, recipe, corpus, self.styles, trust_plugins=self._trusted)
 
@@ -138,7 +138,12 @@ def equipped(
 def check_beam(recipe: Recipe) -> None:
     if recipe.rerank and (recipe.search.beam == 1 or recipe.search.sample):
         message = "It chooses among a beam's rewrites. Set search.beam above 1, with no sampling."
-        raise recipe.error("rerank", message)
+        raise recipe.error("rerank", f"{message} {_without_rerankers(recipe)}")
+
+
+def _without_rerankers(recipe: Recipe) -> str:
+    keys = " and ".join(f"rerank.{name}" for name in recipe.rerank)
+    return f"To do without reranking, set {keys} to false."
 
 
 def _partner(run: Path, lead: Rewriter, targets: set[str], trust_plugins: bool) -> Model:
@@ -174,6 +179,13 @@ def plugins_needed(folder: RunFolder, trusted: bool) -> Iterator[None]:
             f"{error}\n{folder.path} has its own copies of local plugins: {', '.join(copies)}. "
             "They are code. If you trust them, add --trust-plugins (trust_plugins=True in Python)."
         ) from error
+
+
+def movable(folder: RunFolder) -> list[str]:
+    """The keys that say where the run's tagger and pretrained networks are."""
+    folder.read_manifest()  # which refuses what is no run folder
+    stored = read_layer(folder.recipe).value
+    return [key for name in ("tagger", "model") for key in movable_keys(stored.get(name, {}), name)]
 
 
 def stored_recipe(folder: RunFolder, trust_plugins: bool) -> Recipe:

@@ -120,6 +120,10 @@ def test_lora_stores_only_what_it_learnt_and_knows_its_base(tiny):
     stored = {k: v for k, v in load_file(run / "model.safetensors").items() if ".network." in k}
     assert all("lora_" in name for name in stored)
     assert any(each.any() for name, each in stored.items() if "lora_B" in name)
+    whole = sets(*overrides, "model.lora=false", f"train.init_from={run}")
+    message = refusal("run", TOY, *whole, "--out", "whole")
+    assert "must have the sizes and the parts" in message
+    assert len(message) < 800
     Path("base").rename("moved")
     assert refusal("transfer", run, "--to", "old").endswith("If it has moved, --set its key.\n")
     succeeds("evaluate", run, "--trust-plugins", "--set", "model.base=moved", "--out", "again")
@@ -160,7 +164,24 @@ def test_a_frozen_encoder_trains_under_our_decoder_with_every_loss(tiny):
     run = stylekit.run(TOY, overrides=[encoder, *QUICK]).folder
     assert not any(".network." in name for name in load_file(run / "model.safetensors"))
     assert "sha256:" in str(json.loads((run / "manifest.json").read_text())["pretrained"])
-    assert stylekit.load(run).transfer(["you gave bread."], "old") != [""]
+    sources = (run / "outputs/test.new-old.source.txt").read_text().splitlines()
+    assert stylekit.load(run).transfer(sources, "old") == stylekit.Result(run).outputs("new-old")
+    assert "both `frozen` and" in refusal(
+        "run", TOY, *sets(encoder, "model.encoder.lora=2"), "--out", "both"
+    )
+
+
+def test_a_base_may_move_however_deep_in_the_model_it_is(tiny):
+    shutil.copytree(tiny(BERT), "base")
+    encoder = "model.refiller.encoder={name='pretrained', base='base', frozen=true}"
+    losses = ["losses.transfer=false", "losses.reconstruction=true", *LIKELIHOOD]
+    overrides = ["model=delete_refill", encoder, *losses, *QUICK]
+    run = stylekit.run(TOY, overrides=overrides).folder
+    before = stylekit.load(run).transfer(["you gave bread."], "old")
+    Path("base").rename("moved")
+    moved = "model.refiller.encoder.base=moved"
+    assert stylekit.load(run, overrides=[moved]).transfer(["you gave bread."], "old") == before
+    stylekit.run(TOY, overrides=[*overrides, moved], resume=True)
 
 
 def test_a_prompt_holds_the_nearest_examples_and_scores_as_the_network_does(tiny):

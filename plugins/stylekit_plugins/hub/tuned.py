@@ -17,6 +17,8 @@ class Tuned(nn.Module):
         self, base: str | Path, kind: str, *, frozen: bool = False, lora: int | None = None
     ) -> None:
         super().__init__()
+        if frozen and lora:
+            raise stylekit.StylekitError(f"{base} cannot be both `frozen` and trained by `lora`.")
         self.base = base
         self.network: Any = load_network(base, kind).requires_grad_(not frozen)
         self.weights = digest(self.network.parameters())
