@@ -97,6 +97,16 @@ def repeatable(threads: int | None) -> Iterator[None]:
 
 
 @contextmanager
+def denormals_flushed() -> Iterator[None]:
+    """A saturated softmax gives numbers under 1e-38, on which a CPU is many times slower."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
     """True fp32. With fewer bits, rounding depends enough on the batch to change words."""
     cudnn: Any = torch.backends.cudnn

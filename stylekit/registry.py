@@ -2,6 +2,7 @@
 
 A class arrives by an entry point, or by `register` in a local plugin file or the user's own
 program. Nothing is imported until it is named, so a broken plugin harms only its own users.
+Any other plugin wins over a built-in of its name, so that a new built-in breaks nobody's recipe.
 """
 
 import hashlib
@@ -10,10 +11,10 @@ import inspect
 import sys
 import traceback
 import types
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.metadata import EntryPoint, entry_points
+from importlib.metadata import Distribution, EntryPoint, entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
@@ -21,6 +22,8 @@ from stylekit.errors import StylekitError, choices
 
 T = TypeVar("T")
 LOCAL_PREFIX = "stylekit_local_"
+BUILT_IN = "built-in"
+Origins = Mapping[str, Mapping[str, str]]  # by kind and name: BUILT_IN, or a package or a file
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,14 @@ class PluginFile:
             ) from error
 
 
+class Scope(list[PluginFile]):
+    """A recipe's plugin files, with the origins that a stored run's names are held to."""
+
+    def __init__(self, files: Iterable[PluginFile], origins: Origins) -> None:
+        super().__init__(files)
+        self.origins = origins
+
+
 class Registry:
     """The plugins of one kind."""
 
@@ -75,7 +86,7 @@ class Registry:
                     for taken, other in self._registered
                     if (taken, _identity(other)) != (name, _identity(plugin))
                 ]
-                self._only(name, [*self._candidates(name, ()), plugin])
+                self._only(name, [*self._outside(name, ()), plugin])
             self._registered.append((name, plugin))
             return plugin
 
@@ -119,6 +130,12 @@ class Registry:
     def _installed(self) -> Any:
         return _entry_points().select(group=f"stylekit.{self.plural}")
 
+    @cached_property
+    def _built_in(self) -> dict[str, EntryPoint]:
+        return {
+            each.name: each for each in self._installed if _source(each).startswith("stylekit ")
+        }
+
     def _visible(self, files: Sequence[PluginFile]) -> list[tuple[str, type]]:
         modules = {file.module for file in files}
         paths = {str(file.path) for file in files}
@@ -130,17 +147,26 @@ class Registry:
             or not (plugin.__module__.startswith(LOCAL_PREFIX) or source_file(plugin) in paths)
         ]
 
-    def _candidates(self, name: str, files: Sequence[PluginFile]) -> list[EntryPoint | type]:
-        registered = [plugin for taken, plugin in self._visible(files) if taken == name]
-        return [*self._installed.select(name=name), *registered]
+    def _outside(self, name: str, files: Sequence[PluginFile]) -> list[EntryPoint | type]:
+        """The plugins of that name that do not come with stylekit."""
+        own = self._built_in.get(name)
+        installed = [each for each in self._installed.select(name=name) if each is not own]
+        return [*installed, *(plugin for taken, plugin in self._visible(files) if taken == name)]
 
     def _find(self, name: str, files: Sequence[PluginFile]) -> EntryPoint | type:
-        candidates = self._candidates(name, files)
-        if not candidates:
+        stored = files.origins.get(self.kind, {}).get(name) if isinstance(files, Scope) else None
+        if stored != BUILT_IN and (outside := self._outside(name, files)):
+            return self._only(name, outside)
+        if name not in self._built_in:
             raise StylekitError(
                 f"There is no {self.kind} called {name!r}. {choices(name, self.names(files))}"
             )
-        return self._only(name, candidates)
+        if stored not in (None, BUILT_IN):
+            raise StylekitError(
+                f"This run's {self.kind} {name!r} is from {stored}, and is not here. The built-in "
+                "of that name is another plugin. Install or register the run's own."
+            )
+        return self._built_in[name]
 
     def _only(self, name: str, candidates: list[EntryPoint | type]) -> EntryPoint | type:
         first = candidates[0]
@@ -177,6 +203,27 @@ class Part(Generic[T]):
 
     def __call__(self, *supplied: Any) -> T:
         return construct(self.plugin, self.label, self.options, *supplied)
+
+
+def built_ins(registry: Registry) -> list[str]:
+    return list(registry._built_in)
+
+
+def origin(part: Part[Any]) -> str:
+    """BUILT_IN, or else the plugin's package or file."""
+    found = part.registry._find(part.name, part.files)
+    return BUILT_IN if found is part.registry._built_in.get(part.name) else _source(found)
+
+
+def rivalry(part: Part[Any]) -> str | None:
+    """Says which is used, if a built-in and another plugin both have the part's name."""
+    outside = part.registry._outside(part.name, part.files)
+    if not (outside and part.name in built_ins(part.registry)):
+        return None
+    theirs = f"The {part.registry.kind} {part.name!r} from {_source(outside[0])}"
+    if origin(part) == BUILT_IN:
+        return f"{theirs} is not used, because the run was made with the built-in one."
+    return f"{theirs} is used in place of the built-in one."
 
 
 def construct(plugin: type[T], label: str, options: Mapping[str, Any], *supplied: Any) -> T:
@@ -250,9 +297,14 @@ def _identity(found: EntryPoint | type) -> tuple[str, str]:
     return found.__module__.partition(".")[0], found.__qualname__
 
 
+@cache
+def _package(distribution: Distribution) -> str:
+    return f"{distribution.name} {distribution.version}"  # each parses a file
+
+
 def _source(found: EntryPoint | type) -> str:
     if isinstance(found, EntryPoint):
-        return f"{found.dist.name} {found.dist.version}" if found.dist else found.module
+        return _package(found.dist) if found.dist else found.module
     return source_file(found) or found.__module__
 
 

@@ -13,11 +13,12 @@ def command(recipe: str, overrides: tuple[str, ...], no_step: bool, no_kit: bool
     import tomli_w
 
     from stylekit.recipe.layers import under
+    from stylekit.recipe.origins import note_rivals
     from stylekit.recipe.recipe import read_recipe
     from stylekit.reporting.console import printable
     from stylekit.reporting.progress import numbers
     from stylekit.testing.kit import check_own_plugins
-    from stylekit.training.checks import check_recipe, parent_run
+    from stylekit.training.checks import check_recipe, continued, parent_run
     from stylekit.training.experiment import first_step
     from stylekit.tuning.settings import Tuning
 
@@ -27,11 +28,13 @@ def command(recipe: str, overrides: tuple[str, ...], no_step: bool, no_kit: bool
         click.echo(tomli_w.dumps(checked.to_table(*checked.sections)), nl=False)
         click.echo("The recipe is valid. It has no model, so extend it to train.", err=True)
         return
+    checked = continued(checked, None)
     table, recipes = checked.to_table(), [checked]
     if under(checked.layers, "tune"):
         tuning = Tuning(checked)
         table["tune"] = tuning.to_table()
         recipes += map(tuning.space.recipe, tuning.space.corners())
+    note_rivals(part for each in recipes for part in each.parts())
     if not no_kit:
         check_own_plugins(recipes)
     for each in recipes:

@@ -8,6 +8,7 @@ import click
 from stylekit.errors import StylekitError
 
 STARTERS = Path(__file__).parent / "starters"
+BENCH = "bible_styles"  # for adjusters
 # How the recipe uses a plugin of each kind.
 TABLES = {
     "model": '[model]\nname = "{name}"\n\n# These read states that only the paper\'s model gives.\n'
@@ -60,8 +61,9 @@ def command(kind: str, name: str, package: bool) -> None:
     names = {"name": name, "module": module, "cls": cls, "plural": registry.plural}
     table = TABLES[registry.kind].format(name=name, kind=registry.kind)
     listed = "" if package else f'plugins = ["{name}.py"]\n'
+    base = BENCH if registry.kind == "adjuster" else "bible_kjv_asv"
     files = {
-        f"{name}.toml": f'extends = "bible_kjv_asv"\n{listed}\n{table}\n',
+        f"{name}.toml": f'extends = "{base}"\n{listed}\n{table}\n',
         f"test_{name}.py": TEST.format(**names),
     }
     if package:  # its entry point takes the decorator's place
@@ -82,3 +84,7 @@ def command(kind: str, name: str, package: bool) -> None:
         click.echo(folder / file)
     install = f"pip install -e ./{name} && " * package
     click.echo(f"Next: {install}stylekit check {folder / name}.toml", err=True)
+    if base == BENCH:
+        rivals = f"--vary model.adjuster={name},zeros,vector,style_matrix --baseline vector"
+        click.echo("Then, to train it beside both controls and the paper's adjuster:", err=True)
+        click.echo(f"stylekit run {folder / name}.toml {rivals}", err=True)

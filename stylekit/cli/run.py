@@ -13,6 +13,7 @@ from stylekit.errors import StylekitError
 @click.option("--out", type=options.FOLDER, help="The run's folder, or the parent of several runs.")
 @click.option("--seeds", metavar="1,2,3", help="A run for each seed.")
 @click.option("--vary", multiple=True, metavar="KEY=A,B", help="A run for each value.")
+@click.option("--baseline", metavar="NAME", help="The recipe or varied value to test against.")
 @click.option("--resume", is_flag=True, help="Start, continue or skip each run, as it needs.")
 def command(
     recipes: tuple[str, ...],
@@ -20,6 +21,7 @@ def command(
     out: Path | None,
     seeds: str | None,
     vary: tuple[str, ...],
+    baseline: str | None,
     resume: bool,
 ) -> None:
     """Train recipes, then rewrite and score their test sets.
@@ -33,16 +35,17 @@ def command(
     from stylekit.reporting.terminal import show_result, show_tables
     from stylekit.runs.folder import RunFolder
     from stylekit.runs.systems import read_systems
-    from stylekit.training.checks import check_recipe
+    from stylekit.training.checks import check_recipe, continued
     from stylekit.training.experiment import check_free
-    from stylekit.training.plan import plan_runs
+    from stylekit.training.plan import baseline_folder, plan_runs
 
     runs = plan_runs(recipes, overrides, seeds, vary, out)
+    against = baseline_folder(runs, baseline) if baseline else None
     if len(runs) == 1:
         show_result(run_recipe(*runs[0], resume))
         return
     for recipe, folder in runs:  # so that a mistake in the last does not wait for the first
-        check_recipe(recipe)
+        check_recipe(continued(recipe, RunFolder(folder) if resume else None))
         check_free(RunFolder(folder), resume)
     done, failed = [], []
     for number, (recipe, folder) in enumerate(runs, 1):
@@ -54,6 +57,7 @@ def command(
                 raise
             failed.append(f"{folder}: {message}")
             click.echo(printable(f"It failed: {message}"), err=True)
-    show_tables(compare(*read_systems(done, None)))
+    chosen = [folder for folder in done if folder.parent == against]
+    show_tables(compare(*read_systems(done, chosen[0] if chosen else None)))
     if failed:
         raise StylekitError("\n  ".join([f"{len(failed)} of {len(runs)} runs failed.", *failed]))

@@ -9,6 +9,7 @@ from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored
 from stylekit.evaluation.significance import LEVEL, interval, over_seeds, p_value
 
 COPY = "copy"
+OWN_NOTES = ("overlap", "heeding")  # these speak of one system, and the others of a metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +110,7 @@ def _table(members: list[tuple[System, str]], baseline: System | None, systems: 
     if len({column.metric for column in columns}) < len(columns):
         verdicts.append("Numbered columns have different signatures, and are not comparable.")
     notes = dict.fromkeys(
-        f"{metric} of {system.name}: {note}" if metric == "overlap" else f"{metric}: {note}"
+        f"{metric} of {system.name}: {note}" if metric in OWN_NOTES else f"{metric}: {note}"
         for system, _ in members
         for metric, note in system.runs[0].notes.items()
     )

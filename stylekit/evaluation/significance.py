@@ -1,6 +1,7 @@
 """Bootstrap intervals and paired tests (Koehn 2004), over test sentences and over seeds."""
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -18,11 +19,17 @@ def resample(
     Stored results rely on that, and on RandomState, whose stream NumPy never changes.
     """
     groups = np.arange(len(statistics)) if groups is None else groups
-    draws, count = np.random.RandomState(12345), groups.max() + 1
-    times = (
-        np.bincount(draws.randint(count, size=count), minlength=count) for _ in range(RESAMPLES)
-    )
+    times = _times_drawn(int(groups.max()) + 1)
     return np.array([total(statistics.repeat(each[groups], axis=0)) for each in times])
+
+
+@lru_cache(maxsize=2)  # every metric, and the copy row, has the same draws
+def _times_drawn(count: int) -> np.ndarray:
+    """[R,count]: how often each resampled test set holds each of the real one's groups."""
+    draws, times = np.random.RandomState(12345), np.empty((RESAMPLES, count), dtype=np.uint8)
+    for row in times:
+        row[:] = np.bincount(draws.randint(count, size=count), minlength=count)
+    return times
 
 
 def over_seeds(runs: Sequence[np.ndarray], stream: int = 0) -> np.ndarray:

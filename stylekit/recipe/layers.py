@@ -13,6 +13,11 @@ _PACKAGED = Path(__file__).parent / "shipped"
 # An editable install has no packaged copy, and uses the checkout's.
 SHIPPED = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "recipes"
 
+# When a shipped recipe's settings change, the edition goes up, and the old file goes to
+# former/EDITION/. A run that was begun with it can then be resumed by the same command.
+EDITION = 2
+FORMER = Path(__file__).parent / "former"
+
 Overrides = Iterable[str] | Mapping[str, Any]
 
 
@@ -75,7 +80,16 @@ def read_layer(path: Path) -> Layer:
         raise StylekitError(f"{path} is not valid TOML: {error}") from error
 
 
-def read_layers(path: Path) -> list[Layer]:
+def _in_edition(path: Path, edition: int) -> Layer:
+    layer = read_layer(path)
+    if path.resolve().is_relative_to(shipped := SHIPPED.resolve()):
+        for number in range(edition, EDITION):
+            if (former := FORMER / str(number) / path.resolve().relative_to(shipped)).exists():
+                return replace(layer, value=read_layer(former).value)
+    return layer
+
+
+def read_layers(path: Path, edition: int = EDITION) -> list[Layer]:
     """The file after its ancestors, earliest first.
 
     An ancestor of two parents counts once, so that it cannot undo what the first parent changed.
@@ -87,7 +101,7 @@ def read_layers(path: Path) -> list[Layer]:
         if identity in descendants:
             circle = " -> ".join(str(step) for step in (*descendants, identity))
             raise StylekitError(f"Recipes extend each other in a circle: {circle}")
-        layer = read_layer(file)
+        layer = _in_edition(file, edition)
         for extends in under([layer], "extends"):
             for name in extends.strings():
                 try:

@@ -1,7 +1,7 @@
 """A whole recipe, checked, with every default filled in."""
 
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +11,7 @@ from stylekit import registry
 from stylekit.data.corpus import Corpus
 from stylekit.errors import StylekitError, choices
 from stylekit.recipe.layers import (
+    EDITION,
     Layer,
     Overrides,
     Patch,
@@ -31,7 +32,7 @@ from stylekit.recipe.options import (
     to_toml,
 )
 from stylekit.recipe.settings import LossSettings, RerankSettings, SearchSettings, TrainSettings
-from stylekit.registry import Part, PluginFile, Registry
+from stylekit.registry import Origins, Part, PluginFile, Registry, Scope
 
 if TYPE_CHECKING:
     from stylekit.contracts.dataset import Dataset
@@ -56,6 +57,13 @@ class Recipe:
     name: str
     layers: Sequence[Layer]
     files: Sequence[PluginFile]
+    origins: Origins = field(default_factory=dict)  # of a stored run's plugins
+    path: Path | None = None  # the file that it was read from
+    edition: int = EDITION  # of the shipped recipes among its layers
+
+    @property
+    def scope(self) -> Scope:
+        return Scope(self.files, self.origins)
 
     @property
     def seed(self) -> int:
@@ -74,7 +82,7 @@ class Recipe:
         if not (model and (own := model.plugin.own_tokenizer(model.options))):
             return self._part(registry.tokenizers, "word")
         later = under(self.layers[naming[-1] :], "tokenizer")
-        if later and to_toml(read_part(registry.tokenizers, later, own, self.files)) != to_toml(
+        if later and to_toml(read_part(registry.tokenizers, later, own, self.scope)) != to_toml(
             own
         ):
             raise later[-1].error(f"The model {model.name!r} brings its own. Remove this.")
@@ -97,10 +105,10 @@ class Recipe:
             settings = LossSettings(**read_options(LossSettings, tables, reserved=keys))
             if settings.weight:
                 losses[name] = self._keyed_part(registry.losses, name, tables, shared), settings
-            elif name not in (valid := registry.losses.names(self.files)):
+            elif name not in (valid := registry.losses.names(self.scope)):
                 raise tables[-1].error(f"There is no loss called {name!r}. {choices(name, valid)}")
             elif set(keys) - set(shared):  # a misspelt key would otherwise wait for its weight
-                plugin = find_plugin(registry.losses, name, tables[0], self.files)
+                plugin = find_plugin(registry.losses, name, tables[0], self.scope)
                 check_keys(tables, [*shared, *options_of(plugin)])
         return losses
 
@@ -151,6 +159,25 @@ class Recipe:
         """Such a recipe serves `score`, `evaluate` and `prepare`, and others extend it."""
         return not {"model", "losses"} & set(self.sections)
 
+    def parts(self, *sections: str) -> list[Part[Any]]:
+        """Every plugin in the given sections, or in all of them. An inner one comes first."""
+        top: list[Part[Any]] = []
+        for section in sections or SECTIONS:
+            if section in ("dataset", "tokenizer", "tagger", "model"):
+                top.append(getattr(self, section))
+            elif section == "metrics":
+                top += self.metrics.values()
+            elif section in ("losses", "rerank"):
+                top += [part for part, _ in getattr(self, section).values()]
+        return list(_with_nested(top))
+
+    def in_edition(self, edition: int) -> "Recipe":
+        """With each shipped recipe among its files as that edition had it."""
+        if self.path is None or edition >= self.edition:
+            return self
+        added = self.layers[len(read_layers(self.path, self.edition)) :]
+        return replace(self, layers=[*read_layers(self.path, edition), *added], edition=edition)
+
     def load_corpus(self) -> Corpus:
         dataset = self.dataset
         if not isinstance(corpus := dataset().load(), Corpus):
@@ -197,7 +224,7 @@ class Recipe:
         layers = under(self.layers, kind.kind)
         if not (layers or default):
             raise self.error(kind.kind, f"The recipe needs a [{kind.kind}] table with a name.")
-        return read_part(kind, layers, Part(kind, default) if default else None, self.files)
+        return read_part(kind, layers, Part(kind, default) if default else None, self.scope)
 
     def _tables(self, section: str, kind: Registry) -> dict[str, list[Layer]]:
         """The layers of each loss or metric that has not been removed by `false`."""
@@ -207,7 +234,7 @@ class Recipe:
             for name in layer.value:
                 entry = layer[name]
                 if entry.value is False:
-                    if name not in (valid := [*tables, *kind.names(self.files)]):
+                    if name not in (valid := [*tables, *kind.names(self.scope)]):
                         raise entry.error(f"Unknown {kind.kind}. {choices(name, valid)}")
                     tables.pop(name, None)
                     continue
@@ -219,20 +246,27 @@ class Recipe:
     def _keyed_part(
         self, kind: Registry, name: str, tables: list[Layer], reserved: Iterable[str] = ()
     ) -> Part[Any]:
-        plugin = find_plugin(kind, name, tables[0], self.files)
-        return Part(kind, name, read_options(plugin, tables, self.files, reserved), self.files)
+        plugin = find_plugin(kind, name, tables[0], self.scope)
+        return Part(kind, name, read_options(plugin, tables, self.scope, reserved), self.scope)
 
 
 def read_recipe(name: str | Path, overrides: Overrides = ()) -> Recipe:
     """Reads a recipe by its path or shipped name, and runs its local plugin files."""
     path = find_recipe(name)
-    return recipe_from(path.stem, read_layers(path)).overridden(overrides)
+    return replace(recipe_from(path.stem, read_layers(path)), path=path).overridden(overrides)
 
 
 def recipe_from(name: str, layers: Sequence[Layer]) -> Recipe:
     for layer in layers:
         check_keys([layer], [*KEYS, "extends"])
     return Recipe(name, layers, _load_plugin_files(layers))
+
+
+def _with_nested(values: Iterable[Any]) -> Iterator[Part[Any]]:
+    for value in values:
+        if isinstance(value, Part):
+            yield from _with_nested(value.options.values())
+            yield value
 
 
 def _load_plugin_files(layers: Sequence[Layer]) -> list[PluginFile]:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,6 +44,11 @@ def write_comparison(tables: Sequence[Table], path: Path) -> None:
 
 
 def render(template: str, **values: Any) -> str:
+    return _templates().get_template(template).render(**values)
+
+
+@cache
+def _templates() -> Any:
     import jinja2
 
     templates = jinja2.Environment(
@@ -52,7 +58,7 @@ def render(template: str, **values: Any) -> str:
         lstrip_blocks=True,
     )
     templates.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
-    return templates.get_template(template).render(**values)
+    return templates
 
 
 def _render(title: str, tables: Sequence[Table], **run: Any) -> str:

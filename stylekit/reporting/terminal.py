@@ -53,6 +53,10 @@ def show_result(result: Result) -> None:
         kept = f"Weights of step {training['best_step']} of {training['steps']}"
         dev = numbers(training["dev"], digits=2)
         console.print(f"{kept}: greedy dev {dev}  {numbers(training['statistics'])}".rstrip())
+        if (heeds := training.get("heeds_style")) is not None:
+            console.print(
+                f"The output depends on the style asked for in {heeds:.0f}% of dev sentences."
+            )
     console.print(printable(f"Saved in {result.folder}, with report.html."), soft_wrap=True)
 
 

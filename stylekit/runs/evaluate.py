@@ -7,6 +7,7 @@ from stylekit.data.corpus import Direction
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer
 from stylekit.recipe.layers import Layer, Overrides, parse_overrides, read_layer, under
+from stylekit.recipe.origins import note_rivals
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.attention import write_attention
 from stylekit.runs.dial import write_dial
@@ -41,6 +42,7 @@ def evaluate_run(
         recipe = recipe.overridden(settings, only=(*CHANGEABLE, *places))
         with plugins_needed(RunFolder(run), trust_plugins):
             table = recipe.to_table("seed", "dataset", "metrics", "search", "rerank")
+        note_rivals(used := recipe.parts("dataset", "metrics", "rerank"))
         scorer, corpus = Scorer(recipe.metrics), recipe.load_corpus()
         known = [Direction(*pair) for pair in trained["directions"]]
         # A source style that the model never saw is fair: it is told only the target.
@@ -62,9 +64,9 @@ def evaluate_run(
         rewrites = rewriter.rewrite_tasks(tasks, recipe.search)
         evaluation = with_overlap(scorer.evaluate(rewrites), [run, *(recipe.search.ensemble or ())])
 
-        manifest = make_manifest(
-            recipe, corpus, [task.direction for task in tasks], "evaluate", split
-        )
+        used += recipe.parts("tokenizer", "tagger", "model")
+        scored = [task.direction for task in tasks]
+        manifest = make_manifest(recipe, corpus, scored, used, "evaluate", split)
         # What was trained, so that `compare` can tell models apart and join their seeds.
         table = read_layer(RunFolder(run).recipe).value | table
         write_record(

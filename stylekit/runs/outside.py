@@ -11,6 +11,7 @@ from stylekit.data.text import read_aligned
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.scoring import Evaluation, Scorer
 from stylekit.recipe.layers import Layer, Overrides, under
+from stylekit.recipe.origins import note_rivals
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import make_manifest, write_record
@@ -47,6 +48,8 @@ def score_files(
     scorer = Scorer({key: parts[key] for key in (*metrics, *parts) if key in parts})
     if not parts:
         raise StylekitError("No metric is left to score with. Name one with --metric.")
+    sections = ["dataset", "metrics"] if dataset else ["metrics"]
+    note_rivals(used := recipe.parts(*sections))
     corpus = recipe.load_corpus() if dataset else None
     rewrites = [_read(files, corpus) for files in given]
     for task, _ in rewrites:
@@ -61,12 +64,9 @@ def score_files(
         folder = RunFolder(out)
         with folder.locked():
             folder.check_empty()
-            manifest = make_manifest(
-                recipe, corpus, [task.direction for task, _ in rewrites], "score"
-            )
-            write_record(
-                folder, manifest, recipe, recipe.to_table(*["dataset"] * bool(dataset), "metrics")
-            )
+            directions = [task.direction for task, _ in rewrites]
+            manifest = make_manifest(recipe, corpus, directions, used, "score")
+            write_record(folder, manifest, recipe, recipe.to_table(*sections))
             write_result(folder, evaluation)
     return evaluation
 

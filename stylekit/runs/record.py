@@ -3,7 +3,7 @@
 import hashlib
 import platform
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -14,10 +14,12 @@ from stylekit.contracts.model import Model
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import write_json, write_whole
 from stylekit.errors import StylekitError
-from stylekit.recipe.layers import Layer, read_layer
-from stylekit.recipe.recipe import SECTIONS, Recipe
-from stylekit.registry import REGISTRIES, Part, PluginFile
+from stylekit.recipe.layers import read_layer
+from stylekit.recipe.origins import origins_of
+from stylekit.recipe.recipe import Recipe
+from stylekit.registry import REGISTRIES, Part
 from stylekit.runs.folder import FORMAT, RunFolder
+from stylekit.runs.upgrades import with_new_defaults
 
 PACKAGES = (
     *("stylekit", "torch", "numpy", "sacrebleu", "regex", "textblob", "nltk", "stanza"),
@@ -37,10 +39,11 @@ def make_manifest(
     recipe: Recipe,
     corpus: Corpus | None,
     directions: Sequence[Direction],
+    parts: Sequence[Part[Any]],
     kind: str = "run",
     split: str = "test",
 ) -> dict[str, Any]:
-    """`kind` is the command that writes the folder, and `split` the one that it scores."""
+    """`kind` is the command that writes the folder, `split` what it scores, `parts` its plugins."""
     copies = _plugin_copies(recipe)
     return {
         "format": FORMAT,
@@ -52,10 +55,13 @@ def make_manifest(
         "split": split,
         "data": corpus.hashes() if corpus else {},
         "plugins": {copy: file.sha256 for copy, file in zip(copies, recipe.files, strict=True)},
+        "origins": origins_of(parts),
+        "edition": recipe.edition,
         "versions": package_versions(),
     }
 
 
+@cache
 def package_versions() -> dict[str, str]:
     """Python, the libraries that results depend on, and every package that offers a plugin."""
     versions = {"python": platform.python_version()}
@@ -120,18 +126,9 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         before = read_layer(folder.recipe).value
         if (parent := before["train"]["init_from"]) and not Path(parent).exists():
             moved.add("train.init_from")
-        before = with_new_defaults(before, recipe.files)
+        before = with_new_defaults(before, recipe.scope)
         differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
     refuse_changes(folder.path, "run", differences)
-
-
-def with_new_defaults(stored: dict[str, Any], files: Sequence[PluginFile]) -> dict[str, Any]:
-    """A stored recipe, with the keys that stylekit or a plugin has gained since it was written."""
-    recipe, filled = Recipe("", [Layer(stored, "", Path.cwd())], files), dict(stored)
-    for section in set(SECTIONS) - {"plugins"}:
-        with suppress(StylekitError):  # what no longer reads is compared as it stands
-            filled |= recipe.to_table(section)
-    return filled
 
 
 def refuse_changes(folder: Path, kind: str, differences: Sequence[str]) -> None:

@@ -53,7 +53,11 @@ class Result:
 
     @property
     def training(self) -> dict[str, Any]:
-        """The steps taken, the kept weights' step and dev score, and the model's statistics."""
+        """The steps taken, the kept weights' step and dev score, and the model's statistics.
+
+        If the run writes several styles, "heeds_style" is the percentage of dev sentences whose
+        rewrite depends on which is asked for.
+        """
         return self._metrics.get("training", {})
 
     def outputs(self, direction: str) -> list[str]:

@@ -4,14 +4,18 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
+from functools import reduce
+from operator import getitem
 from pathlib import Path
 
 from stylekit.errors import StylekitError
 from stylekit.evaluation.comparison import COPY, System
 from stylekit.recipe.layers import read_layer
+from stylekit.registry import BUILT_IN, REGISTRIES, Scope, built_ins
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import MAY_CHANGE
+from stylekit.runs.record import MAY_CHANGE, movable_keys
 from stylekit.runs.result import Result
+from stylekit.runs.upgrades import stored_origins, with_new_defaults
 
 log = logging.getLogger(__name__)
 
@@ -65,14 +69,25 @@ def read_systems(
 
 
 def _identity(result: Result) -> str:
-    recipe = read_layer(result._files.recipe).value
-    for key in ("seed", *MAY_CHANGE):
-        section, _, name = key.rpartition(".")
-        (recipe.get(section, {}) if section else recipe).pop(name, None)
-    recipe.pop("dataset", None)  # it may have moved, and the hashes say what it held
-    manifest = result._manifest
+    """What the seeds of one system share, whichever release or machine they were run on."""
+    manifest, stored = result._manifest, read_layer(result._files.recipe).value
+    origins = stored_origins(manifest, stored)
+    recipe = with_new_defaults(stored, Scope([], origins))
+    # Data and pretrained networks may have moved, and their hashes say what they held.
+    networks = sorted(manifest.get("pretrained", {}).values())
+    moved = [key for key in movable_keys(recipe, "") if networks and key.endswith(".base")]
+    for key in ("seed", "dataset", *MAY_CHANGE, *moved):
+        *tables, name = key.lstrip(".").split(".")
+        reduce(getitem, tables, recipe).pop(name, None)
     facts = [
         manifest.get(key) for key in ("kind", "name", "split", "data", "trained_on", "plugins")
     ]
+    in_place_of_built_ins = [
+        (each.kind, name)
+        for each in REGISTRIES
+        for name in built_ins(each)
+        if origins.get(each.kind, {}).get(name, BUILT_IN) != BUILT_IN
+    ]
     tests = [scored.task.identity() for scored in result._evaluation.directions.values()]
-    return json.dumps([recipe, facts, tests, result.signatures], sort_keys=True)
+    identity = [recipe, networks, in_place_of_built_ins, facts, tests, result.signatures]
+    return json.dumps(identity, sort_keys=True)

@@ -22,6 +22,7 @@ from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import movable_keys
 from stylekit.runs.tensors import load_weights, read_tensors
+from stylekit.runs.upgrades import stored_origins
 
 # Anything else, but the new place of what has moved, would not fit the weights.
 CHANGEABLE = ("search", "rerank", "seed", "plugins")
@@ -197,4 +198,5 @@ def stored_recipe(folder: RunFolder, trust_plugins: bool) -> Recipe:
         digest = hashlib.sha256((folder.path / copy).read_bytes()).hexdigest()
         if digest != manifest["plugins"][copy]:
             raise StylekitError(f"{folder.path / copy} has changed since the run was trained.")
-    return recipe_from(manifest["name"], [layer])
+    origins = stored_origins(manifest, layer.value)
+    return replace(recipe_from(manifest["name"], [layer]), origins=origins)

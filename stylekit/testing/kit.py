@@ -1,7 +1,7 @@
 """Finding a plugin's kind, and running that kind's checks."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any
 
@@ -11,7 +11,7 @@ from stylekit.errors import StylekitError
 from stylekit.hardware import forked_random_state, seed_everything
 from stylekit.recipe.options import options_of
 from stylekit.recipe.recipe import Recipe
-from stylekit.registry import REGISTRIES, Part, construct, describe, source_file
+from stylekit.registry import BUILT_IN, REGISTRIES, Part, construct, describe, origin, source_file
 from stylekit.testing import networks, parts, text
 from stylekit.testing.faults import Fault
 from stylekit.training.rehearsal import STAND_IN
@@ -49,14 +49,16 @@ def check_own_plugins(recipes: Iterable[Recipe]) -> None:
     """Checks each plugin that does not come with stylekit once, as a recipe first uses it."""
     seen = set()
     for recipe in recipes:
-        top: list[Any] = [recipe.dataset, recipe.tokenizer, recipe.tagger, recipe.model]
-        top += [*recipe.metrics.values(), *(part for part, _ in recipe.losses.values())]
-        for part in _with_nested(top):
-            if not (part.label in seen or part.plugin.__module__.startswith("stylekit_plugins.")):
-                seen.add(part.label)
-                kind = part.registry.kind
+        for part in recipe.parts("dataset", "tokenizer", "tagger", "model", "metrics", "losses"):
+            if part.label in seen:
+                continue
+            seen.add(part.label)
+            kind = part.registry.kind
+            if origin(part) != BUILT_IN:
                 _run(part.plugin, part.label, partial(CHECKS[kind], part, *_setting(part, recipe)))
                 log.info("%s keeps its contract.", part.label)
+            elif kind == "adjuster":
+                _run(part.plugin, part.label, partial(parts.warn_if_styleless, part))
 
 
 def _setting(part: Part[Any], recipe: Recipe) -> list[Any]:
@@ -70,13 +72,6 @@ def _setting(part: Part[Any], recipe: Recipe) -> list[Any]:
     if kind == "metric":  # it may know its styles by name
         return [recipe.load_corpus()]
     return [recipe.model] if kind == "loss" else []
-
-
-def _with_nested(values: list[Any]) -> Iterator[Part[Any]]:
-    for value in values:
-        if isinstance(value, Part):
-            yield from _with_nested(list(value.options.values()))
-            yield value
 
 
 def _run(plugin: type, label: str, checks: Callable[[], None]) -> None:

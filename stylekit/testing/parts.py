@@ -1,5 +1,6 @@
 """Checks of a model's parts: encoders, style adjusters and decoders."""
 
+import logging
 from collections.abc import Callable
 
 import torch
@@ -34,6 +35,8 @@ NEIGHBOURS = (
 ROWS_FIRST = "Each tensor of its state must have a row for each sentence, as [B,...]."
 FUTURE = "A position reads later words. It may read only `previous` up to itself."
 
+log = logging.getLogger(__name__)
+
 
 def check_encoder(build: Callable[[Sizes], Encoder], sizes: Sizes = SIZES) -> None:
     encoder, inputs = stirred(build(sizes)), torch.randn(B, S, sizes.features)
@@ -67,6 +70,22 @@ def check_adjuster(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES
     )
     if (weights := adjuster.attention_weights(states, MASK, previous, style)) is not None:
         require_shape(weights, "The result of `attention_weights`", "B,T,S", [B, T, S])
+    warn_if_styleless(build, sizes)
+
+
+def warn_if_styleless(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES) -> None:
+    """It breaks no contract, and a control does it on purpose."""
+    adjuster, states = stirred(build(sizes)), torch.randn(B, S, sizes.hidden)
+    previous = torch.randn(B, T, sizes.embedding)
+    first, *others = (
+        adjuster(states, MASK, previous, torch.full([B], style)) for style in range(sizes.styles)
+    )
+    if all(torch.allclose(first, other) for other in others):
+        log.warning(
+            "The output of the adjuster %s does not depend on the style. "
+            "A model that it steers cannot tell which style to write.",
+            type(adjuster).__name__,
+        )
 
 
 def check_decoder(build: Callable[[Sizes], Decoder], sizes: Sizes = SIZES) -> None:

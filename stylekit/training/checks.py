@@ -1,6 +1,7 @@
 """Finding a recipe's mistakes early: most before any data is read, and all before training."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from stylekit.contracts.model import Model
 from stylekit.data.corpus import Corpus, Direction, Task
@@ -13,7 +14,20 @@ from stylekit.recipe.layers import read_layer
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.trained import check_beam
+from stylekit.runs.upgrades import as_begun
 from stylekit.training.rehearsal import STAND_IN, rehearse
+
+
+def continued(recipe: Recipe, resumed: RunFolder | None) -> Recipe:
+    """The recipe as the run that it resumes knew it, or else the run that it starts from."""
+    if resumed and resumed.manifest.exists() and resumed.recipe.exists():
+        return as_begun(recipe, resumed.read_manifest(), read_layer(resumed.recipe).value)
+    if (path := recipe.train.init_from) and (parent := RunFolder(path)).weights.exists():
+        recipe = as_begun(recipe, parent.read_manifest(), read_layer(parent.recipe).value)
+        # Only what its weights and vocabularies were made with binds this run.
+        free = "dataset", "loss", "metric"
+        return replace(recipe, origins={k: v for k, v in recipe.origins.items() if k not in free})
+    return recipe
 
 
 def check_recipe(recipe: Recipe) -> None:

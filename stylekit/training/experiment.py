@@ -17,18 +17,20 @@ from stylekit.decoding.segments import usual_length
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer
 from stylekit.hardware import choose_device, choose_precision, repeatable, seed_everything
+from stylekit.recipe.origins import note_rivals
 from stylekit.recipe.recipe import Recipe
 from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.attention import write_attention
 from stylekit.runs.dial import write_dial
 from stylekit.runs.folder import RunFolder
+from stylekit.runs.heeding import heeds_style, with_heeding
 from stylekit.runs.record import check_same_run, loss_files, make_manifest, revisions, write_record
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap, write_seen
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
 from stylekit.runs.trained import equipped
 from stylekit.training.budget import planned_steps
-from stylekit.training.checks import check_recipe, dev_metric, learns, parent_run
+from stylekit.training.checks import check_recipe, continued, dev_metric, learns, parent_run
 from stylekit.training.learner import Learner
 from stylekit.training.loop import DevScore, Loop, Monitor, Position
 from stylekit.training.preparation import Prepared, prepare_run
@@ -37,8 +39,10 @@ log = logging.getLogger(__name__)
 
 
 def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) -> Result:
-    check_recipe(recipe)
     folder = RunFolder(out)
+    recipe = continued(recipe, folder if resume else None)
+    check_recipe(recipe)
+    note_rivals(recipe.parts())
     with folder.locked(), repeatable(recipe.train.threads):
         check_free(folder, resume)
         seed_everything(recipe.seed)
@@ -149,7 +153,7 @@ class Experiment:
             log.info("Training for %d steps on %s in %s.", steps, self.device, self.precision)
             if self.parent is folder and (began := folder.read_manifest()["machine"]) != machine:
                 log.warning("The run began on %s. It may end unlike an unbroken one.", began)
-        manifest = make_manifest(recipe, self.corpus, self.directions)
+        manifest = make_manifest(recipe, self.corpus, self.directions, recipe.parts())
         manifest["pretrained"] = revisions(self.learner.model)
         usual = self.rewriter.usual_length
         manifest |= {"usual_length": usual, "machine": machine, "files": loss_files(recipe)}
@@ -183,6 +187,9 @@ class Experiment:
         }
         runs = [folder.path, *(self.recipe.search.ensemble or ())]
         evaluation = with_overlap(self.scorer.evaluate(rewrites, self.headline), runs)
+        if len(targets := list(dict.fromkeys(each.target for each in self.directions))) > 1:
+            heeds = heeds_style(self.rewriter, self.dev, targets, self.recipe.search)
+            training["heeds_style"], evaluation = heeds, with_heeding(evaluation, heeds)
         write_result(folder, evaluation, training=training)
 
     def dev_scores(

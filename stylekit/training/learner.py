@@ -11,7 +11,7 @@ from stylekit.contracts.loss import Loss
 from stylekit.contracts.model import Model
 from stylekit.data.batches import Batch
 from stylekit.errors import StylekitError
-from stylekit.hardware import keep_recurrent_in_fp32
+from stylekit.hardware import denormals_flushed, keep_recurrent_in_fp32
 from stylekit.recipe.settings import LossSettings, TrainSettings
 from stylekit.runs.tensors import load_weights
 from stylekit.training.step import NoPairs, SharedStep
@@ -54,6 +54,7 @@ class Learner:
             return self.settings.learning_rate * left
         return self.settings.learning_rate
 
+    @denormals_flushed()
     def learn(self, number: int, batch: Batch) -> dict[str, Tensor]:
         """Takes one step. Returns each loss, unweighted, and the gradient's norm."""
         self.modules.train()

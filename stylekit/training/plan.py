@@ -50,6 +50,18 @@ def plan_runs(
     return planned
 
 
+def baseline_folder(runs: Sequence[tuple[Recipe, Path]], name: str) -> Path:
+    """The parent of one system's runs. `name` is the system's, or a part that only it has."""
+    systems = {recipe.name: folder.parent for recipe, folder in runs}
+    parts = {each: [each, *re.split("[,=]", each), *each.split(",")] for each in systems}
+    found = [each for each in systems if name in parts[each]]
+    if len(found) > 1:  # a recipe and its own adjuster often share a name
+        found = [each for each in found if each == name or each.endswith(f"={name}")]
+    if len(found) != 1:
+        raise StylekitError(f"--baseline {name}: Name one of the systems: {'; '.join(systems)}.")
+    return systems[found[0]]
+
+
 def _named(recipes: Sequence[str]) -> dict[str, Path]:
     """A recipe goes by its file's name, after its folder's if another has the same."""
     paths = list({path.resolve(): path for path in map(find_recipe, recipes)}.values())

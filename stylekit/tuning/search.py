@@ -15,11 +15,14 @@ from stylekit.api import run_recipe
 from stylekit.data.corpus import Corpus
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
+from stylekit.recipe.layers import Layer, under
+from stylekit.recipe.origins import note_rivals, origins_of
 from stylekit.recipe.recipe import SECTIONS, Recipe
-from stylekit.runs.folder import RunFolder
+from stylekit.runs.folder import RunFolder, read_versioned
 from stylekit.runs.record import MAY_CHANGE, loss_files, path_keys, write_record
 from stylekit.runs.result import Result
-from stylekit.training.checks import check_recipe, chosen_directions
+from stylekit.runs.upgrades import as_begun
+from stylekit.training.checks import check_recipe, chosen_directions, continued
 from stylekit.tuning.cluster import allocation, connected
 from stylekit.tuning.proposals import Proposals
 from stylekit.tuning.report import write_csv, write_summary
@@ -37,6 +40,10 @@ log = logging.getLogger(__name__)
 
 
 def run_search(recipe: Recipe, out: Path, address: str | None, resume: bool) -> Result:
+    if resume and (out / LEDGER).exists():
+        recipe = resumed(recipe, read_versioned(out / LEDGER))
+    else:
+        recipe = continued(recipe, None)
     check_recipe(recipe)
     for key in Tuning(recipe).space.dimensions:  # which finds mistakes before any data is read
         if key.startswith(RULERS):
@@ -53,6 +60,15 @@ def run_search(recipe: Recipe, out: Path, address: str | None, resume: bool) -> 
         return Search(recipe, out, address).run()
 
 
+def resumed(recipe: Recipe, stored: dict[str, Any]) -> Recipe:
+    """The recipe as a stored search knew it. That includes its `grace`, if left to the default."""
+    recipe = as_begun(recipe, stored, stored["search"])
+    grace = Layer({"tune": {"grace": stored["search"]["tune"]["grace"]}}, LEDGER, Path.cwd())
+    if under(under(recipe.layers, "tune"), "grace"):
+        return recipe
+    return replace(recipe, layers=[*recipe.layers, grace])
+
+
 class Search:
     def __init__(self, recipe: Recipe, out: Path, address: str | None) -> None:
         self.recipe, self.out, self.address = recipe, out, address
@@ -66,7 +82,9 @@ class Search:
         }
         moved = {*path_keys(recipe.dataset, "dataset"), *loss_files(recipe)}
         free = (MAY_CHANGE - {"train.max_minutes"}) | TUNE_MAY_CHANGE | moved
-        self.ledger = ledger = Ledger(out / LEDGER, identity, free, recipe.files)
+        corners = map(tuning.space.recipe, tuning.space.corners())
+        note_rivals(parts := [part for each in corners for part in each.parts()])
+        self.ledger = ledger = Ledger(out / LEDGER, identity, free, recipe, origins_of(parts))
         ledger.storage = ledger.storage or f"{recipe.name}-{uuid.uuid4().hex[:8]}"
         shared = tuning.settings.storage
         self.storage = Storage(shared / ledger.storage if shared else out.resolve() / "trials")
@@ -154,6 +172,8 @@ class Search:
         return {
             "name": f"{self.recipe.name}-{trial.name}",
             "recipe": table | recipe.to_table("dataset"),
+            "origins": origins_of(recipe.parts()),  # a worker may lack one, and have its namesake
+            "edition": recipe.edition,
             "data": str(self._prepare(recipe)),
             "run": str(self.storage.run(trial).path),
         }

@@ -26,7 +26,7 @@ class TuneSettings:
     algorithm: Literal["optuna", "random", "grid"] = "optuna"
     objective: str | None = None
     asha: bool = True
-    grace: Annotated[float, Field(gt=0, lt=1)] = 0.25
+    grace: Annotated[float, Field(gt=0, lt=1)] = 0.5
     reduction: Annotated[float, Field(gt=1)] = 2.0
     concurrent: PositiveInt | None = None
     storage: Path | None = None

@@ -1,14 +1,15 @@
 """What is known of each trial. It is all in search.json, so a search resumes from that alone."""
 
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from stylekit.data.files import write_json
-from stylekit.registry import PluginFile
+from stylekit.recipe.recipe import Recipe
+from stylekit.registry import Origins
 from stylekit.runs.folder import FORMAT, read_versioned
-from stylekit.runs.record import changed_keys, refuse_changes, with_new_defaults
+from stylekit.runs.record import changed_keys, refuse_changes
+from stylekit.runs.upgrades import with_new_defaults
 from stylekit.tuning.settings import Objective
 from stylekit.tuning.space import Point
 
@@ -39,10 +40,12 @@ class Ledger:
         path: Path,
         identity: dict[str, Any],
         may_change: set[str],
-        files: Sequence[PluginFile] = (),
+        recipe: Recipe,
+        origins: Origins,
     ) -> None:
         """`identity` is what a resumed search must share with the stored one."""
         self.path, self.identity = path, identity
+        self.made_with = {"edition": recipe.edition, "origins": origins}
         self.trials: list[Trial] = []
         self.storage = ""  # the name of this search's own folder in the shared storage
         if not path.exists():
@@ -50,14 +53,14 @@ class Ledger:
         stored = read_versioned(path)
         if not any(trial["status"] == "done" for trial in stored["trials"]):
             may_change = may_change | {"tune.storage"}  # it holds no winner yet
-        before, now = (with_new_defaults(each, files) for each in (stored["search"], identity))
+        before, now = (with_new_defaults(x, recipe.scope) for x in (stored["search"], identity))
         changes = list(changed_keys(before, now, may_change))
         refuse_changes(path.parent, "search", changes)
         self.trials, self.storage = [Trial(**each) for each in stored["trials"]], stored["storage"]
 
     def save(self) -> None:
         content = {"format": FORMAT, "search": self.identity, "storage": self.storage}
-        write_json(self.path, content | {"trials": [asdict(trial) for trial in self.trials]})
+        write_json(self.path, content | self.made_with | {"trials": [*map(asdict, self.trials)]})
 
     def ranked(self, objective: Objective) -> list[Trial]:
         """The trials that trained to the end, best first."""

@@ -62,7 +62,8 @@ def run_trial(
     try:
         for file in files:
             file.load()
-        recipe = Recipe(job["name"], [Layer(job["recipe"], job["name"], folder.path)], files)
+        layers = [Layer(job["recipe"], job["name"], folder.path)]
+        recipe = Recipe(job["name"], layers, files, job["origins"], edition=job["edition"])
         news = _train(recipe, Path(job["data"]), folder, objective)
     except Exception as error:
         if folder.path.exists():

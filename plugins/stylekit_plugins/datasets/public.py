@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Literal, get_args
 
+from pydantic import PositiveInt
+
 import stylekit
 
 REPOSITORIES = {
@@ -13,6 +15,7 @@ REPOSITORIES = {
 }
 SERVER = "https://raw.githubusercontent.com"
 Pair = Literal["kjv-asv", "bbe-asv", "ylt-bbe"]
+SPLITS = ("Train", "Dev", "Test")  # as Carlson names them
 CHECKSUMS = Path(__file__).with_suffix(".sha256")
 
 
@@ -43,20 +46,25 @@ class Carlson(stylekit.Dataset):
         self.styles, self.others = pair.split("-"), others
 
     def load(self) -> stylekit.Corpus:
-        train, dev, test = map(self._split, ("Train", "Dev", "Test"))
+        train, dev, test = map(self._split, SPLITS)
         if not self.others:
             return stylekit.Corpus(self.styles, train, dev, test)
-        verses, styles = [dict(row.texts) for row in train], list(self.styles)
+        styles, train = self._joined("Train")
+        return stylekit.Corpus(styles, train, dev, test)
+
+    def _joined(self, split: str) -> tuple[list[str], list[stylekit.Example]]:
+        """All four styles, and this pair's verses in as many of them as can be matched."""
+        verses, styles = [dict(row.texts) for row in self._split(split)], list(self.styles)
         pending = [Carlson(pair=pair) for pair in get_args(Pair)]
         # The files have no verse numbers, so each pair is joined by the version that it shares.
         while other := next((p for p in pending if len({*p.styles} - {*styles}) == 1), None):
             known, new = sorted(other.styles, key=styles.__contains__, reverse=True)
-            found = {row.texts[known]: row.texts[new] for row in other._split("Train")}
+            found = {row.texts[known]: row.texts[new] for row in other._split(split)}
             for verse in verses:
                 if (text := verse.get(known)) in found:
                     verse[new] = found[text]
             styles.append(new)
-        return stylekit.Corpus(styles, list(map(stylekit.Example, verses)), dev, test)
+        return styles, list(map(stylekit.Example, verses))
 
     def _split(self, split: str) -> list[stylekit.Example]:
         source, target = (style.upper() for style in self.styles)
@@ -64,6 +72,25 @@ class Carlson(stylekit.Dataset):
         # Each source line starts with a tag that names the target, and is not text.
         sources = [line.removeprefix(f"<{target}> ") for line in lines(f"{stem}.sourc")]
         return pairs(self.styles, sources, lines(f"{stem}.tgt"))
+
+
+class CarlsonStyles(stylekit.Dataset):
+    """KJV, ASV, BBE and YLT verses, as split by Carlson, Riddell and Rockmore (2018).
+
+    Each verse is rewritten in twelve directions, so only `test_size` of his 1,835 test verses are
+    kept: a fixed sample, evenly spaced through his shuffled file.
+    """
+
+    def __init__(self, *, test_size: PositiveInt = 500) -> None:
+        self.test_size = test_size
+
+    def load(self) -> stylekit.Corpus:
+        (styles, train), (_, dev), (_, test) = map(Carlson()._joined, SPLITS)
+        dev, test = ([row for row in rows if len(row.texts) == len(styles)] for rows in (dev, test))
+        size = min(self.test_size, len(test))
+        return stylekit.Corpus(
+            styles, train, dev, [test[i * len(test) // size] for i in range(size)]
+        )
 
 
 class Shakespeare(stylekit.Dataset):

@@ -33,13 +33,24 @@ class ContentAlignment(stylekit.Loss):
 
 
 class StyleAlignment(stylekit.Loss):
-    """Style states: a sentence near its rewrite in its own style, and far from that in another."""
+    """Style states: a sentence near its rewrite in its own style, and far from that in another.
+
+    All sentences' states share a large common part, so every cosine is near 1, where it has almost
+    no gradient. `centred` first takes away the mean over the batch.
+    """
 
     needs = frozenset({Ability.STYLE_STATES, Ability.SOFT_INPUT})
+
+    def __init__(self, *, centred: bool = False) -> None:
+        super().__init__()
+        self.centred = centred
 
     def forward(self, step: stylekit.Step) -> Tensor:
         kept, changed = step.reconstruction.encoded_rewrite, step.transfer.encoded_rewrite
         source, kept, changed = (
             masked_mean(encoding.style, encoding.mask) for encoding in (step.encoded, kept, changed)
         )
+        if self.centred:
+            centre = (source + changed).mean(0) / 2
+            source, kept, changed = source - centre, kept - centre, changed - centre
         return distance(source, kept) + 2 - distance(source, changed)

@@ -12,9 +12,10 @@ from torch import Tensor, nn
 import stylekit
 from stylekit import Ability, Part
 from stylekit_plugins.fast.dropout import Dropout
-from stylekit_plugins.layers import Attention, previous_words
+from stylekit_plugins.layers import Attention, checked, previous_words
 from stylekit_plugins.models.dual_encoder.follow import Follow, Trail
 from stylekit_plugins.models.dual_encoder.heads import Heads
+from stylekit_plugins.models.dual_encoder.steering import Steering
 from stylekit_plugins.models.embeddings import Embeddings
 from stylekit_plugins.models.output.mixture import Mixture
 from stylekit_plugins.models.output.shortlist import Shortlist, Shortlisted
@@ -29,7 +30,11 @@ class Writing(stylekit.State):
 
 
 class DualEncoder(stylekit.Model):
-    """Content and style encoders, a decoder and a style adjuster, and a mix of two heads."""
+    """Content and style encoders, a decoder and a style adjuster.
+
+    As printed, the adjuster feeds a second head, which is mixed with the decoder's. With `steer`
+    there is one head, and the adjuster steers the decoder.
+    """
 
     def __init__(
         self,
@@ -47,6 +52,8 @@ class DualEncoder(stylekit.Model):
         temperature: PositiveFloat = 1.0,
         temperature_end: PositiveFloat | None = None,
         temperature_steps: PositiveInt = 1000,
+        steer: bool = False,
+        style_sharpness: PositiveFloat | None = None,
         style_input: bool = False,
         copy: bool = False,
         follow: bool = False,
@@ -69,18 +76,25 @@ class DualEncoder(stylekit.Model):
         self.decoder = decoder(sizes)
         self.attention = Attention(self.decoder.query_size, hidden)
         self.follow = Follow(self.decoder.query_size) if follow else None
+        # With no adjuster to steer by, the target style still needs a way in.
+        style_input = style_input or (steer and adjuster is None)
         self.style_input = nn.Embedding(counts.styles, embedding) if style_input else None
         if self.style_input:
             nn.init.normal_(self.style_input.weight, std=0.3)
         self.heads = Heads(
             sizes,
-            styled=adjuster is not None,
+            styled=adjuster is not None and not steer,
             sigmoid=activation == "sigmoid",
             tempered=self.temperatures[:2] != (1, 1),
             copy=copy,
         )
+        self.steering = Steering(sizes) if steer and adjuster else None
         # Last, so that runs which compare adjusters start everything else from the same weights.
         self.adjuster = adjuster(sizes) if adjuster else None
+        if self.adjuster is not None and style_sharpness:
+            for layer in self.adjuster.modules():
+                if isinstance(layer, Attention):
+                    layer.sharpness = style_sharpness
         self.before_step(1)
 
         self.abilities = frozenset(
@@ -136,7 +150,7 @@ class DualEncoder(stylekit.Model):
         self.heads.temperature.fill_(start * (end / start) ** min(1, (step - 1) / steps))
 
     def statistics(self) -> dict[str, float]:
-        return {} if self.adjuster is None else {"alpha": self.heads.alpha.item()}
+        return {} if self.heads.style is None else {"alpha": self.heads.alpha.item()}
 
     def _encode(self, inputs: Tensor, ids: Tensor, mask: Tensor) -> stylekit.Encoding:
         """inputs [B,S,F] -> content states h_c and style states h_s, each [B,S,H]."""
@@ -159,23 +173,28 @@ class DualEncoder(stylekit.Model):
             return self.attention(query, source.content, source.mask, bias)
 
         inputs = words + self.style_input(state.style)[:, None] if self.style_input else words
-        content, weights, decoder_state = self.decoder(inputs, state.decoder, attend)  # d_t
-        style = None
-        if self.adjuster is not None:
-            style = self.adjuster(_style_states(source), source.mask, words, state.style)  # s_t
-            style = self._checked("adjuster", style, previous)
-        prediction = self.heads(self.dropout(content), style, weights, source.ids)
+        if self.steering:
+            style = self._adjust(state, words)  # s_t
+            inputs = self.steering.before(inputs, style)
+            content, weights, decoder_state = self.decoder(inputs, state.decoder, attend)  # d_t
+            content = self.steering.after(content, style)
+            prediction = self.heads(self.dropout(content), None, weights, source.ids)
+        else:  # as printed
+            content, weights, decoder_state = self.decoder(inputs, state.decoder, attend)
+            for_head = self._adjust(state, words) if self.adjuster is not None else None
+            prediction = self.heads(self.dropout(content), for_head, weights, source.ids)
         return prediction, replace(state, decoder=decoder_state, trail=trail), weights
 
+    def _adjust(self, state: Writing, words: Tensor) -> Tensor:
+        """x_{t-1} [B,T,E] -> s_t [B,T,H]."""
+        assert self.adjuster is not None
+        style = self.adjuster(_style_states(state.source), state.source.mask, words, state.style)
+        return self._checked("adjuster", style, words[..., 0])
+
     def _checked(self, role: str, vectors: Tensor, positions: Tensor) -> Tensor:
-        """Names a part whose output has the wrong shape, which might otherwise broadcast."""
-        expected = [*positions.shape, self.sizes.hidden]
-        found = list(vectors.shape) if isinstance(vectors, Tensor) else type(vectors).__name__
-        if found != expected and (part := self.parts[role]):
-            raise stylekit.StylekitError(
-                f"{part.label} must return the shape {expected}, not {found}."
-            )
-        return vectors
+        part = self.parts[role]
+        assert part is not None
+        return checked(part, vectors, *positions.shape, self.sizes.hidden)
 
 
 def _style_states(encoding: stylekit.Encoding) -> Tensor:

@@ -1,5 +1,7 @@
 """A pretrained sequence-to-sequence model, fine-tuned."""
 
+from dataclasses import asdict
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -8,6 +10,7 @@ from torch.nn import functional
 import stylekit
 from stylekit_plugins.hub.loading import Base
 from stylekit_plugins.hub.tuned import Tuned
+from stylekit_plugins.layers import checked
 from stylekit_plugins.models.pretrained.writer import Writer, Writing
 
 # Adam moves a weight by about the learning rate, which fine-tuning keeps low.
@@ -17,19 +20,32 @@ STYLE_GAIN = 10
 class Seq2Seq(Writer):
     """Fine-tunes a model such as T5 or BART, whole or by LoRA, to write every style.
 
-    A learnt vector for the target style is added to each of the decoder's inputs.
+    The target style is added to each of the decoder's inputs: as a learnt vector, or with an
+    `adjuster` as W LayerNorm(s_t). Both start at zero, so training starts from the plain network.
     """
 
     abilities = frozenset({stylekit.Ability.CONTENT_STATES})
+    scale: Tensor
 
     def __init__(
-        self, counts: stylekit.Counts, *, base: Base, lora: PositiveInt | None = None
+        self,
+        counts: stylekit.Counts,
+        *,
+        base: Base,
+        lora: PositiveInt | None = None,
+        adjuster: stylekit.Part[stylekit.StyleAdjuster] | None = None,
     ) -> None:
         super().__init__(counts, base, Tuned(base, "AutoModelForSeq2SeqLM", lora=lora))
         words = self.tuned.network.get_decoder().get_input_embeddings()
-        self.styles = nn.Parameter(torch.zeros(counts.styles, words.embedding_dim))
+        width, self.part = words.embedding_dim, adjuster
+        self.sizes = stylekit.Sizes(**asdict(counts), embedding=width, features=width, hidden=width)
         # T5's embeddings are hundreds of times as large as BART's.
         self.register_buffer("scale", STYLE_GAIN * words.weight.detach().std())
+        if adjuster is None:
+            self.styles = nn.Parameter(torch.zeros(counts.styles, width))
+        else:
+            self.to_input = nn.Parameter(torch.zeros(width, width))  # W
+            self.adjuster = adjuster(self.sizes)
 
     def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
         marks = source.ids.new_tensor(self.marks).expand(len(source.ids), -1)
@@ -37,4 +53,19 @@ class Seq2Seq(Writer):
         return self.read(torch.cat([marks, self.pieces_for(source.ids)], dim=1), mask)
 
     def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
-        return self.decoder_start(encoding, self.styles[style, None] * self.scale)  # type: ignore[operator]
+        return self.decoder_start(encoding, style)
+
+    def decoder_inputs(self, state: Writing, words: Tensor) -> Tensor:
+        assert state.source is not None
+        if self.part is None:
+            return words + self.styles[state.style, None] * self.scale
+        # An adjuster gets vectors of the same size from every network.
+        states, previous = _normed(state.source.content), _normed(words)
+        style = self.adjuster(states, state.source.mask, previous, state.style)  # s_t
+        style = _normed(checked(self.part, style, *words.shape))
+        # Each output sums H weights, so over H it moves as fast as the learnt vector would.
+        return words + functional.linear(style, self.to_input) * self.scale / self.sizes.hidden
+
+
+def _normed(vectors: Tensor) -> Tensor:
+    return functional.layer_norm(vectors, vectors.shape[-1:])

@@ -24,7 +24,7 @@ class Writing(stylekit.State):
     opening: Tensor  # [B,P], the network's ids before the first word, padded on the left
     written: Tensor  # [B,P+t], false on that padding
     source: stylekit.Encoding | None  # None if the network has no encoder
-    offset: Tensor | None = None  # [B,1,H], added to each of the decoder's inputs
+    style: Tensor | None = None  # [B], for a model that does not say it in words
     cache: Any = None  # the network's keys and values, which it changes in place
 
     def select(self, rows: Tensor) -> Self:
@@ -80,10 +80,14 @@ class Writer(stylekit.Model):
         states = self.tuned.network.get_encoder()(pieces, attention_mask=mask).last_hidden_state
         return stylekit.Encoding(pieces, mask, states)
 
-    def decoder_start(self, source: stylekit.Encoding, offset: Tensor | None = None) -> Writing:
+    def decoder_start(self, source: stylekit.Encoding, style: Tensor | None = None) -> Writing:
         first = self.tuned.network.config.decoder_start_token_id
         opening = source.ids.new_tensor([first, *self.marks]).expand(len(source.ids), -1)
-        return Writing(opening, torch.ones_like(opening, dtype=torch.bool), source, offset)
+        return Writing(opening, torch.ones_like(opening, dtype=torch.bool), source, style)
+
+    def decoder_inputs(self, state: Writing, words: Tensor) -> Tensor:
+        """The previous words' embeddings [B,T,H] -> what the decoder reads."""
+        return words
 
     def scores(self, logits: Tensor) -> Tensor:
         """The network's logits [B,T,V'] -> ours [B,T,V]."""
@@ -110,7 +114,7 @@ class Writer(stylekit.Model):
         else:
             inputs = network.get_decoder().get_input_embeddings()(pieces)
             given = {
-                "decoder_inputs_embeds": inputs if state.offset is None else inputs + state.offset,
+                "decoder_inputs_embeds": self.decoder_inputs(state, inputs),
                 "encoder_outputs": (state.source.content,),  # type: ignore[dict-item]
                 "attention_mask": state.source.mask,
             }
