@@ -1,16 +1,26 @@
+import gc
 import os
 
 import hypothesis
 import pytest
 import torch
 from helpers import TOY
+from tiny_models import save_tiny
 
 import stylekit
+from stylekit.allocator import keep_freed_memory
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 os.environ["OMP_NUM_THREADS"] = "1"  # tests run side by side
 torch.set_num_threads(1)
+gc.set_threshold(200_000, 10, 100)  # as the command does, and for its reasons
+keep_freed_memory()
+
+
+def pytest_collection_modifyitems(items):
+    """The searches are the longest tests, and would otherwise leave the other workers idle."""
+    items.sort(key=lambda item: item.path.name != "test_on_ray.py")
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -22,6 +32,24 @@ def _private_cache(tmp_path_factory):
 def _fresh_start(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     torch.manual_seed(0)
+
+
+@pytest.fixture(autouse=True)
+def _charts(monkeypatch):
+    """Drawing is much of a toy run's time. `trained`, commands and test_page.py still draw."""
+    monkeypatch.setattr("stylekit.reporting.charts.image", lambda *_: "")
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    """Gives the folder of a tiny form of a pretrained model."""
+
+    def folder(name):
+        if not (path := tmp_path_factory.getbasetemp() / "tiny" / name).exists():
+            save_tiny(name, path)
+        return path
+
+    return folder
 
 
 @pytest.fixture(scope="session")

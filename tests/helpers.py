@@ -66,6 +66,11 @@ def toy_with(folder, toml="", plugin=None):
     return write(folder / "mine.toml", head + toml)
 
 
+def on_toy_data(recipe):
+    """A recipe that `stylekit new` wrote, with the toy one for its parent."""
+    return write(recipe, re.sub('"bible_(kjv_asv|styles)"', f'"{TOY}"', recipe.read_text()))
+
+
 def training_data(recipe, *settings):
     recipe = read_recipe(recipe, settings)
     corpus, features = recipe.load_corpus(), Featurizer(recipe.tokenizer, recipe.tagger)

@@ -1,7 +1,10 @@
+import json
+import os
 import shutil
+from pathlib import Path
 
 import pytest
-from helpers import TOY, process, refusal, sets, succeeds, toy_with, write
+from helpers import TOY, cli, on_toy_data, process, refusal, sets, succeeds, toy_with, write
 from safetensors.torch import load_file
 
 import stylekit
@@ -12,12 +15,13 @@ class Mine(stylekit.StyleAdjuster):
     def forward(self, states, mask, previous, style):
         return {result}
 """
+ONES = ADJUSTER.format(name="zeros", result="previous.repeat(1, 1, 2) * 0 + 1")
 
 
 @pytest.fixture
 def gated(tmp_path):
     succeeds("new", "adjuster", "gated")
-    return write(tmp_path / "small.toml", f'extends = ["gated.toml", "{TOY}"]')
+    return on_toy_data(tmp_path / "gated.toml")
 
 
 def test_a_local_adjuster_trains_and_its_run_can_move(gated, tmp_path):
@@ -40,11 +44,69 @@ def test_a_local_name_holds_for_its_recipe_alone(gated):
     assert "no adjuster called 'gated'" in refusal("check", TOY, *sets("model.adjuster=gated"))
 
 
-def test_a_name_taken_twice_names_both_sources(tmp_path):
-    recipe = toy_with(tmp_path, plugin=ADJUSTER.format(name="style_matrix", result="states"))
-    message = refusal("check", recipe)
+def test_two_outside_plugins_with_one_name_are_both_named(tmp_path):
+    recipe = toy_with(tmp_path, plugin=ADJUSTER.format(name="film", result="states"))
+    write(tmp_path / "other.py", "import stylekit" + ADJUSTER.format(name="film", result="mask"))
+    message = refusal("check", recipe, *sets("plugins=['other.py']", "model.adjuster=film"))
     assert "mine.py" in message
-    assert "from stylekit 0." in message
+    assert "other.py" in message
+
+
+def origin_of(run, name):
+    return json.loads(Path(run, "manifest.json").read_text())["origins"]["adjuster"][name]
+
+
+def test_a_recipes_own_file_wins_over_a_built_in_and_its_run_never_falls_back(tmp_path):
+    recipe = toy_with(tmp_path, "model.adjuster = 'zeros'", ONES)
+    assert "mine.py is used in place of the built-in" in cli("run", recipe, "--out", "run").stderr
+    assert origin_of("run", "zeros") == str(tmp_path / "mine.py")
+    assert "--trust-plugins" in refusal("transfer", "run", "--to", "old")
+    assert succeeds("transfer", "run", "--to", "old", "--trust-plugins", stdin="the king")
+    assert "in place of" not in cli("check", TOY, *sets("model.adjuster=zeros")).stderr
+
+
+def test_a_programs_class_wins_over_a_built_in_but_not_in_a_run_made_with_that(request):
+    def run(out, seed):
+        return stylekit.run(
+            TOY, out, overrides={"model.adjuster": "zeros", "seed": seed}, resume=True
+        )
+
+    def rewrite(run):
+        sources = Path(run, "outputs/test.new-old.source.txt").read_text().splitlines()
+        return stylekit.load(run).transfer(sources, "old")
+
+    built_in, calls = run("built_in", 1), []
+    request.addfinalizer(lambda: stylekit.adjusters.forget(__name__))
+
+    @stylekit.adjusters.register("zeros")
+    class Mine(stylekit.StyleAdjuster):
+        def forward(self, states, mask, previous, style):
+            calls.append(style)
+            return previous.repeat(1, 1, 2)
+
+    assert (
+        rewrite("built_in") == run("built_in", 1).outputs("new-old") == built_in.outputs("new-old")
+    )
+    assert (calls, origin_of("built_in", "zeros")) == ([], "built-in")
+    assert run("own", 2).outputs("new-old") == rewrite("own")
+    assert (bool(calls), origin_of("own", "zeros")) == (True, __file__)
+    assert "seeds" not in succeeds("compare", "built_in", "own")
+    stylekit.adjusters.forget(__name__)
+    for attempt in (lambda: rewrite("own"), lambda: run("own", 2)):
+        with pytest.raises(stylekit.StylekitError, match=r"test_registry\.py, and is not here"):
+            attempt()
+
+
+def test_an_installed_package_wins_over_a_built_in(tmp_path):
+    write(tmp_path / "site/theirs.py", "import stylekit" + ONES)
+    info = tmp_path / "site/theirs-1.0.dist-info"
+    write(info / "METADATA", "Metadata-Version: 2.1\nName: theirs\nVersion: 1.0\n")
+    write(info / "entry_points.txt", "[stylekit.adjusters]\nzeros = theirs:Mine\n")
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    done = process("run", TOY, *sets("model.adjuster=zeros"), "--out", "run", env=environment)
+    assert "'zeros' from theirs 1.0 is used in place of the built-in" in done.stderr
+    assert origin_of("run", "zeros") == "theirs 1.0"
+    assert "from theirs 1.0, and is not here" in refusal("transfer", "run", "--to", "old")
 
 
 @pytest.mark.parametrize(

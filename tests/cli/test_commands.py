@@ -4,11 +4,11 @@ import subprocess
 import sys
 
 import pytest
-from helpers import COMMAND, TOY, cli, refusal, succeeds, toy_with
+from helpers import COMMAND, TOY, cli, refusal, sets, succeeds, toy_with
 
 
 def test_run_prints_results_on_stdout_and_plain_progress_on_stderr():
-    result = cli("run", TOY)
+    result = cli("run", TOY, *sets("model.steer=false"))
     for expected in ("new → old", "old → new", "copy", "nrefs:1", "reference", "α"):
         assert expected in result.stdout
     for expected in ("step 6/6", "left", "transfer", "dev bleu", "α"):
@@ -19,7 +19,7 @@ def test_run_prints_results_on_stdout_and_plain_progress_on_stderr():
 def test_a_terminal_gets_a_live_bar():
     reader, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    command = [*COMMAND, "run", TOY]
+    command = [*COMMAND, "run", TOY, *sets("model.steer=false")]
     shown = b""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment):
         while b"Rewriting" not in shown and b"Error" not in shown:

@@ -1,19 +1,18 @@
+import json
 import os
 import runpy
+import shlex
 import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, TOY, cli, process, refusal, sets, succeeds, write
+from helpers import ROOT, cli, on_toy_data, process, refusal, sets, succeeds, write
 
 import stylekit
+from stylekit.recipe.recipe import read_recipe
 from stylekit.registry import REGISTRIES
-
-
-def on_toy_data(recipe):
-    return write(recipe, recipe.read_text().replace('"bible_kjv_asv"', f'"{TOY}"'))
 
 
 @pytest.mark.parametrize("registry", REGISTRIES, ids=lambda registry: registry.kind)
@@ -24,12 +23,26 @@ def test_a_new_plugin_passes_its_test_and_trains(registry, monkeypatch, tmp_path
     checked = cli("check", on_toy_data(Path(f"{name}.toml")))
     assert f"{name!r} from {tmp_path / name}.py keeps its contract" in checked.stderr
     assert "One training step: transfer" in checked.stderr
-    assert stylekit.run(f"{name}.toml").training["steps"] == 6
+    assert "does not depend on the style" not in checked.stderr
+    manifest = json.loads((stylekit.run(f"{name}.toml").folder / "manifest.json").read_text())
+    assert manifest["origins"][registry.kind][name] == f"{tmp_path / name}.py"
     monkeypatch.syspath_prepend(tmp_path)
     try:
         runpy.run_path(f"test_{name}.py")["test_it_keeps_its_contract"]()
     finally:
         registry.forget(name)
+
+
+def test_a_new_adjuster_is_on_the_bench_with_a_command_that_compares_it():
+    command = cli("new", "adjuster", "gated").stderr.splitlines()[-1]
+    assert read_recipe("gated.toml").dataset.name == read_recipe("bible_styles").dataset.name
+    on_toy_data(Path("gated.toml"))
+    arguments = shlex.split(command)[1:]
+    assert "Name one of the systems" in refusal(*arguments, "--baseline", "vectro")
+    printed = succeeds(*arguments)
+    for adjuster in ("gated", "zeros", "vector", "style_matrix"):
+        assert f"\ngated,model.adjuster={adjuster} " in printed
+    assert "paired test against gated,model.adjuster=vector" in printed
 
 
 def test_names_that_would_not_work_are_refused_and_no_file_is_replaced():

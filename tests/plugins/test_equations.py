@@ -20,6 +20,7 @@ from stylekit_plugins.losses.likelihood import Reconstruction, Transfer
 from stylekit_plugins.models.dual_encoder.follow import Follow
 from stylekit_plugins.models.dual_encoder.heads import Heads
 from stylekit_plugins.models.dual_encoder.model import DualEncoder
+from stylekit_plugins.models.dual_encoder.steering import GAIN, Steering
 from stylekit_plugins.models.embeddings import Embeddings
 
 MASK = torch.tensor([[True, True, True, False]])
@@ -90,6 +91,14 @@ def test_content_attention():
     found = attention(query, states, MASK)
     close(found[0][0, 0], context)
     close(found[1][0, 0], [*weights, 0])
+
+
+def test_with_sharpness_no_weights_can_saturate_the_attention():
+    attention = DualEncoder(COUNTS, hidden=5, style_sharpness=2.0).adjuster.attention
+    query, states = 1e4 * torch.randn(1, 1, 5), torch.randn(1, 4, 5)
+    probe = linear(attention.key, linear(attention.query, array(query[0, 0])))
+    cosines = [probe @ h / np.linalg.norm(probe) / np.linalg.norm(h) for h in array(states[0, :3])]
+    close(attention(query, states, MASK)[1][0, 0], [*softmax(2 * np.array(cosines)), 0])
 
 
 def test_style_adjuster():
@@ -193,6 +202,20 @@ def test_only_style_input_tells_the_content_head_the_style(style_input):
     assert torch.equal(first, second) != style_input
 
 
+def test_steering_reaches_the_decoders_input_and_its_output():
+    steering, words, (content, style) = (
+        Steering(SIZES),
+        torch.randn(1, 1, 4),
+        torch.randn(2, 1, 1, 5),
+    )
+    s, d = GAIN * layer_norm(steering.norm, array(style[0, 0])), array(content[0, 0])
+    close(steering.before(words, style)[0, 0], array(words[0, 0]) + linear(steering.to_input, s))
+    first, _, second = steering.to_output
+    close(
+        steering.after(content, style)[0, 0], d + linear(second, linear(first, np.r_[d, s]).clip(0))
+    )
+
+
 def test_the_adjuster_gets_the_style_states_the_previous_words_and_the_target_style(step):
     given = []
     step.model.adjuster.register_forward_pre_hook(lambda _, arguments: given.extend(arguments))
@@ -237,6 +260,9 @@ def test_alignments(step):
     x = means(step.encoded, "style")
     expected = distance(x, means(kept, "style")) + 2 - distance(x, means(changed, "style"))
     close(StyleAlignment()(step), expected)
+    kept, changed = means(kept, "style"), means(changed, "style")
+    x, kept, changed = np.array([x, kept, changed]) - np.mean(x + changed, axis=0)
+    close(StyleAlignment(centred=True)(step), distance(x, kept) + 2 - distance(x, changed))
 
 
 def test_rewrite_is_the_best_words_and_passes_gradients_to_the_heads(step):

@@ -13,6 +13,7 @@ EXTRAS = {"copy": True, "follow": True, "style_input": True}
 PRINTED = {"decoder": Part(stylekit.decoders, "lstm", {"query": "previous_word"})}
 VARIANTS = [EXTRAS, PRINTED, PRINTED | EXTRAS, {"style_encoder": None}, {"adjuster": None}]
 VARIANTS.append({"adjuster": Part(stylekit.adjusters, "fixed_query"), "copy": True})
+VARIANTS += [{"steer": True, "copy": True}, PRINTED | {"steer": True}]
 PRETRAINED = ("prompted", "seq2seq")  # test_pretrained.py holds these to the same, by the kit
 MODELS = [Part(stylekit.models, name) for name in stylekit.models.names() if name not in PRETRAINED]
 MODELS += [Part(stylekit.models, "dual_encoder", options) for options in VARIANTS]

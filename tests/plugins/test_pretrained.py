@@ -12,47 +12,17 @@ from helpers import REVIEWS, TOY, refusal, sets, succeeds, training_data, write
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
+from tiny_models import BART, BERT, GPT2, T5
 
 import stylekit
+from stylekit import Part
 from stylekit.features import Featurizer
 from stylekit.recipe.recipe import read_recipe
 from stylekit.testing import check
 from stylekit.training.preparation import prepare_data
 
-T5, BART, GPT2 = "google-t5/t5-small", "facebook/bart-large-cnn", "distilbert/distilgpt2"
-BERT = "distilbert/distilbert-base-uncased"
-BART_SIZES = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
-TINY = {
-    T5: (
-        "Seq2SeqLM",
-        {"d_model": 16, "d_kv": 8, "d_ff": 16, "num_layers": 1, "num_decoder_layers": 1},
-    ),
-    BART: (
-        "Seq2SeqLM",
-        {f"{side}coder_{k}": v for side in ("en", "de") for k, v in BART_SIZES.items()}
-        | {"d_model": 16},
-    ),
-    GPT2: ("CausalLM", {"n_embd": 16, "n_layer": 1, "n_head": 2}),
-    BERT: (
-        "MaskedLM",
-        {"dim": 16, "hidden_dim": 16, "n_layers": 1, "n_heads": 2, "max_position_embeddings": 34},
-    ),
-}
 QUICK = ["train.max_steps=2", "train.dev_size=2", "search.max_length_ratio=0.1", "search.beam=2"]
 LIKELIHOOD = ["losses.content_alignment=false", "losses.style_alignment=false"]
-
-
-@pytest.fixture(scope="module")
-def tiny(tmp_path_factory):
-    def folder(name):
-        if not (path := tmp_path_factory.getbasetemp() / "tiny" / name).exists():
-            kind, sizes = TINY[name]
-            config = transformers.AutoConfig.from_pretrained(name, **sizes)
-            getattr(transformers, f"AutoModelFor{kind}").from_config(config).save_pretrained(path)
-            transformers.AutoTokenizer.from_pretrained(name).save_pretrained(path)
-        return path
-
-    return folder
 
 
 def prepared(recipe, *overrides):
@@ -93,6 +63,7 @@ def test_the_scores_are_the_networks_own(tiny, name, text):
     [
         (stylekit.models, "seq2seq", T5, {}),
         (stylekit.models, "seq2seq", BART, {"lora": 2}),
+        (stylekit.models, "seq2seq", BART, {"adjuster": Part(stylekit.adjusters, "style_matrix")}),
         (stylekit.models, "prompted", T5, {}),
         (stylekit.models, "prompted", GPT2, {}),
         (stylekit.encoders, "pretrained", BERT, {}),
@@ -111,6 +82,28 @@ def test_a_fine_tuned_model_runs_and_loads(tiny):
     assert stylekit.load(result.folder).transfer(lines, "old") == result.outputs("new-old")
     child = sets(*overrides, "model.lora=2", f"train.init_from={result.folder}")
     assert "That run trained all of" in refusal("run", TOY, *child, "--out", "child")
+
+
+@pytest.mark.parametrize(("name", "lora"), [(T5, 2), (BART, 2), (T5, "false"), (BART, "false")])
+def test_a_users_adjuster_steers_seq2seq_from_the_pretrained_network_on(tiny, name, lora):
+    succeeds("new", "adjuster", "gated")
+    options = [f"model.base={tiny(name)}", f"model.lora={lora}", "model.adjuster=gated"]
+    model, encode = prepared(TOY, "model=seq2seq", "plugins=['gated.py']", *options)
+    plain, _ = prepared(TOY, "model=seq2seq", options[0])
+    source, target = encode("you gave", "you gave"), encode("you gave", "thou gave").ids
+
+    def scores(network):
+        return network.score(network.encode(source), target, torch.tensor([0, 1]))
+
+    assert torch.allclose(scores(model).scores, scores(plain).scores, atol=1e-5)
+    optimizer = torch.optim.Adam(model.parameters(), lr=0.01)
+    for _ in range(2):
+        optimizer.zero_grad()
+        (-scores(model).log_probs(target).mean()).backward()
+        optimizer.step()
+    assert all(each.grad.any() for each in model.adjuster.parameters())
+    first_words = scores(model).scores[:, 0]
+    assert not torch.allclose(*first_words, atol=1e-4)
 
 
 def test_lora_stores_only_what_it_learnt_and_knows_its_base(tiny):

@@ -81,6 +81,20 @@ def test_the_other_versions_join_only_the_training_verses(pair):
     assert verse.texts["bbe"] == "And Jesus himself was weeping."
 
 
+def test_the_bench_has_a_fixed_500_of_carlsons_test_verses_in_four_versions():
+    public_data(BIBLE)
+    bench = read_recipe("bible_styles", {"seed": 2}).load_corpus()
+    assert [len(task.sources) for task in bench.tasks("test", bench.directions)] == [500] * 12
+    for pair in ("kjv_asv", "bbe_asv", "ylt_bbe"):
+        his = read_recipe(f"data/carlson_{pair}").load_corpus()
+        for split in ("dev", "test"):
+            ours, theirs = (
+                {tuple(row.texts[style] for style in his.styles) for row in corpus.split(split)}
+                for corpus in (bench, his)
+            )
+            assert ours <= theirs
+
+
 def test_copying_shakespeare():
     source = public_data("Shakespearizing-Modern-English/data/test.modern.nltktok")
     arguments = ["--dataset", "data/shakespeare", "--to", "original", "--output", source]

@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 from helpers import ROOT, TOY, on_shakespeare, refusal, sets, succeeds, toy_with, write
+from tiny_models import T5
 
 from stylekit.recipe.layers import shipped_recipes
 from stylekit.recipe.options import options_of
@@ -9,14 +10,8 @@ from stylekit.recipe.recipe import read_recipe
 from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
 from stylekit.registry import REGISTRIES
 
-# In place of a finished run, and of a large download.
-UNTRAINED, SMALL = ("train.max_steps=1",), ("model.base=google-t5/t5-small",)
-AS_CHECKED = {
-    "tune/bbe_asv": UNTRAINED,
-    "tune/yelp": UNTRAINED,
-    "tune/shakespeare": UNTRAINED + SMALL,
-    "best/shakespeare": SMALL,
-}
+FROM_A_RUN = ("tune/bbe_asv", "tune/yelp", "tune/shakespeare")
+PRETRAINED = ("tune/shakespeare", "best/shakespeare", "models/t5", "models/prompted")
 
 
 def table(recipe, *overrides):
@@ -59,10 +54,13 @@ def test_epochs_and_max_steps_override_each_other(tmp_path):
 
 
 @pytest.mark.parametrize("name", [name for name in shipped_recipes() if "/base/" not in name])
-def test_a_filled_in_recipe_means_the_same(name, tmp_path):
+def test_a_filled_in_recipe_means_the_same(name, tmp_path, tiny):
+    settings = ["train.max_steps=1"] if name in FROM_A_RUN else []
+    if name in PRETRAINED:
+        settings.append(f"model.base={tiny(T5)}")
     if name.startswith("models/"):
         name = on_shakespeare(tmp_path, name)
-    printed = succeeds("check", name, "--no-step", *sets(*AS_CHECKED.get(name, ())))
+    printed = succeeds("check", name, "--no-step", *sets(*settings))
     assert tomllib.loads(printed)["dataset"]["name"]
     assert succeeds("check", write(tmp_path / "filled.toml", printed), "--no-step") == printed
 

@@ -1,18 +1,30 @@
 """Each shipped recipe trains for a few steps, on a thin slice of its own data."""
 
+import json
 from dataclasses import replace
 
 import pytest
-from helpers import on_shakespeare, public_data
+import torch
+from helpers import COUNTS, FIXTURES, on_shakespeare, public_data
+from tiny_models import GPT2, T5
 
 import stylekit
-from stylekit.recipe.layers import shipped_recipes
+from stylekit.recipe.layers import read_layer, shipped_recipes
 from stylekit.recipe.recipe import Recipe, read_recipe
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.record import changed_keys
+from stylekit.runs.upgrades import with_new_defaults
+from stylekit.training.checks import check_recipe
+from stylekit.training.experiment import Experiment
+from stylekit.training.learner import GRADIENT
 
 PARTS = ("data/", "models/", "paper/base/", "best/base/")
 WHOLE = [name for name in shipped_recipes() if not name.startswith(PARTS)]
 MODELS = [name for name in shipped_recipes() if name.startswith("models/")]
 PAPER = [name for name in WHOLE if name.startswith("paper/")]
+BEYOND = ("steer", "style_sharpness", "style_input", "copy", "follow", "shortlist")
+# Each recipe as the first release filled it in.
+FIRST_EDITION = json.loads((FIXTURES / "recipes_edition_1.json").read_text())
 SLICES = {}
 
 
@@ -24,7 +36,9 @@ def _thin_data(monkeypatch):
         if recipe.dataset.name != "bible":
             public_data("DualRL")
         if (key := str(recipe.to_table("dataset"))) not in SLICES:
-            corpus, sizes = load(recipe), {"train": 1500, "dev": 6, "test": 6}
+            corpus, sizes = load(recipe), {"train": 200, "dev": 6, "test": 6}
+            if len(corpus.train[0].texts) == 1:  # enough to mine antonyms from
+                sizes["train"] = 1500
             splits = {name: corpus.split(name) for name in sizes}
             thinned = {name: rows[:: len(rows) // sizes[name]] for name, rows in splits.items()}
             SLICES[key] = replace(corpus, **thinned)
@@ -35,25 +49,45 @@ def _thin_data(monkeypatch):
 
 @pytest.mark.usefixtures("_thin_data")
 @pytest.mark.parametrize("name", WHOLE)
-def test_it_trains(name):
+def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
     recipe = read_recipe(name)
-    overrides = {"train.max_steps": 2, "search.max_length_ratio": 0.1, "search.dial_size": False}
+    overrides = {"train.max_steps": 2, "train.warmup_steps": 0, "train.learning_rate": 1e-4}
+    overrides |= {"train.batch_tokens": 100, "train.batch_size": False}
+    overrides |= {"search.max_length_ratio": 0.1, "train.dev_size": 2}
     if recipe.tagger.name == "nltk":  # its model would have to be downloaded
         overrides["tagger.name"] = "lexicon"
     if "policy_gradient" in recipe.losses:
         overrides["losses.policy_gradient.helper_steps"] = 2
     overrides |= {f"rerank.{guide}.steps": 2 for guide in recipe.rerank}
-    if recipe.model.name == "seq2seq":  # a smaller download
-        overrides |= {"model.base": "google-t5/t5-small", "train.batch_tokens": 50}
-    assert stylekit.run(name, overrides=overrides).training["steps"] == 2
+    if "perplexity" in recipe.metrics:
+        overrides["metrics.perplexity.model"] = str(tiny(GPT2))
+    if recipe.model.name == "seq2seq":
+        overrides["model.base"] = str(tiny(T5))
+    recipe = recipe.overridden(overrides)
+    check_recipe(recipe)
+    experiment = Experiment(recipe, recipe.load_corpus(), RunFolder("run"))
+
+    def losses():
+        torch.manual_seed(0)  # the same dropout both times
+        return experiment.learner.learn(1, experiment.batches.at(1))
+
+    before, after = losses(), losses()
+    assert set(before) == {*recipe.losses, GRADIENT}
+    assert all(value.isfinite() for value in before.values())
+    likelihood = [key for key in ("transfer", "reconstruction") if key in before]
+    assert sum(after[key] for key in likelihood) < sum(before[key] for key in likelihood)
+    usable = experiment.scorer.usable(experiment.dev[0])
+    assert list(experiment.dev_scores(usable, experiment.rewriter, recipe.search)) == usable
 
 
 @pytest.mark.usefixtures("_thin_data")
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_runs_on_a_data_recipe(name, tmp_path):
+def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
     recipe = on_shakespeare(tmp_path, name)
     overrides = ["train.max_steps=1", "train.batch_tokens=50", "train.dev_size=1", "search.beam=1"]
     overrides += ["search.max_length_ratio=0.1", "search.dial_size=false"]
+    if "base" in read_layer(shipped_recipes()[name]).value["model"]:
+        overrides.append(f"model.base={tiny(T5)}")
     assert any(stylekit.run(recipe, overrides=overrides).outputs("modern-original"))
 
 
@@ -63,7 +97,7 @@ def test_the_papers_recipes_use_nothing_beyond_it():
         assert recipe.search.prune is None
         if recipe.model.name == "dual_encoder":
             options = recipe.model.options
-            assert not any(options[key] for key in ("copy", "follow", "style_input", "shortlist"))
+            assert not any(options[key] for key in BEYOND)
             assert options["decoder"].options["query"] == "previous_word"
             weights = {name: how.weight * how.share for name, (_, how) in recipe.losses.items()}
             expected = {"transfer": 1, "content_alignment": 0.2, "style_alignment": 0.2}
@@ -74,3 +108,24 @@ def test_the_papers_recipes_use_nothing_beyond_it():
             if not options["style_encoder"]:
                 del expected["style_alignment"]
             assert weights == expected
+
+
+@pytest.mark.parametrize("name", FIRST_EDITION)
+def test_a_run_of_the_first_edition_is_still_that_recipes_run(name):
+    recipe, stored = read_recipe(name), with_new_defaults(FIRST_EDITION[name], [])
+    assert recipe.in_edition(1).to_table() == stored
+    if name.startswith(("paper/", "ablations/")):
+        assert recipe.to_table() == stored
+
+
+@pytest.mark.parametrize("name", ["best/kjv_asv", "best/bbe_asv", "best/ylt_bbe"])
+def test_with_no_adjuster_the_best_bibles_are_the_models_that_were_measured(name):
+    def first_weights(recipe):
+        torch.manual_seed(0)
+        return recipe.model(COUNTS).state_dict()
+
+    now, then = read_recipe(name), read_recipe(name).in_edition(1)
+    torch.testing.assert_close(first_weights(now), first_weights(then), rtol=0, atol=0)
+    differences = changed_keys(now.to_table(), then.to_table(), set())
+    keys = ["model.steer", "model.style_sharpness", "model.style_input"]
+    assert [difference.split()[0] for difference in differences] == keys

@@ -3,8 +3,10 @@
 import shutil
 
 import pytest
-from helpers import refusal, succeeds, write
+from helpers import TOY, refusal, succeeds, write
 from playwright.sync_api import expect, sync_playwright
+
+import stylekit
 
 CHROMIUM = (
     shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
@@ -13,6 +15,11 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 QUIET += ["--disable-quic", "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND"]
 HOSTILE = "</script><img src=x onerror=\"document.title='run'\"> {{ 7*7 }} &amp; $x$"
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
+
+
+@pytest.fixture(autouse=True)
+def _charts():
+    """In place of conftest.py's, so that they are drawn."""
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +50,7 @@ def visit(browser):
 def test_a_runs_report(trained, visit):
     page = visit(trained / "report.html")
     expect(page.locator(".scores").first).to_contain_text("copy")
-    for chart in ("dev bleu", "α", "transfer loss", "bleu by strength"):
+    for chart in ("dev bleu", "transfer loss", "bleu by strength"):
         assert page.get_by_alt_text(f"Chart of {chart}").evaluate("image => image.naturalWidth")
     expect(page.locator(".edits").first).to_contain_text("you thou")
     expect(page.locator("details[open] caption")).to_have_text(
@@ -53,6 +60,14 @@ def test_a_runs_report(trained, visit):
     for width in (360, 1400):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_a_report_shows_alpha_and_whether_the_style_is_heeded(tmp_path, visit):
+    overrides = {"model.steer": False, "model.adjuster": "zeros"}
+    page = visit(tmp_path / stylekit.run(TOY, overrides=overrides).folder / "report.html")
+    assert page.get_by_alt_text("Chart of α").evaluate("image => image.naturalWidth")
+    expect(page.locator("body")).to_contain_text("the style asked for in 0% of dev sentences")
+    expect(page.locator("#scores")).to_contain_text("hardly heeds the style")
 
 
 def test_sentences_are_searched_sorted_and_paged(tmp_path, visit):

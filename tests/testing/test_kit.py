@@ -35,6 +35,7 @@ BUILT_IN += [
 def test_a_built_in_passes(plugin, options, caplog):
     check(plugin, **options)
     assert "taught nothing" not in caplog.text
+    assert ("does not depend on the style" in caplog.text) == (plugin.__name__ == "Zeros")
 
 
 def test_the_readers_of_files_pass(tmp_path):

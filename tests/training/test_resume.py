@@ -1,11 +1,11 @@
 """Real processes, stopped by real signals and real write failures."""
 
-import resource
 import signal
-import subprocess
+from functools import partial
 
 import pytest
-from helpers import COMMAND, TOY, assert_same_run, process, refusal, sets, succeeds, toy_with, write
+from forking import forked, limit_file_size, signal_before
+from helpers import TOY, assert_same_run, refusal, sets, succeeds, toy_with, write
 
 import stylekit
 from stylekit.runs.folder import RunFolder
@@ -13,30 +13,11 @@ from stylekit.runs.folder import RunFolder
 OPTIONS = sets(
     *("train.max_steps=24", "train.checkpoint_steps=5", "train.dev_steps=8", "train.log_steps=3")
 )
-# Sends itself a signal just before its n-th replacement of a file, or its n-th training step.
-SABOTEUR = """
-import os, pathlib, sys
-from stylekit.cli import main
-from stylekit.training.learner import Learner
-
-where, count, signal = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
-owner = Learner if where == "learn" else pathlib.Path
-original, calls = getattr(owner, where), iter(range(1, 10**6))
-
-def sabotaged(*arguments):
-    if next(calls) == count:
-        os.kill(os.getpid(), signal)
-    return original(*arguments)
-
-setattr(owner, where, sabotaged)
-main(sys.argv[4:])
-"""
+ARGUMENTS = ["run", TOY, *OPTIONS, "--out", "run", "--resume"]
 
 
 def sabotaged(where, count, number):
-    arguments = [where, count, int(number), "run", TOY, *OPTIONS, "--out", "run", "--resume"]
-    command = [COMMAND[0], "-c", SABOTEUR, *map(str, arguments)]
-    return subprocess.run(command, capture_output=True, text=True, check=False)
+    return forked(*ARGUMENTS, before=partial(signal_before, where, count, number))
 
 
 @pytest.fixture(scope="module")
@@ -62,7 +43,7 @@ def test_a_signal_saves_first(unbroken, tmp_path, number):
     stopped = sabotaged("learn", 13, number)
     assert stopped.returncode == 128 + number
     assert "saved at step 13" in stopped.stderr
-    assert "after step 13" in process("run", TOY, *OPTIONS, "--out", "run", "--resume").stderr
+    assert "after step 13" in forked(*ARGUMENTS).stderr
     assert_same_run(unbroken, tmp_path / "run")
 
 
@@ -71,10 +52,7 @@ def test_a_failed_write_leaves_the_last_checkpoint_whole(unbroken, tmp_path):
     checkpoint = RunFolder("run").checkpoint
     before = checkpoint.read_bytes()
 
-    def little_room():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (len(before) // 2,) * 2)
-
-    failed = process("run", TOY, *OPTIONS, "--out", "run", "--resume", preexec_fn=little_room)
+    failed = forked(*ARGUMENTS, before=partial(limit_file_size, len(before) // 2))
     assert "Cannot write run/checkpoint.safetensors" in failed.stderr
     assert checkpoint.read_bytes() == before
     succeeds("run", TOY, *OPTIONS, "--out", "run", "--resume")
@@ -102,7 +80,7 @@ def test_a_users_own_files_are_not_replaced(tmp_path):
 
 def test_two_processes_cannot_share_a_folder():
     with RunFolder("run").locked():
-        assert "Another process is using run" in process("run", TOY, "--out", "run").stderr
+        assert "Another process is using run" in forked("run", TOY, "--out", "run").stderr
 
 
 def test_resuming_says_what_has_changed(tmp_path):

@@ -17,9 +17,15 @@ def test_the_model_learns_both_directions(trained):
     result = stylekit.Result(trained)
     for direction in ("new-old", "old-new"):
         assert result.scores[direction]["bleu"] > 90 > 60 > result.copy_scores[direction]["bleu"]
-    assert 0.5 < result.training["statistics"]["alpha"] < 1
     losses = {"transfer", "reconstruction", "content_alignment", "style_alignment"}
     assert set(log_of(trained)[0]["losses"]) == losses
+
+
+def test_as_printed_alpha_is_learnt_and_the_kept_weights_own_is_reported():
+    result = stylekit.run(TOY, overrides={"model.steer": False, "train.max_steps": 30})
+    balance = load_file(result.folder / "model.safetensors")["heads.balance"]
+    assert abs(balance) > 0.05  # it starts at 0
+    assert result.training["statistics"]["alpha"] == pytest.approx(0.5 + balance.sigmoid() / 2)
 
 
 def test_the_seed_decides_the_result_and_not_the_test_set():

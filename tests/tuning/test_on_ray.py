@@ -203,15 +203,15 @@ def test_a_killed_worker_and_a_killed_search_both_go_on(guarded):
 def test_the_tutorial(guarded):
     # A local recipe comes before a shipped one of its name, so the tutorial runs on the toy data.
     small = TOY.read_text().replace("toy.py", str(FIXTURES / "toy.py"))
-    write(Path("bible_kjv_asv.toml"), small)
+    write(Path("bible_styles.toml"), small)
     search = code_blocks("docs/plugins.md", "toml")[0]
-    write(Path("search.toml"), search.replace("= 200", "= 8").replace("= 6", "= 2"))
+    write(Path("search.toml"), search.replace("= 6", "= 2"))
     for line in "".join(code_blocks("docs/plugins.md", "sh")).splitlines():
-        _, *arguments = shlex.split(line.replace("=200", "=8"))
+        _, *arguments = shlex.split(line)
         if arguments[0] == "tune":
             done = guarded.run(*COMMAND, *arguments)
             assert done.returncode == 0, done.stderr
         else:
             printed = succeeds(*arguments)
     assert "search-trial-" in printed
-    assert "paired test against gated" in printed
+    assert "paired test against gated,model.adjuster=vector" in printed

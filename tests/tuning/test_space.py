@@ -4,10 +4,11 @@ import json
 import math
 
 import pytest
-from helpers import FIXTURES, code_blocks, refusal, toy_with, write
+from helpers import FIXTURES, code_blocks, public_data, refusal, toy_with, write
 
 from stylekit.recipe.recipe import read_recipe
 from stylekit.tuning.proposals import Proposals
+from stylekit.tuning.search import Search, resumed
 from stylekit.tuning.settings import Tuning
 from stylekit.tuning.trials import Ledger, Trial
 
@@ -131,9 +132,18 @@ def test_a_mistake_is_refused_before_any_data_is_read(tmp_path, toml, expected):
 
 def test_a_search_of_format_1_still_opens():
     path = FIXTURES / "search_format_1.json"
-    ledger = Ledger(path, json.loads(path.read_text())["search"], set())
-    searched = Tuning(read_recipe("tune/quick"))
+    recipe = read_recipe("tune/quick").in_edition(1)
+    ledger = Ledger(path, json.loads(path.read_text())["search"], set(), recipe, {})
+    searched = Tuning(recipe)
     assert [trial.status for trial in ledger.trials] == ["done", "pruned"]
     (winner,) = ledger.ranked(searched.objective)
     assert winner.scores["bleu"] == pytest.approx(14.4254, abs=1e-4)
     assert searched.space.recipe(winner.point).train.learning_rate == 0.007134
+
+
+def test_a_stored_search_resumes_with_the_shipped_recipe_and_the_patience_that_it_had(tmp_path):
+    public_data("StyleTransferBibleData")
+    stored = json.loads((FIXTURES / "search_format_1.json").read_text())
+    write(tmp_path / "out/search.json", json.dumps(stored))
+    search = Search(resumed(read_recipe("tune/quick"), stored), tmp_path / "out", None)
+    assert (len(search.ledger.trials), search.tuning.settings.grace) == (2, 0.25)

@@ -1,0 +1,65 @@
+"""The adjuster decides the style, in every model."""
+
+import pytest
+from helpers import FIXTURES, TOY, cli, sets, succeeds
+
+import stylekit
+
+STORED = FIXTURES / "run_format_1_released"  # it has a tiny T5, and a corpus that fits it
+SMALL_TRANSFORMER = [
+    f"model.{part}={{name='transformer', layers=1, width=32}}"
+    for part in ("encoder", "style_encoder", "decoder")
+]
+LEARNS = ["train.max_steps=150", "losses.reconstruction.share=0.5"]
+
+
+def both_styles(run, line="you gave bread to the king."):
+    model = stylekit.load(run, trust_plugins=True)
+    return [model.transfer([line], style)[0] for style in ("new", "old")]
+
+
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["plugins=['gated.py']", "model.adjuster=gated"],
+        ["plugins=['gated.py']", "model.adjuster=gated", *SMALL_TRANSFORMER],
+        ["model.adjuster=false", "losses.style_alignment=false"],
+    ],
+    ids=["lstm", "transformer", "no adjuster"],
+)
+def test_a_sentence_is_changed_only_if_the_style_asks_for_it(settings):
+    succeeds("new", "adjuster", "gated")
+    result = cli("run", TOY, *sets(*LEARNS, *settings), "--out", "run")
+    assert both_styles("run") == ["you gave bread to the king.", "thou gave bread unto the king."]
+    assert stylekit.Result("run").training["heeds_style"] > 50
+    assert "The output depends on the style asked for in" in result.stdout
+    assert "hardly heeds" not in result.output
+
+
+def test_with_zeros_both_styles_get_one_text_and_the_run_says_so():
+    result = cli("run", TOY, *sets("model.adjuster=zeros", "train.max_steps=60"), "--out", "run")
+    assert len(set(both_styles("run"))) == 1
+    assert stylekit.Result("run").training["heeds_style"] == 0
+    assert "Warning: The model hardly heeds the style" in result.stderr
+    assert "of toy: The model hardly heeds the style" in succeeds("compare", "run")
+    assert "does not depend on the style" in cli("check", TOY, *sets("model.adjuster=zeros")).stderr
+
+
+def test_a_run_that_writes_one_style_has_nothing_to_heed():
+    result = cli("run", TOY, *sets("train.directions=['new-old']"))
+    assert (result.exit_code, "asked for" in result.output) == (0, False)
+
+
+@pytest.mark.parametrize("adjuster", ["gated", "false", "zeros"])
+def test_seq2seq_learns_and_its_adjuster_decides_what_it_writes(adjuster):
+    succeeds("new", "adjuster", "gated")
+    settings = ["plugins=['gated.py']", f"model.adjuster={adjuster}", "losses.reconstruction=true"]
+    settings += ["train.max_steps=300", "train.learning_rate=0.02", "search.beam=1"]
+    if adjuster == "zeros":
+        settings.append("train.max_steps=40")
+    result = stylekit.run(STORED / "t5.toml", overrides=settings)
+    if adjuster == "zeros":
+        assert result.training["heeds_style"] == 0
+    else:
+        assert both_styles(result.folder, "you gave.") == ["you gave.", "thou gave."]
+        assert result.scores["all"]["bleu"] > result.copy_scores["all"]["bleu"] + 10
