@@ -5,7 +5,6 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 import stylekit
 
@@ -41,14 +40,10 @@ class Attention(nn.Module):
 
     Since K and V are linear, Q(q) · K(h) = Kᵀ Q(q) · h and Σ w V(h) = V(Σ w h). Applying them on
     the query's side means that a decoding step never maps the S source states.
-
-    If `sharpness` is set, a score is that many times the cosine of Kᵀ Q(q) and h. Being bounded,
-    it cannot put all the weight on one token.
     """
 
     def __init__(self, query_size: int, hidden: int) -> None:
         super().__init__()
-        self.sharpness: float | None = None
         self.query = nn.Linear(query_size, hidden)
         self.key = nn.Linear(hidden, hidden, bias=False)  # Kᵀ; a bias would cancel in the softmax
         self.value = nn.Linear(hidden, hidden)
@@ -58,12 +53,7 @@ class Attention(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         """query [B,T,Q], states [B,S,H], mask [B,S], bias [B,T,S] -> [B,T,H], weights [B,T,S]."""
         probe = self.key(self.query(query))
-        if self.sharpness:
-            lengths = states.float().norm(dim=2)[:, None].clamp_min(1e-6)
-            cosines = (functional.normalize(probe, dim=2) @ states.mT).float() / lengths
-            scores = self.sharpness * cosines
-        else:
-            scores = (probe @ states.mT).float() / math.sqrt(states.size(2))
+        scores = (probe @ states.mT).float() / math.sqrt(states.size(2))
         if bias is not None:
             scores = scores + bias
         weights = scores.masked_fill(~mask[:, None], -torch.inf).softmax(2)

@@ -93,14 +93,6 @@ def test_content_attention():
     close(found[1][0, 0], [*weights, 0])
 
 
-def test_with_sharpness_no_weights_can_saturate_the_attention():
-    attention = DualEncoder(COUNTS, hidden=5, style_sharpness=2.0).adjuster.attention
-    query, states = 1e4 * torch.randn(1, 1, 5), torch.randn(1, 4, 5)
-    probe = linear(attention.key, linear(attention.query, array(query[0, 0])))
-    cosines = [probe @ h / np.linalg.norm(probe) / np.linalg.norm(h) for h in array(states[0, :3])]
-    close(attention(query, states, MASK)[1][0, 0], [*softmax(2 * np.array(cosines)), 0])
-
-
 def test_style_adjuster():
     adjuster = StyleMatrix(SIZES, attributes=3)
     states, previous = torch.randn(1, 4, 5), torch.randn(1, 2, 4)

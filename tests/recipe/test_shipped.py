@@ -22,7 +22,7 @@ PARTS = ("data/", "models/", "paper/base/", "best/base/")
 WHOLE = [name for name in shipped_recipes() if not name.startswith(PARTS)]
 MODELS = [name for name in shipped_recipes() if name.startswith("models/")]
 PAPER = [name for name in WHOLE if name.startswith("paper/")]
-BEYOND = ("steer", "style_sharpness", "style_input", "copy", "follow", "shortlist")
+BEYOND = ("steer", "style_input", "copy", "follow", "shortlist")
 # Each recipe as the first release filled it in.
 FIRST_EDITION = json.loads((FIXTURES / "recipes_edition_1.json").read_text())
 SLICES = {}
@@ -127,5 +127,5 @@ def test_with_no_adjuster_the_best_bibles_are_the_models_that_were_measured(name
     now, then = read_recipe(name), read_recipe(name).in_edition(1)
     torch.testing.assert_close(first_weights(now), first_weights(then), rtol=0, atol=0)
     differences = changed_keys(now.to_table(), then.to_table(), set())
-    keys = ["model.steer", "model.style_sharpness", "model.style_input"]
+    keys = ["model.steer", "model.style_input"]
     assert [difference.split()[0] for difference in differences] == keys

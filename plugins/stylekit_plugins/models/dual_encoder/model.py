@@ -53,7 +53,6 @@ class DualEncoder(stylekit.Model):
         temperature_end: PositiveFloat | None = None,
         temperature_steps: PositiveInt = 1000,
         steer: bool = False,
-        style_sharpness: PositiveFloat | None = None,
         style_input: bool = False,
         copy: bool = False,
         follow: bool = False,
@@ -91,10 +90,6 @@ class DualEncoder(stylekit.Model):
         self.steering = Steering(sizes) if steer and adjuster else None
         # Last, so that runs which compare adjusters start everything else from the same weights.
         self.adjuster = adjuster(sizes) if adjuster else None
-        if self.adjuster is not None and style_sharpness:
-            for layer in self.adjuster.modules():
-                if isinstance(layer, Attention):
-                    layer.sharpness = style_sharpness
         self.before_step(1)
 
         self.abilities = frozenset(
