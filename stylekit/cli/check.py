@@ -18,7 +18,7 @@ def command(recipe: str, overrides: tuple[str, ...], no_step: bool, no_kit: bool
     from stylekit.reporting.console import printable
     from stylekit.reporting.progress import numbers
     from stylekit.testing.kit import check_own_plugins
-    from stylekit.training.checks import check_recipe, continued, parent_run
+    from stylekit.training.checks import check_recipe, continued, parent_run, warn_of_idle_adjusters
     from stylekit.training.experiment import first_step
     from stylekit.tuning.settings import Tuning
 
@@ -35,6 +35,7 @@ def command(recipe: str, overrides: tuple[str, ...], no_step: bool, no_kit: bool
         table["tune"] = tuning.to_table()
         recipes += map(tuning.space.recipe, tuning.space.corners())
     note_rivals(part for each in recipes for part in each.parts())
+    warn_of_idle_adjusters(checked)
     if not no_kit:
         check_own_plugins(recipes)
     for each in recipes:

@@ -37,13 +37,15 @@ def command(
     from stylekit.runs.systems import read_systems
     from stylekit.training.checks import check_recipe, continued
     from stylekit.training.experiment import check_free
-    from stylekit.training.plan import baseline_folder, plan_runs
+    from stylekit.training.plan import baseline_folder, in_one_edition, plan_runs
 
     runs = plan_runs(recipes, overrides, seeds, vary, out)
     against = baseline_folder(runs, baseline) if baseline else None
     if len(runs) == 1:
         show_result(run_recipe(*runs[0], resume))
         return
+    if resume:
+        runs = in_one_edition(runs)
     for recipe, folder in runs:  # so that a mistake in the last does not wait for the first
         check_recipe(continued(recipe, RunFolder(folder) if resume else None))
         check_free(RunFolder(folder), resume)
@@ -58,6 +60,8 @@ def command(
             failed.append(f"{folder}: {message}")
             click.echo(printable(f"It failed: {message}"), err=True)
     chosen = [folder for folder in done if folder.parent == against]
+    if against and not chosen:
+        click.echo("The baseline's runs failed, so the tests are against copying.", err=True)
     show_tables(compare(*read_systems(done, chosen[0] if chosen else None)))
     if failed:
         raise StylekitError("\n  ".join([f"{len(failed)} of {len(runs)} runs failed.", *failed]))

@@ -173,10 +173,15 @@ class Recipe:
 
     def in_edition(self, edition: int) -> "Recipe":
         """With each shipped recipe among its files as that edition had it."""
-        if self.path is None or edition >= self.edition:
+        if self.path is None or edition == self.edition:
             return self
+        edition = min(edition, EDITION)
         added = self.layers[len(read_layers(self.path, self.edition)) :]
         return replace(self, layers=[*read_layers(self.path, edition), *added], edition=edition)
+
+    def unbound(self, *kinds: str) -> "Recipe":
+        """With plugins of these kinds found afresh, whichever a stored run used."""
+        return replace(self, origins={k: v for k, v in self.origins.items() if k not in kinds})
 
     def load_corpus(self) -> Corpus:
         dataset = self.dataset

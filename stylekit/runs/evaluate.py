@@ -3,6 +3,7 @@
 from dataclasses import replace
 from pathlib import Path
 
+from stylekit import registry
 from stylekit.data.corpus import Direction
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer
@@ -40,6 +41,7 @@ def evaluate_run(
             model._recipe if dataset is None else _with_data(model._recipe, read_recipe(dataset))
         )
         recipe = recipe.overridden(settings, only=(*CHANGEABLE, *places))
+        recipe = _with_own_plugins(recipe, model._recipe)
         with plugins_needed(RunFolder(run), trust_plugins):
             table = recipe.to_table("seed", "dataset", "metrics", "search", "rerank")
         note_rivals(used := recipe.parts("dataset", "metrics", "rerank"))
@@ -81,6 +83,16 @@ def evaluate_run(
     return Result(out)
 
 
+def _with_own_plugins(recipe: Recipe, stored: Recipe) -> Recipe:
+    """A dataset or a metric from a file that the command adds wins over the run's own."""
+    added = [file.module for file in recipe.files if file not in stored.files]
+    origins = {kind: dict(names) for kind, names in recipe.origins.items()}
+    for each in (registry.datasets, registry.metrics):
+        for name in (name for module in added for name in each.registered_by(module)):
+            origins.get(each.kind, {}).pop(name, None)
+    return replace(recipe, origins=origins)
+
+
 def _with_data(recipe: Recipe, other: Recipe) -> Recipe:
     """The recipe with the other's dataset, and with its metrics if it has any."""
     taken = {"dataset", "metrics"} if under(other.layers, "metrics") else {"dataset"}
@@ -90,4 +102,5 @@ def _with_data(recipe: Recipe, other: Recipe) -> Recipe:
 
     layers = [only(layer, set(layer.value) - taken) for layer in recipe.layers]
     layers += [only(layer, taken) for layer in other.layers]
+    recipe = recipe.unbound(*(key.removesuffix("s") for key in taken))
     return replace(recipe, layers=layers, files=list(dict.fromkeys([*recipe.files, *other.files])))

@@ -7,6 +7,8 @@ the request can score as well as one that obeys it.
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
+from statistics import fmean
 
 from stylekit.data.corpus import Task
 from stylekit.decoding.rewriter import Rewriter
@@ -15,32 +17,33 @@ from stylekit.evaluation.scoring import Evaluation, pooled
 from stylekit.recipe.settings import SearchSettings
 
 SENTENCES = 100
-HARDLY = 10.0  # percent
+HARDLY = 0.1  # of them
+FEWEST = 10  # to warn on
 
 log = logging.getLogger(__name__)
 
 
 def heeds_style(
     rewriter: Rewriter, dev: Sequence[Task], targets: Sequence[str], search: SearchSettings
-) -> float:
-    """The percentage of dev sentences whose greedy rewrites into two styles differ."""
+) -> list[bool]:
+    """For some dev sentences, whether the greedy rewrites into two styles differ."""
     sources = pooled(dev).thinned(SENTENCES).sources
     greedy = replace(search, beam=1, sample=False, strength=AS_TRAINED)
-    rewriter, differing = replace(rewriter, rerank=None), 0
-    for index, target in enumerate(targets):  # each style meets its neighbour, on a share of them
-        lines = sources[index :: len(targets)]
-        rewrites = (rewriter.rewrite(lines, to, greedy) for to in (target, targets[index - 1]))
-        differing += sum(first != second for first, second in zip(*rewrites, strict=True))
-    return 100 * differing / len(sources)
+    rewriter, pairs, differing = replace(rewriter, rerank=None), [*combinations(targets, 2)], []
+    for index, pair in enumerate(pairs[: len(sources)]):  # each pair has a share of the sentences
+        lines = sources[index :: len(pairs)]
+        rewrites = (rewriter.rewrite(lines, to, greedy) for to in pair)
+        differing += [first != second for first, second in zip(*rewrites, strict=True)]
+    return differing
 
 
-def with_heeding(evaluation: Evaluation, percent: float) -> Evaluation:
+def with_heeding(evaluation: Evaluation, heeded: Sequence[bool]) -> Evaluation:
     """Adds a note, and warns, if the model hardly heeds the style."""
-    if percent >= HARDLY:
+    if len(heeded) < FEWEST or fmean(heeded) >= HARDLY:
         return evaluation
     note = (
         "The model hardly heeds the style asked for: "
-        f"its output depends on it for {percent:.0f}% of dev sentences."
+        f"its output depends on it for {sum(heeded)} of {len(heeded)} dev sentences."
     )
     log.warning("%s", note)
     return replace(evaluation, notes={**evaluation.notes, "heeding": note})

@@ -1,8 +1,10 @@
 """The record of how a run was made, and the check that a resumed run is still the same one."""
 
 import hashlib
+import logging
 import platform
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -14,7 +16,7 @@ from stylekit.contracts.model import Model
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import write_json, write_whole
 from stylekit.errors import StylekitError
-from stylekit.recipe.layers import read_layer
+from stylekit.recipe.layers import EDITION, read_layer
 from stylekit.recipe.origins import origins_of
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import REGISTRIES, Part
@@ -33,6 +35,8 @@ MAY_CHANGE = {
 # What a run reads from outside its folder may be elsewhere on another machine.
 # By convention, a plugin names it in one of these options.
 MOVABLE = ("base", "folder")
+
+log = logging.getLogger(__name__)
 
 
 def make_manifest(
@@ -129,6 +133,18 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         before = with_new_defaults(before, recipe.scope)
         differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
     refuse_changes(folder.path, "run", differences)
+
+
+def note_edition(recipe: Recipe) -> None:
+    """Names each setting that is an earlier release's, because a stored run has it."""
+    if recipe.edition == EDITION:
+        return
+    with suppress(StylekitError):  # today's recipe may not even take this one's keys
+        if changes := [
+            *changed_keys(recipe.to_table(), recipe.in_edition(EDITION).to_table(), set())
+        ]:
+            listed = "".join(f"\n  {change}" for change in changes)
+            log.warning("A shipped recipe has changed, and this keeps its old values:%s", listed)
 
 
 def refuse_changes(folder: Path, kind: str, differences: Sequence[str]) -> None:

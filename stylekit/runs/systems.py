@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import getitem
 from pathlib import Path
+from typing import Any
 
 from stylekit.errors import StylekitError
 from stylekit.evaluation.comparison import COPY, System
@@ -75,9 +76,10 @@ def _identity(result: Result) -> str:
     recipe = with_new_defaults(stored, Scope([], origins))
     # Data and pretrained networks may have moved, and their hashes say what they held.
     networks = sorted(manifest.get("pretrained", {}).values())
-    moved = [key for key in movable_keys(recipe, "") if networks and key.endswith(".base")]
+    keys = (key for top in ("model", "tokenizer") for key in movable_keys(recipe.get(top, {}), top))
+    moved = [key for key in keys if networks and key.endswith(".base")]
     for key in ("seed", "dataset", *MAY_CHANGE, *moved):
-        *tables, name = key.lstrip(".").split(".")
+        *tables, name = key.split(".")
         reduce(getitem, tables, recipe).pop(name, None)
     facts = [
         manifest.get(key) for key in ("kind", "name", "split", "data", "trained_on", "plugins")
@@ -89,5 +91,21 @@ def _identity(result: Result) -> str:
         if origins.get(each.kind, {}).get(name, BUILT_IN) != BUILT_IN
     ]
     tests = [scored.task.identity() for scored in result._evaluation.directions.values()]
-    identity = [recipe, networks, in_place_of_built_ins, facts, tests, result.signatures]
+    identity = [
+        _switched_on(recipe),
+        networks,
+        in_place_of_built_ins,
+        facts,
+        tests,
+        result.signatures,
+    ]
     return json.dumps(identity, sort_keys=True)
+
+
+def _switched_on(table: dict[str, Any]) -> dict[str, Any]:
+    """Without what is `false`, as a new option is in a subclass that cannot be loaded here."""
+    return {
+        key: _switched_on(value) if isinstance(value, dict) else value
+        for key, value in table.items()
+        if value is not False
+    }

@@ -3,7 +3,6 @@
 Since then stylekit may have gained options and built-ins, and a shipped recipe may have changed.
 """
 
-import logging
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -38,8 +37,6 @@ KEYED: dict[str, tuple[Registry, list[type]]] = {
     "rerank": (registry.metrics, [RerankSettings]),
 }
 
-log = logging.getLogger(__name__)
-
 
 def stored_edition(record: Mapping[str, Any]) -> int:
     """That of the shipped recipes. `record` is a run's manifest, or a search's search.json."""
@@ -63,10 +60,9 @@ def stored_origins(record: Mapping[str, Any], recipe: Mapping[str, Any]) -> Orig
 
 def as_begun(recipe: Recipe, record: Mapping[str, Any], stored: Mapping[str, Any]) -> Recipe:
     """The recipe with the shipped ancestors and the plugins that a stored one had."""
-    former = recipe.in_edition(stored_edition(record))
-    if former.layers != recipe.layers:
-        log.info("A shipped recipe has changed since. This goes on with it as it was.")
-    return replace(former, origins=stored_origins(record, stored))
+    return replace(
+        recipe.in_edition(stored_edition(record)), origins=stored_origins(record, stored)
+    )
 
 
 def with_new_defaults(stored: Mapping[str, Any], files: Sequence[PluginFile]) -> dict[str, Any]:

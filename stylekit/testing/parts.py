@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import torch
 from torch import Tensor
+from torch.nn.functional import layer_norm
 
 from stylekit.contracts.adjuster import StyleAdjuster
 from stylekit.contracts.decoder import Decoder
@@ -78,11 +79,12 @@ def warn_if_styleless(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SI
     adjuster, states = stirred(build(sizes)), torch.randn(B, S, sizes.hidden)
     previous = torch.randn(B, T, sizes.embedding)
     first, *others = (
-        adjuster(states, MASK, previous, torch.full([B], style)) for style in range(sizes.styles)
+        layer_norm(adjuster(states, MASK, previous, torch.full([B], style)), [sizes.hidden])
+        for style in range(sizes.styles)
     )
-    if all(torch.allclose(first, other) for other in others):
+    if all(torch.allclose(first, other, atol=1e-3) for other in others):
         log.warning(
-            "The output of the adjuster %s does not depend on the style. "
+            "The output of the adjuster %s does not depend on the style, once it is normalised. "
             "A model that it steers cannot tell which style to write.",
             type(adjuster).__name__,
         )

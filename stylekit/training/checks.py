@@ -1,7 +1,7 @@
 """Finding a recipe's mistakes early: most before any data is read, and all before training."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 from stylekit.contracts.model import Model
 from stylekit.data.corpus import Corpus, Direction, Task
@@ -12,10 +12,13 @@ from stylekit.features import Featurizer
 from stylekit.hardware import forked_random_state
 from stylekit.recipe.layers import read_layer
 from stylekit.recipe.recipe import Recipe
+from stylekit.registry import adjusters
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.trained import check_beam
 from stylekit.runs.upgrades import as_begun
 from stylekit.training.rehearsal import STAND_IN, rehearse
+
+log = logging.getLogger(__name__)
 
 
 def continued(recipe: Recipe, resumed: RunFolder | None) -> Recipe:
@@ -25,8 +28,7 @@ def continued(recipe: Recipe, resumed: RunFolder | None) -> Recipe:
     if (path := recipe.train.init_from) and (parent := RunFolder(path)).weights.exists():
         recipe = as_begun(recipe, parent.read_manifest(), read_layer(parent.recipe).value)
         # Only what its weights and vocabularies were made with binds this run.
-        free = "dataset", "loss", "metric"
-        return replace(recipe, origins={k: v for k, v in recipe.origins.items() if k not in free})
+        return recipe.unbound("dataset", "loss", "metric")
     return recipe
 
 
@@ -58,6 +60,17 @@ def check_recipe(recipe: Recipe) -> None:
                     f"It needs the model to {needs}, and this {recipe.model.name!r} cannot. "
                     f"Remove it with losses.{name} = false.",
                 )
+
+
+def warn_of_idle_adjusters(recipe: Recipe) -> None:
+    """A later parent that names another model empties [model], and the adjuster goes with it."""
+    own = [name for file in recipe.files for name in adjusters.registered_by(file.module)]
+    if own and not any(part.registry is adjusters for part in recipe.parts("model")):
+        log.warning(
+            'This model has no adjuster. To use yours, set model.adjuster = "%s" in the recipe '
+            "that extends the others.",
+            own[0],
+        )
 
 
 def learns(model: Model) -> bool:

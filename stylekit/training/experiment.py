@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from statistics import fmean
 
 import torch
 
@@ -24,13 +25,27 @@ from stylekit.runs.attention import write_attention
 from stylekit.runs.dial import write_dial
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.heeding import heeds_style, with_heeding
-from stylekit.runs.record import check_same_run, loss_files, make_manifest, revisions, write_record
+from stylekit.runs.record import (
+    check_same_run,
+    loss_files,
+    make_manifest,
+    note_edition,
+    revisions,
+    write_record,
+)
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap, write_seen
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
 from stylekit.runs.trained import equipped
 from stylekit.training.budget import planned_steps
-from stylekit.training.checks import check_recipe, continued, dev_metric, learns, parent_run
+from stylekit.training.checks import (
+    check_recipe,
+    continued,
+    dev_metric,
+    learns,
+    parent_run,
+    warn_of_idle_adjusters,
+)
 from stylekit.training.learner import Learner
 from stylekit.training.loop import DevScore, Loop, Monitor, Position
 from stylekit.training.preparation import Prepared, prepare_run
@@ -42,7 +57,9 @@ def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) ->
     folder = RunFolder(out)
     recipe = continued(recipe, folder if resume else None)
     check_recipe(recipe)
+    note_edition(recipe)
     note_rivals(recipe.parts())
+    warn_of_idle_adjusters(recipe)
     with folder.locked(), repeatable(recipe.train.threads):
         check_free(folder, resume)
         seed_everything(recipe.seed)
@@ -188,8 +205,9 @@ class Experiment:
         runs = [folder.path, *(self.recipe.search.ensemble or ())]
         evaluation = with_overlap(self.scorer.evaluate(rewrites, self.headline), runs)
         if len(targets := list(dict.fromkeys(each.target for each in self.directions))) > 1:
-            heeds = heeds_style(self.rewriter, self.dev, targets, self.recipe.search)
-            training["heeds_style"], evaluation = heeds, with_heeding(evaluation, heeds)
+            heeded = heeds_style(self.rewriter, self.dev, targets, self.recipe.search)
+            training["heeds_style"] = 100 * fmean(heeded)
+            evaluation = with_heeding(evaluation, heeded)
         write_result(folder, evaluation, training=training)
 
     def dev_scores(

@@ -9,9 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from stylekit.errors import StylekitError
-from stylekit.recipe.layers import find_recipe, parse_overrides, parse_value
+from stylekit.recipe.layers import EDITION, find_recipe, parse_overrides, parse_value
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.folder import RunFolder
+from stylekit.runs.upgrades import stored_edition
 
 
 def plan_runs(
@@ -50,13 +51,25 @@ def plan_runs(
     return planned
 
 
+def in_one_edition(runs: Sequence[tuple[Recipe, Path]]) -> list[tuple[Recipe, Path]]:
+    """Runs that have yet to start get the shipped recipes that their recipe's stored runs had."""
+    stored = [(recipe.path, RunFolder(folder)) for recipe, folder in runs]
+    editions = {
+        path: stored_edition(folder.read_manifest())
+        for path, folder in stored
+        if folder.manifest.exists()
+    }
+    return [
+        (recipe.in_edition(editions.get(recipe.path, EDITION)), folder) for recipe, folder in runs
+    ]
+
+
 def baseline_folder(runs: Sequence[tuple[Recipe, Path]], name: str) -> Path:
-    """The parent of one system's runs. `name` is the system's, or a part that only it has."""
+    """The parent of one system's runs. `name` is the system's, or else one of its varied values."""
     systems = {recipe.name: folder.parent for recipe, folder in runs}
-    parts = {each: [each, *re.split("[,=]", each), *each.split(",")] for each in systems}
-    found = [each for each in systems if name in parts[each]]
-    if len(found) > 1:  # a recipe and its own adjuster often share a name
-        found = [each for each in found if each == name or each.endswith(f"={name}")]
+    if len(systems) == 1:
+        raise StylekitError("--baseline needs several systems: give more recipes, or --vary.")
+    found = [name] if name in systems else [each for each in systems if f"={name}," in f"{each},"]
     if len(found) != 1:
         raise StylekitError(f"--baseline {name}: Name one of the systems: {'; '.join(systems)}.")
     return systems[found[0]]

@@ -19,7 +19,7 @@ from stylekit.recipe.layers import Layer, under
 from stylekit.recipe.origins import note_rivals, origins_of
 from stylekit.recipe.recipe import SECTIONS, Recipe
 from stylekit.runs.folder import RunFolder, read_versioned
-from stylekit.runs.record import MAY_CHANGE, loss_files, path_keys, write_record
+from stylekit.runs.record import MAY_CHANGE, loss_files, note_edition, path_keys, write_record
 from stylekit.runs.result import Result
 from stylekit.runs.upgrades import as_begun
 from stylekit.training.checks import check_recipe, chosen_directions, continued
@@ -45,6 +45,7 @@ def run_search(recipe: Recipe, out: Path, address: str | None, resume: bool) -> 
     else:
         recipe = continued(recipe, None)
     check_recipe(recipe)
+    note_edition(recipe)
     for key in Tuning(recipe).space.dimensions:  # which finds mistakes before any data is read
         if key.startswith(RULERS):
             log.warning("If %s changes what is measured on dev, trials cannot be compared.", key)

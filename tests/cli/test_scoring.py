@@ -91,6 +91,9 @@ def test_seeds_and_varied_values_make_systems(tmp_path):
     assert float(row["score"]) == pytest.approx((first + second) / 2, abs=1e-3)
     assert float(row["spread"]) == pytest.approx(abs(first - second) / 2**0.5, abs=1e-3)
     assert "already holds a run" in refusal(*command)
+    assert "needs several systems" in refusal("run", TOY, "--baseline", "toy")
+    against = succeeds(*command, "--resume", "--baseline", "12")
+    assert "paired test against toy,model.hidden=12" in against
     assert "holds a single run" in refusal(*command[:-1], runs[0].folder)
     write(tmp_path / "all/unfinished/manifest.json", '{"format": 1}')
     assert "Left out" in cli("compare", "all").stderr
@@ -121,6 +124,18 @@ def test_evaluate_repeats_a_run_and_takes_other_metrics_and_data(trained, tmp_pa
     )
     succeeds("evaluate", trained, "--dataset", write(tmp_path / "a.toml", toml), "--out", "other")
     assert stylekit.Result("other").outputs("new-old") == ["thou gave bread."]
+
+
+def test_evaluate_takes_the_users_metric_over_the_built_in_that_the_run_had(trained, tmp_path):
+    plugin = """import stylekit
+@stylekit.metrics.register("pinc")
+class Seven(stylekit.metrics.get("pinc")):
+    def pinc(self, rewrite, source):
+        return 7.0
+"""
+    write(tmp_path / "seven.py", plugin)
+    succeeds("evaluate", trained, "--trust-plugins", *sets("plugins=['seven.py']"), "--out", "own")
+    assert stylekit.Result("own").scores["all"]["pinc"] == 7
 
 
 def test_a_runs_files_scored_from_outside_join_its_table(trained):

@@ -1,9 +1,14 @@
 """The adjuster decides the style, in every model."""
 
+from dataclasses import dataclass
+from pathlib import Path
+
 import pytest
-from helpers import FIXTURES, TOY, cli, sets, succeeds
+from helpers import FIXTURES, TOY, cli, sets, succeeds, write
 
 import stylekit
+from stylekit.recipe.settings import SearchSettings
+from stylekit.runs.heeding import heeds_style
 
 STORED = FIXTURES / "run_format_1_released"  # it has a tiny T5, and a corpus that fits it
 SMALL_TRANSFORMER = [
@@ -43,6 +48,24 @@ def test_with_zeros_both_styles_get_one_text_and_the_run_says_so():
     assert "Warning: The model hardly heeds the style" in result.stderr
     assert "of toy: The model hardly heeds the style" in succeeds("compare", "run")
     assert "does not depend on the style" in cli("check", TOY, *sets("model.adjuster=zeros")).stderr
+
+
+def test_with_more_styles_every_pair_counts_alike():
+    @dataclass
+    class TwoVoices:
+        rerank: None = None
+
+        def rewrite(self, lines, to, search):
+            return [to in "ac"] * len(lines)
+
+    task = stylekit.Task(stylekit.Direction("a", "b"), ["text"] * 60, [[]] * 60)
+    assert sum(heeds_style(TwoVoices(), [task], "abcd", SearchSettings())) == 40
+
+
+def test_an_adjuster_that_a_later_model_drops_is_pointed_out():
+    succeeds("new", "adjuster", "gated")
+    recipe = write(Path("mine.toml"), f'extends = ["gated.toml", "{STORED}/t5.toml"]')
+    assert 'set model.adjuster = "gated"' in cli("check", recipe, "--no-step").stderr
 
 
 def test_a_run_that_writes_one_style_has_nothing_to_heed():

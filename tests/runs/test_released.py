@@ -39,13 +39,20 @@ def test_a_cut_off_run_ends_by_its_old_command_as_the_unbroken_one_did(name):
     assert "the same run:\n  seed was 1 and is now 2.\nUndo" in changed
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_a_new_seed_joins_a_stored_one(name):
+def test_a_new_seed_joins_a_stored_one_whose_base_has_moved():
+    name = "t5"
     shutil.copytree(f"finished/{name}", "copy")
     recipe = shutil.copy("copy/recipe.toml", f"copy/{name}.toml")
-    moved = {"dataset.path": "pairs.csv"} | ({"model.base": "base"} if name == "t5" else {})
+    moved = {"dataset.path": "pairs.csv", "model.base": "base"}
     stylekit.run(recipe, "new", overrides=moved | {"seed": 2})
     assert f"{name} (2 seeds)" in succeeds("compare", f"finished/{name}", "new")
+
+
+@pytest.mark.parametrize("name", ["lstm", "plugin"])
+def test_a_seed_added_to_a_stored_sweep_is_of_the_same_system(name):
+    shutil.copytree(f"finished/{name}", f"sweep/{name}/seed-1")
+    printed = succeeds("run", f"{name}.toml", "--seeds", "1,2", "--out", "sweep", "--resume")
+    assert f"{name} (2 seeds)" in printed
 
 
 def test_a_plugin_whose_name_is_now_a_built_ins_is_never_replaced_by_that():
@@ -54,6 +61,6 @@ def test_a_plugin_whose_name_is_now_a_built_ins_is_never_replaced_by_that():
 
 def test_a_stored_run_can_start_a_new_one_of_the_same_recipe():
     settings = sets("train.init_from=finished/lstm", "train.max_steps=0")
-    assert "shipped recipe has changed" in cli("run", "lstm.toml", *settings).stderr
+    assert "model.steer was False and is now True" in cli("run", "lstm.toml", *settings).stderr
     assert stylekit.Result("runs/lstm").scores == stylekit.Result("finished/lstm").scores
     assert json.loads(Path("runs/lstm/manifest.json").read_text())["edition"] == 1

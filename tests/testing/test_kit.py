@@ -167,6 +167,11 @@ def test_an_unusual_plugin_is_no_fault(name):
     check(SOUND[name])
 
 
+def test_a_style_that_only_shifts_the_vector_is_lost_to_the_models_normalisation(caplog):
+    check(adjuster(lambda _, s, h, mask, x, style: 0 * s + h[:, :1] + style[:, None, None]))
+    assert "does not depend on the style" in caplog.text
+
+
 def test_check_runs_the_kit_on_a_recipes_own_plugins(tmp_path):
     plugin = """
 @stylekit.adjusters.register("idle")

@@ -18,6 +18,7 @@ class Starter(stylekit.StyleAdjuster):
         """states [B,S,H], mask [B,S] true on real tokens, previous [B,T,E], style [B] -> [B,T,H].
 
         Decoding passes one word at a time, so position t may read only `previous[:, t]`.
+        The model normalises each vector, so only its direction counts.
         """
         mean = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         return self.gate(previous).sigmoid() * (mean + self.scale * self.styles(style))[:, None]
