@@ -32,7 +32,7 @@ def heeds_style(
     rewriter, pairs, differing = replace(rewriter, rerank=None), [*combinations(targets, 2)], []
     for index, pair in enumerate(pairs[: len(sources)]):  # each pair has a share of the sentences
         lines = sources[index :: len(pairs)]
-        rewrites = (rewriter.rewrite(lines, to, greedy) for to in pair)
+        rewrites = (rewriter.rewrite(lines, to, greedy, cache_tags=True) for to in pair)
         differing += [first != second for first, second in zip(*rewrites, strict=True)]
     return differing
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import FIXTURES, TOY, cli, sets, succeeds, write
 
 import stylekit
@@ -50,12 +51,22 @@ def test_with_zeros_both_styles_get_one_text_and_the_run_says_so():
     assert "does not depend on the style" in cli("check", TOY, *sets("model.adjuster=zeros")).stderr
 
 
+@pytest.mark.parametrize("balanced", [True, False])
+def test_only_if_balanced_does_the_style_outlast_a_growing_attention(balanced):
+    sizes = stylekit.Sizes(words=9, tags=0, styles=2, embedding=8, features=8, hidden=64)
+    adjuster = stylekit.adjusters.get("style_matrix")(sizes, balanced=balanced)
+    adjuster.attention.value.weight.data *= 1000
+    given = torch.randn(1, 1, 64), torch.ones(1, 1, dtype=torch.bool), torch.randn(1, 1, 8)
+    first, second = (adjuster(*given, torch.tensor([style])).flatten() for style in (0, 1))
+    assert (torch.cosine_similarity(first, second, dim=0) < 0.8) == balanced
+
+
 def test_with_more_styles_every_pair_counts_alike():
     @dataclass
     class TwoVoices:
         rerank: None = None
 
-        def rewrite(self, lines, to, search):
+        def rewrite(self, lines, to, search, cache_tags):
             return [to in "ac"] * len(lines)
 
     task = stylekit.Task(stylekit.Direction("a", "b"), ["text"] * 60, [[]] * 60)

@@ -2,6 +2,7 @@
 
 from pydantic import PositiveInt
 from torch import Tensor, nn
+from torch.nn.functional import layer_norm
 
 import stylekit
 from stylekit_plugins.layers import Attention
@@ -12,20 +13,28 @@ class StyleMatrix(stylekit.StyleAdjuster):
 
     k_t = sigmoid(W x_{t-1} + b)ᵀ M_β
     s_t = attention(k_t, h_s) + B_β
+
+    In training the first term soon grows far larger than B_β, and hides it. `balanced` normalises
+    that term, and starts B_β at the same size.
     """
 
-    def __init__(self, sizes: stylekit.Sizes, *, attributes: PositiveInt = 8) -> None:
+    def __init__(
+        self, sizes: stylekit.Sizes, *, attributes: PositiveInt = 8, balanced: bool = False
+    ) -> None:
         super().__init__()
+        self.balanced = balanced
         self.mix = nn.Linear(sizes.embedding, attributes)  # W and b
         self.matrices = nn.Embedding(sizes.styles, attributes * sizes.hidden)  # M, flattened
         self.biases = nn.Embedding(sizes.styles, sizes.hidden)  # B
         self.attention = Attention(sizes.hidden, sizes.hidden)
         nn.init.normal_(self.matrices.weight, std=attributes**-0.5)
-        nn.init.normal_(self.biases.weight, std=0.02)
+        nn.init.normal_(self.biases.weight, std=1.0 if balanced else 0.02)
 
     def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
         """states [B,S,H], mask [B,S], previous [B,T,E], style [B] -> s [B,T,H]."""
         context, _ = self.attention(self.query(previous, style), states, mask)
+        if self.balanced:
+            context = layer_norm(context, context.shape[-1:])
         return context + self.biases(style)[:, None]
 
     def attention_weights(
