@@ -42,6 +42,8 @@ from .data.vocabulary import UNKNOWN as UNKNOWN
 from .data.vocabulary import Vocabulary as Vocabulary
 from .errors import StylekitError as StylekitError
 from .errors import choices as choices
+from .hardware import judge_device as judge_device
+from .progress import Progress as Progress
 from .registry import Part as Part
 from .registry import adjusters as adjusters
 from .registry import datasets as datasets

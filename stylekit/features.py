@@ -16,10 +16,12 @@ from stylekit.data.sentences import EncodedTexts
 from stylekit.data.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
 from stylekit.errors import StylekitError
 from stylekit.hardware import forked_random_state
+from stylekit.progress import Progress
 from stylekit.recipe.options import to_toml
 from stylekit.registry import Part
 
 CHUNK = 10_000  # sentences tagged and cached at a time, so that a slow tagger loses little
+GROUP = 2000  # of those, handed to the tagger at a time, to show progress
 
 
 class Featurizer:
@@ -46,9 +48,12 @@ class Featurizer:
         word_ids, tag_ids = _Numbering(vocabulary.ids), _Numbering(self.tags.ids)
         tag_ids[""] = UNKNOWN
         ids, tags, starts = array("i"), array("i"), array("q", [0])
+        progress = Progress("Preparing sentences", len(texts))
         for first in range(0, len(texts), CHUNK):
             sentences = [self.tokenizer.split(text) for text in texts[first : first + CHUNK]]
-            for tokens, labels in zip(sentences, self._tag(sentences, cache), strict=True):
+            tagged = self._tag(sentences, cache, progress)
+            progress.advance(first + len(sentences) - progress.done)
+            for tokens, labels in zip(sentences, tagged, strict=True):
                 ids.extend([*map(word_ids.__getitem__, tokens), END])
                 tags.extend([*map(tag_ids.__getitem__, labels), END])
                 starts.append(len(ids))
@@ -90,17 +95,25 @@ class Featurizer:
         self.tokenizer.load(folder)
         self.tags = Vocabulary(read_json(folder / "tags.json"))
 
-    def _tag(self, sentences: list[list[str]], cache: bool) -> list[list[str]]:
+    def _tag(self, sentences: list[list[str]], cache: bool, progress: Progress) -> list[list[str]]:
         """Tags tokens without their spacing. A token that is only white space gets no tag."""
         stripped = [[token.strip() for token in tokens] for tokens in sentences]
         words = [kept for tokens in stripped if (kept := list(filter(None, tokens)))]
+
+        def fresh() -> list[list[str]]:
+            tagged = []
+            for first in range(0, len(words), GROUP):
+                tagged += self._fresh_tags(words[first : first + GROUP])
+                progress.advance(len(tagged) - first)
+            return tagged
+
         with forked_random_state():
-            tagged = self._cached_tags(words) if cache else self._fresh_tags(words)
+            tagged = cached("tags", self._cache_key(words), fresh) if cache else fresh()
         labels = (label for sentence in tagged for label in sentence)
         return [[next(labels) if token else "" for token in tokens] for tokens in stripped]
 
     def _fresh_tags(self, words: list[list[str]]) -> list[list[str]]:
-        tagged = list(self.tagger.tag(words) or ()) if words else []
+        tagged = list(self.tagger.tag(words) or ())
         try:
             sound = all(
                 len(labels) == len(tokens) and all(isinstance(label, str) for label in labels)
@@ -113,12 +126,11 @@ class Featurizer:
             raise StylekitError(f"{label} must give a list for each sentence, of a str a token.")
         return tagged
 
-    def _cached_tags(self, words: list[list[str]]) -> list[list[str]]:
+    def _cache_key(self, words: list[list[str]]) -> list[object]:
         module = sys.modules[type(self.tagger).__module__]
         # A local file's module is named after its code; other code is read from its file.
         code = inspect.getsource(module) if getattr(module, "__spec__", None) else module.__name__
-        key = [to_toml(self._tagger_part), code, self.tagger.version(), words]
-        return cached("tags", key, lambda: self._fresh_tags(words))
+        return [to_toml(self._tagger_part), code, self.tagger.version(), words]
 
 
 class _Numbering(dict[str, int]):

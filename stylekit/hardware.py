@@ -5,14 +5,18 @@ import random
 import re
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from types import MethodType
 from typing import Any
 
 import numpy as np
+import psutil
 import torch
 from torch import nn
 
 from stylekit.errors import StylekitError
+
+_judging: ContextVar[torch.device | None] = ContextVar("judging", default=None)
 
 
 def choose_device(name: str) -> torch.device:
@@ -27,6 +31,39 @@ def choose_device(name: str) -> torch.device:
             f"{torch.cuda.device_count()} CUDA devices here. Use 'auto' or 'cpu'."
         )
     return device
+
+
+def judge_device() -> torch.device:
+    """Where a metric's `prepare` should put its network: the device of the run or the command."""
+    return _judging.get() or choose_device("auto")
+
+
+@contextmanager
+def judging_on(device: torch.device | None) -> Iterator[None]:
+    token = _judging.set(device)
+    try:
+        yield
+    finally:
+        _judging.reset(token)
+
+
+@contextmanager
+def within_memory() -> Iterator[None]:
+    """Refuses a network whose weights outgrow the memory, before they are filled in."""
+    sizes: dict[tuple[int, str], int] = {}
+    memory = psutil.virtual_memory().total
+
+    def count(module: nn.Module, name: str, weights: nn.Parameter) -> None:
+        if not nn.parameter.is_lazy(weights) and weights.is_cpu:
+            sizes[id(module), name] = weights.nbytes
+        if sum(sizes.values()) > memory:
+            raise StylekitError(
+                f"The model's weights alone need more than this machine's {memory / 10**9:.0f} GB "
+                "of memory. Make the sizes in [model] smaller."
+            )
+
+    with nn.modules.module.register_module_parameter_registration_hook(count):
+        yield
 
 
 def has_native_bf16(device: torch.device) -> bool:

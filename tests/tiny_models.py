@@ -2,6 +2,7 @@
 
 T5, BART, GPT2 = "google-t5/t5-small", "facebook/bart-large-cnn", "distilbert/distilgpt2"
 BERT = "distilbert/distilbert-base-uncased"
+ROBERTA = "FacebookAI/roberta-base"
 BART_SIZES = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
 TINY = {
     T5: (
@@ -12,6 +13,15 @@ TINY = {
         "Seq2SeqLM",
         {f"{side}coder_{k}": v for side in ("en", "de") for k, v in BART_SIZES.items()}
         | {"d_model": 16},
+    ),
+    ROBERTA: (
+        "MaskedLM",
+        {
+            "hidden_size": 16,
+            "intermediate_size": 16,
+            "num_hidden_layers": 1,
+            "num_attention_heads": 2,
+        },
     ),
     GPT2: ("CausalLM", {"n_embd": 16, "n_layer": 1, "n_head": 2}),
     BERT: (

@@ -11,6 +11,7 @@ import stylekit
 from stylekit_plugins.fast.dropout import Dropout
 
 Rate = Annotated[float, Field(ge=0, lt=1)]
+Layers = Annotated[int, Field(ge=1, le=1000)]
 Memory = tuple[Tensor, Tensor]  # keys and values, each [B,heads,S,H/heads]
 
 

@@ -18,8 +18,14 @@ def command(recipe: str, overrides: tuple[str, ...], no_step: bool, no_kit: bool
     from stylekit.reporting.console import printable
     from stylekit.reporting.progress import numbers
     from stylekit.testing.kit import check_own_plugins
-    from stylekit.training.checks import check_recipe, continued, parent_run, warn_of_idle_adjusters
+    from stylekit.training.checks import (
+        check_directions,
+        check_recipe,
+        continued,
+        warn_of_idle_adjusters,
+    )
     from stylekit.training.experiment import first_step
+    from stylekit.training.inheriting import parent_run
     from stylekit.tuning.settings import Tuning
 
     checked = read_recipe(recipe, overrides)
@@ -41,6 +47,8 @@ def command(recipe: str, overrides: tuple[str, ...], no_step: bool, no_kit: bool
     for each in recipes:
         check_recipe(each)
     parent_run(checked)
+    if no_step:
+        check_directions(checked)
     if not no_step and (losses := first_step(checked)):
         click.echo(printable(f"One training step: {numbers(losses)}"), err=True)
     click.echo(tomli_w.dumps(table), nl=False)

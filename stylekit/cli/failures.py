@@ -38,6 +38,9 @@ def explain(error: Exception) -> str | None:
 
     if isinstance(error, StylekitError):
         return str(error)
+    if type(error).__name__ == "OutOfMemoryError" or "can't allocate memory" in str(error):
+        advice = "Lower train.batch_tokens, search.batch_size or the sizes in [model]."
+        return f"The memory has run out. {advice}\n{error}"
     if message := blame(error):
         return message
     if isinstance(error, OSError):

@@ -27,6 +27,7 @@ from stylekit.cli import options
 @click.option("--to", "targets", multiple=True, metavar="STYLE", help="The style of each --output.")
 @click.option("--from", "origins", multiple=True, metavar="STYLE", help="Its source's style.")
 @click.option("--encoding", default="utf-8", help="Of the files.")
+@options.device
 @options.overrides
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")
 @click.option("--out", type=options.FOLDER, help="Keep the result here, with a report.")
@@ -40,6 +41,7 @@ def command(
     targets: tuple[str, ...],
     origins: tuple[str, ...],
     encoding: str,
+    device: str,
     overrides: tuple[str, ...],
     as_json: bool,
     out: Path | None,
@@ -64,7 +66,7 @@ def command(
         for output, (origin, to) in zip(outputs, directions, strict=True)
     ]
     name = name or (out.resolve().name if out else outputs[0].name)
-    evaluation = score_files(name, given, metrics, dataset, overrides, out)
+    evaluation = score_files(name, given, metrics, dataset, overrides, out, device)
     if out:
         write_report(Result(out))
     if not as_json:

@@ -11,3 +11,7 @@ class Dataset(ABC):
     @abstractmethod
     def load(self) -> Corpus:
         """The same text, in the same order, every time."""
+
+    def apply_protocol(self, text: str) -> str:
+        """New text, changed as `load` changes the corpus's: lower-cased, for example."""
+        return text

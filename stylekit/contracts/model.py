@@ -52,6 +52,8 @@ class Model(nn.Module, ABC):
     """
 
     abilities: frozenset[Ability] = frozenset()
+    # The most tokens of a sentence that it can read, if its training text does not set that.
+    longest_source: int | None = None
 
     @classmethod
     def own_tokenizer(cls, options: Mapping[str, Any]) -> Part[Tokenizer] | None:

@@ -28,15 +28,20 @@ class TrainingData:
     split: Callable[[str], list[str]]  # the tokenizer's
 
     @property
+    def alone(self) -> np.ndarray:
+        """[P]. A sentence with no answer is its own partner, once for each style to write it in."""
+        return self.pairs[:, 0] == self.pairs[:, 1]
+
+    @property
     def paired(self) -> bool:
-        """If not, a sentence is its own partner in `pairs`, once for each style to write it in."""
-        return bool((self.pairs[:, 0] != self.pairs[:, 1]).any())
+        """Whether any sentence has an answer."""
+        return not self.alone.all()
 
 
 @dataclass(frozen=True)
 class Batch:
     source: Sentences
-    target: Sentences | None  # None if the data has no pairs
+    target: Sentences | None  # None if these sentences have no answers
     source_style: Tensor  # [B]
     target_style: Tensor  # [B]
     rows: np.ndarray  # [B], each one's index into TrainingData.pairs
@@ -68,14 +73,18 @@ class Batches:
         self.rarity = unknown_count / (unknown_count + counts.clip(1))  # [V]
         self.lengths = _round_up(data.texts.lengths()[data.pairs].max(1))
         # Pairs of like length go together, so little is padding. Only the order among equals
-        # changes between epochs, so the cuts between batches are found once.
-        self.cuts = [0]
-        for index, length in enumerate(np.sort(self.lengths).tolist()):
+        # changes between epochs, so the cuts between batches are found once. Sentences with no
+        # answer come last, in batches of their own.
+        self.cuts, self._alone = [0], data.alone
+        paired = int((~self._alone).sum())
+        in_order = self.lengths[np.lexsort((self.lengths, self._alone))]
+        for index, length in enumerate(in_order.tolist()):
             rows = index - self.cuts[-1]
-            if rows and (rows == size if size else (rows + 1) * length > tokens):
+            full = rows == size if size else (rows + 1) * length > tokens
+            if rows and (full or index == paired):
                 self.cuts.append(index)
         self.cuts.append(len(self.lengths))
-        self._epoch, self._paired = -1, data.paired
+        self._epoch = -1
 
     @property
     def per_epoch(self) -> int:
@@ -86,7 +95,8 @@ class Batches:
         epoch, position = divmod(step - 1, self.per_epoch)
         if epoch != self._epoch:
             random = np.random.default_rng([self.seed, 0, epoch])
-            self._by_length = np.lexsort((random.random(len(self.lengths)), self.lengths))
+            ties = random.random(len(self.lengths))
+            self._by_length = np.lexsort((ties, self.lengths, self._alone))
             self._order, self._epoch = random.permutation(self.per_epoch), epoch
         cut = self._order[position]
         rows = self._by_length[self.cuts[cut] : self.cuts[cut + 1]]
@@ -96,7 +106,7 @@ class Batches:
         styles = torch.from_numpy(
             np.stack([self.data.styles[sources], self.data.target_styles[rows]])
         )
-        return Batch(source, target if self._paired else None, styles[0], styles[1], rows)
+        return Batch(source, None if self._alone[rows[0]] else target, styles[0], styles[1], rows)
 
     def _hidden(self, step: int, rows: int) -> np.ndarray | None:
         """[B,V]: words to pass off as unknown, which teaches a model to carry such words over.

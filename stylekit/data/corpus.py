@@ -18,16 +18,20 @@ class Example:
     """One meaning, in one style (no pairs) or in several.
 
     Each of `texts` can be a source, and is a reference for the others. `references` holds further
-    right answers for a style, which are used for scoring only.
+    right answers for a style.
     """
 
     texts: Mapping[str, str]
     references: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
+    def __post_init__(self) -> None:
+        if any(isinstance(each, str) for each in self.references.values()):
+            lists = {s: [r] if isinstance(r, str) else r for s, r in self.references.items()}
+            object.__setattr__(self, "references", lists)  # or it would be read as its letters
+
     def answers(self, style: str) -> list[str]:
         own = [self.texts[style]] if style in self.texts else []
-        others = self.references.get(style, ())
-        return [*own, others] if isinstance(others, str) else [*own, *others]
+        return [*own, *self.references.get(style, ())]
 
 
 class Direction(NamedTuple):

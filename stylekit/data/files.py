@@ -5,8 +5,9 @@ import json
 import logging
 import os
 import zlib
-from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from stylekit.errors import StylekitError
 
 PARTIAL = ".partial"
 log = logging.getLogger(__name__)
+_own_cache: ContextVar[dict[str, bytes] | None] = ContextVar("own_cache", default=None)
 
 
 def cache_folder(name: str) -> Path:
@@ -30,8 +32,34 @@ def cached(name: str, key: Any, compute: Callable[[], Any]) -> Any:
     return json.loads(cached_bytes(name, key, lambda: json.dumps(compute()).encode()))
 
 
-def cached_bytes(name: str, key: Any, compute: Callable[[], bytes]) -> bytes:
-    path = cache_folder(name) / hashlib.sha256(json.dumps(key).encode()).hexdigest()
+@contextmanager
+def own_cache(entries: dict[str, bytes]) -> Iterator[None]:
+    """What is asked of the cache inside comes from `entries` if it is there, and else is added."""
+    token = _own_cache.set(entries)
+    try:
+        yield
+    finally:
+        _own_cache.reset(token)
+
+
+def cached_bytes(
+    name: str, key: Any, compute: Callable[[], bytes], machine: Sequence[Any] = ()
+) -> bytes:
+    """`machine` is what else changes the result. It is added to the key, except in `own_cache`."""
+    whole = [*key, *machine] if machine else key
+    if (entries := _own_cache.get()) is None:
+        return _from_disk(name, whole, compute)
+    if (entry := f"{name}-{_digest(key)}") not in entries:
+        entries[entry] = _from_disk(name, whole, compute)
+    return entries[entry]
+
+
+def _digest(key: Any) -> str:
+    return hashlib.sha256(json.dumps(key).encode()).hexdigest()
+
+
+def _from_disk(name: str, key: Any, compute: Callable[[], bytes]) -> bytes:
+    path = cache_folder(name) / _digest(key)
     with ExitStack() as held:
         with suppress(OSError, NotImplementedError):  # runs that start together compute it once
             held.enter_context(filelock.FileLock(path.parent.with_name("locks") / path.name))

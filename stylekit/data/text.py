@@ -1,27 +1,49 @@
 """Reading users' text files, whole or as a stream."""
 
+import bz2
 import codecs
+import gzip
 import io
+import lzma
+import zlib
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from stylekit.errors import StylekitError
 
 MAX_LINE = 100_000  # characters
 MAX_FILE = 2 * 10**9  # bytes, for a file that is read whole
 WINDOW = 1 << 20  # bytes that `stream_lines` takes at a time
+OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+ARCHIVES = {".zip", ".tar", ".tgz", ".7z", ".rar", ".zst"}
+
+
+@contextmanager
+def opened(path: Path) -> Iterator[io.BufferedIOBase]:
+    """A file's bytes, which are unpacked if its name ends in .gz, .bz2 or .xz."""
+    if path.suffix.lower() in ARCHIVES or path.stem.lower().endswith(".tar"):
+        raise StylekitError(f"{path} is an archive. Unpack it, and name the file inside.")
+    try:
+        with OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
+            yield file
+    except BrokenPipeError:  # which is about where the text is going
+        raise
+    except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise StylekitError(f"Cannot read {path}: {reason}.") from error
 
 
 def read_text(path: Path, encoding: str = "utf-8", option: str | None = None) -> str:
     """A file's text, without a byte-order mark. `option` is how the user can name an encoding."""
-    try:
-        if (size := path.stat().st_size) > MAX_FILE:
-            raise StylekitError(
-                f"{path} has {size / 10**9:.1f} GB. The limit is {MAX_FILE / 10**9:g} GB."
-            )
-        data = path.read_bytes()
-    except OSError as error:
-        raise StylekitError(f"Cannot read {path}: {error.strerror}.") from error
+    data = bytearray()
+    with opened(path) as file:
+        size = path.stat().st_size
+        while max(size, len(data)) <= MAX_FILE and (more := file.read(WINDOW)):
+            data += more
+    if max(size, len(data)) > MAX_FILE:
+        raise StylekitError(f"{path} is too large. The limit is {MAX_FILE / 10**9:g} GB.")
     try:
         text = data.decode(check_encoding(encoding))
     except UnicodeDecodeError as error:

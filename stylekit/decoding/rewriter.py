@@ -1,7 +1,8 @@
 """Rewriting text with a model. Dev scores, test outputs and `transfer` all come from here."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -14,12 +15,13 @@ from stylekit.data.vocabulary import RESERVED
 from stylekit.decoding.ensemble import Ensemble
 from stylekit.decoding.packed import packed_layers
 from stylekit.decoding.search import search
-from stylekit.decoding.segments import segments
-from stylekit.decoding.strength import AS_TRAINED, Dialled
-from stylekit.decoding.unknown import keep_unknown
+from stylekit.decoding.segments import segments, whole_sentences
+from stylekit.decoding.strength import AS_TRAINED, STEP_DOWN, Dialled, loops
+from stylekit.decoding.unknown import keep_spacing, keep_unknown
 from stylekit.errors import StylekitError
 from stylekit.features import Featurizer
 from stylekit.hardware import full_precision
+from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
 
 # (the target style, sources, a rewrite of each) -> what to add to each rewrite's own score
@@ -44,16 +46,20 @@ class Rewriter:
         settings: SearchSettings,
         first_line: int = 1,
         cache_tags: bool = False,
+        progress: Progress | None = None,
     ) -> list[str]:
         """A rewrite for each line. `first_line` numbers them, for messages and for sampling."""
         places, parts = [], []
         for index, line in enumerate(lines):
             if len(line) > MAX_LINE:
                 raise StylekitError(f"Line {first_line + index}: {too_long()}")
-            for order, part in enumerate(segments(line, self.usual_length)):
+            for order, part in enumerate(self._segments(line) if settings.cut_lines else [line]):
                 places.append((first_line + index, order))
                 parts.append(part)
+        progress = progress or Progress("Rewriting", len(lines))
+        before = progress.done
         if settings.strength == 0:
+            progress.advance(len(lines))
             return list(lines)
         texts = self.features.encode([part.strip() for part in parts], cache=cache_tags)
 
@@ -75,19 +81,33 @@ class Rewriter:
                 for row, rewrite in zip(rows, chosen, strict=True):
                     # The white space around the part stays as it was.
                     parts[row] = parts[row].replace(parts[row].strip(), rewrite, 1)
+                progress.advance(sum(places[row][1] == 0 for row in rows))
+        progress.done = before + len(lines)  # with those that were left as they are
 
         rewrites = [""] * len(lines)
         for (number, _), part in zip(places, parts, strict=True):
             rewrites[number - first_line] += part
+        if settings.strength > AS_TRAINED:  # pushed off its source, a model may lose its place
+            milder = replace(settings, strength=max(AS_TRAINED, settings.strength - STEP_DOWN))
+            split = self.features.tokenizer.split
+            for index, line in enumerate(lines):
+                if loops(split(line), split(rewrites[index])):
+                    (rewrites[index],) = self.rewrite([line], to, milder, first_line + index)
         return rewrites
 
     def rewrite_tasks(
         self, tasks: Sequence[Task], settings: SearchSettings
     ) -> list[tuple[Task, Sequence[str]]]:
-        return [
-            (task, self.rewrite(task.sources, task.direction.target, settings, cache_tags=True))
-            for task in tasks
-        ]
+        progress = Progress("Rewriting", sum(len(task.sources) for task in tasks))
+        rewrite = partial(self.rewrite, settings=settings, cache_tags=True, progress=progress)
+        return [(task, rewrite(task.sources, task.direction.target)) for task in tasks]
+
+    def _segments(self, line: str) -> list[str]:
+        limits = [model.longest_source for model in (self.model, *self.partners)]
+        if None in limits:
+            return segments(line, self.usual_length)
+        split, most = self.features.tokenizer.split, min(filter(None, limits))
+        return whole_sentences(line, self.usual_length, lambda text: len(split(text)) <= most)
 
     def _chosen(
         self, to: str, sources: list[str], candidates: list[list[tuple[str, float]]]
@@ -103,10 +123,11 @@ class Rewriter:
 
     def _text(self, ids: list[int], texts: EncodedTexts, row: int, settings: SearchSettings) -> str:
         tokenizer, tokens = self.features.tokenizer, self.features.spell(ids, texts, row)
+        source = self.features.source_tokens(texts, row)
         if settings.keep_unknown:
-            source = self.features.source_tokens(texts, row)
-            tokens = keep_unknown(source, tokens, tokenizer.vocabulary)
-        return tokenizer.join(tokens).strip()
+            known = tokenizer.vocabulary
+            tokens = keep_unknown(source, tokens, known, settings.replace_capitalised)
+        return keep_spacing(tokenizer.join(source), tokenizer.join(tokens)).strip()
 
     def _batches(self, texts: EncodedTexts, size: int) -> Iterator[np.ndarray]:
         """Rows of like length. A sentence with no known word is left out, and so left as it is."""

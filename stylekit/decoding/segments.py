@@ -1,9 +1,12 @@
-"""Cutting a line that is far longer than the training sentences into parts like them.
+"""Cutting a line that a model cannot read whole into parts that it can.
 
-A model loses its place in such a line, and skips or repeats text. It rewrites the parts well.
+A model that has seen only its training text loses its place in a line far longer than that, and
+skips or repeats words. A pretrained one reads any sentence, and loops on half of one, but if it
+was tuned on single sentences it drops some of a paragraph's.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import pairwise
 
 import numpy as np
 import regex
@@ -20,6 +23,11 @@ BOUNDARIES = [
         r"\X",
     )
 ]
+# Not after what may be an abbreviation, such as Dr., e.g. or etc., or an ellipsis.
+SURE_END = regex.compile(
+    r"""(?:(?<!\b(?:\p{Lu}\p{L}{0,3}|\p{L}|etc|vs|mrs?|dr|st)|\.\s?)\.|[!?])["'’”)\]]*\s+(?=\S)"""
+    r"|[。！？][”」』]*(?=\S)"
+)
 
 
 def usual_length(texts: Iterable[str]) -> int:
@@ -30,6 +38,29 @@ def usual_length(texts: Iterable[str]) -> int:
 def segments(line: str, usual: int) -> list[str]:
     """Parts that join to give the line. Up to 1.5 times the usual length, it is its only part."""
     return [line] if len(line.strip()) <= 1.5 * usual else list(_cut(line, usual))
+
+
+def whole_sentences(line: str, usual: int, fits: Callable[[str], bool]) -> list[str]:
+    """As `segments`, but a sentence is cut only if it does not fit."""
+    long = len(line.strip()) > 1.5 * usual
+    ends = [match.end() for match in SURE_END.finditer(line)] if long else []
+    sentences = (line[start:end] for start, end in pairwise([0, *ends, len(line)]))
+    return [part for sentence in sentences for part in _fitting(sentence, fits)]
+
+
+def _fitting(line: str, fits: Callable[[str], bool]) -> list[str]:
+    """As few parts as will fit: a line is halved, at its best boundary, until they do."""
+    if fits(line):
+        return [line]
+    middle = len(line) // 2
+    for boundary in BOUNDARIES:
+        ends = (match.end() for match in boundary.finditer(line))
+        if ends_within := [end for end in ends if abs(end - middle) < 0.45 * len(line)]:
+            middle = min(ends_within, key=lambda end: abs(end - middle))
+            break
+    if not 0 < middle < len(line):
+        return [line]
+    return [*_fitting(line[:middle], fits), *_fitting(line[middle:], fits)]
 
 
 def _cut(line: str, usual: int) -> Iterator[str]:

@@ -5,7 +5,10 @@ source, the model is free until it is back, so an edit that is begun is finished
 """
 
 import math
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import torch
@@ -20,6 +23,19 @@ from stylekit.data.vocabulary import PAD, START, UNKNOWN
 
 AS_TRAINED = 0.5
 NATS = 3.0  # of bonus for each halving of the strength
+STEP_DOWN = 0.25  # for a sentence that loops
+
+
+def loops(source: Sequence[str], rewrite: Sequence[str]) -> bool:
+    """Whether it says a token twice running, or four in a row again, where the source does not."""
+
+    def phrases(tokens: Sequence[str]) -> Counter[tuple[str, ...]]:
+        doubled = [(a, b) for a, b in pairwise(tokens) if a == b]
+        fours = (tuple(tokens[i : i + 4]) for i in range(len(tokens) - 3))
+        return Counter([*fours, *doubled, *doubled])  # so that one doubled token counts as a repeat
+
+    allowed = phrases(source)
+    return any(count > max(1, allowed[phrase]) for phrase, count in phrases(rewrite).items())
 
 
 @dataclass(frozen=True)

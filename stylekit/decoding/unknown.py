@@ -1,27 +1,58 @@
-"""Keeping what a model cannot know: names, numbers, markup and other scripts."""
+"""Undoing the harm that a model does around what it cannot know: names, numbers and markup."""
 
+from collections import Counter
 from collections.abc import Sequence
 from difflib import SequenceMatcher
 
+import regex
+
 from stylekit.data.vocabulary import Vocabulary
 
+BRACKETS = ("()", "[]", "{}", "（）", "「」", "『』", "《》")
 
-def keep_unknown(source: Sequence[str], written: list[str], vocabulary: Vocabulary) -> list[str]:
-    """The written tokens, with any edit undone that lost such a token of the source.
+
+def keep_unknown(
+    source: Sequence[str],
+    written: list[str],
+    vocabulary: Vocabulary,
+    replace_capitalised: bool = False,
+) -> list[str]:
+    """The written tokens, with any edit undone that lost such a token, or broke a pair of brackets.
 
     An unknown lower-case word in the vocabulary's own letters may go: replacing rare words is
-    often the very point of a rewrite.
+    often the very point of a rewrite. A capitalised one is more often a name.
     """
-    lost = {
-        token
-        for token in set(source).difference(written)
-        if token not in vocabulary.ids
-        and not (token.islower() and token.strip().isalpha() and set(token) <= vocabulary.alphabet)
-    }
-    if not lost:
-        return written
+
+    def may_go(token: str) -> bool:
+        word = token.lower() if replace_capitalised else token
+        return word.islower() and word.strip().isalpha() and set(word) <= vocabulary.alphabet
+
+    fewer = Counter(source) - Counter(written)
+    unknown = {token for token in fewer if token not in vocabulary.ids}
+    lost = {token for token in unknown if not may_go(token)}
+    for pair in BRACKETS:
+        if _sound("".join(source), pair) and not _sound("".join(written), pair):
+            lost |= unknown | {token for token in fewer if set(token) & set(pair)}
+    return _undone(source, written, lost) if lost else written
+
+
+def keep_spacing(source: str, rewrite: str) -> str:
+    """Without a space beside a tab or the like, if the source has none. A mark brings its own."""
+    for pattern in (r" +(?=[^\S ])", r"(?<=[^\S ]) +"):
+        if not regex.search(pattern, source):
+            rewrite = regex.sub(pattern, "", rewrite)
+    return rewrite
+
+
+def _sound(text: str, pair: str) -> bool:
+    """Whether as many brackets close as open, and none is empty."""
+    return text.count(pair[0]) == text.count(pair[1]) and pair not in text.replace(" ", "")
+
+
+def _undone(source: Sequence[str], written: list[str], precious: set[str]) -> list[str]:
+    """Without the edits that take any of those tokens out of the source."""
     edits = SequenceMatcher(None, source, written, autojunk=False).get_opcodes()
     pieces = (
-        written[k:m] if lost.isdisjoint(source[i:j]) else source[i:j] for _, i, j, k, m in edits
+        written[k:m] if precious.isdisjoint(source[i:j]) else source[i:j] for _, i, j, k, m in edits
     )
     return [token for piece in pieces for token in piece]

@@ -9,7 +9,8 @@ from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored
 from stylekit.evaluation.significance import LEVEL, interval, over_seeds, p_value
 
 COPY = "copy"
-OWN_NOTES = ("overlap", "heeding")  # these speak of one system, and the others of a metric
+# These speak of one system, and the others of a metric.
+OWN_NOTES = ("overlap", "heeding", "budget", "fit")
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +156,8 @@ def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> str
                 cell, copying = _cell(row, column, copies[column]), copies[column].scores(column)[0]
                 if higher_is_better and copying.score > 99.99:
                     continue
+                if cell.mean == copying.score == 0 and _is_ever_right(row.runs[0]):
+                    continue  # the metric is blind here, as BLEU is on lines of under four words
                 figures = f"on {metric} ({cell.mean:.2f} against {copying.score:.2f})"
                 if (cell.mean - copying.score) * (1 if higher_is_better else -1) <= 1e-9:
                     return f"{row.name} does not beat copying the input {figures}."
@@ -162,3 +165,8 @@ def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> str
                     return f"{row.name} is not significantly better than copying {figures}."
                 return None
     return None
+
+
+def _is_ever_right(scored: Scored) -> bool:
+    pairs = zip(scored.outputs, scored.task.references, strict=True)
+    return any(output in references for output, references in pairs)

@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from statistics import fmean
 
 import numpy as np
+import torch
 
 from stylekit.contracts.metric import Metric
 from stylekit.data.corpus import Corpus, Direction, Task
 from stylekit.errors import StylekitError
 from stylekit.evaluation.significance import resample
-from stylekit.hardware import forked_random_state
+from stylekit.hardware import forked_random_state, judging_on
 from stylekit.registry import Part
 
 ALL = "all"  # every direction's sentences, as one test set
@@ -41,6 +42,9 @@ class Evaluation:
     higher_is_better: Mapping[str, bool | None]  # the headline metric first
     notes: Mapping[str, str]
     split: str = "test"
+
+    def with_note(self, key: str, note: str) -> "Evaluation":
+        return replace(self, notes={**self.notes, key: note}) if note else self
 
 
 def pooled(tasks: Sequence[Task]) -> Task:
@@ -72,8 +76,8 @@ class Scorer:
         """The metrics that can say which of two systems is better."""
         return [name for name, each in self.metrics.items() if each.higher_is_better is not None]
 
-    def prepare(self, corpus: Corpus | None) -> None:
-        with forked_random_state():
+    def prepare(self, corpus: Corpus | None, device: torch.device | None = None) -> None:
+        with forked_random_state(), judging_on(device):
             for metric in self.metrics.values():
                 metric.prepare(corpus and replace(corpus, test=()))
 

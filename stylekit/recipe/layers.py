@@ -1,5 +1,6 @@
 """A recipe as a stack of layers: its ancestors, the file itself, and then each `--set`."""
 
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
@@ -17,6 +18,11 @@ SHIPPED = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "reci
 # former/EDITION/. A run that was begun with it can then be resumed by the same command.
 EDITION = 2
 FORMER = Path(__file__).parent / "former"
+
+BACKSLASHES = (
+    "Between double quotes, a backslash starts an escape. "
+    r"Write a Windows path in single quotes, as in 'C:\data\a.csv', or with forward slashes."
+)
 
 Overrides = Iterable[str] | Mapping[str, Any]
 
@@ -77,7 +83,8 @@ def read_layer(path: Path) -> Layer:
     try:
         return Layer(tomllib.loads(read_text(path)), str(path), path.resolve().parent)
     except tomllib.TOMLDecodeError as error:
-        raise StylekitError(f"{path} is not valid TOML: {error}") from error
+        advice = f". {BACKSLASHES}" if re.search(r"hex value|Unescaped|Escaped", str(error)) else ""
+        raise StylekitError(f"{path} is not valid TOML: {error}{advice}") from error
 
 
 def _in_edition(path: Path, edition: int) -> Layer:
@@ -137,10 +144,10 @@ def parse_overrides(overrides: Overrides) -> dict[str, Any]:
     return parsed
 
 
-def override_layers(overrides: Overrides) -> list[Layer]:
+def override_layers(overrides: Overrides, flags: Mapping[str, str]) -> list[Layer]:
     settings = parse_overrides(overrides)
     keys = sorted(settings, key=precedence)
-    return [Layer(patch(key, settings[key]), "--set", Path.cwd()) for key in keys]
+    return [Layer(patch(key, settings[key]), flags.get(key, "--set"), Path.cwd()) for key in keys]
 
 
 def precedence(key: str) -> tuple[int, bool]:
@@ -155,15 +162,15 @@ def patch(key: str, value: Any) -> Patch:
     return value
 
 
-def split_key(key: str) -> list[str]:
+def split_key(key: str, flag: str = "--set") -> list[str]:
     try:
         table = tomllib.loads(f"{key} = 0")
     except tomllib.TOMLDecodeError as error:
-        raise StylekitError(f"--set: {key!r} is not a key such as train.max_steps.") from error
+        raise StylekitError(f"{flag}: {key!r} is not a key such as train.max_steps.") from error
     names = []
     while isinstance(table, dict) and table:
         name, table = table.popitem()
         names.append(name)
     if not names:
-        raise StylekitError(f"--set: {key!r} is not a key such as train.max_steps.")
+        raise StylekitError(f"{flag}: {key!r} is not a key such as train.max_steps.")
     return names

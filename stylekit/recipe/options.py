@@ -1,6 +1,7 @@
 """A constructor is its schema: its keyword-only parameters are the options of its table."""
 
 import json
+import re
 import types
 import typing
 from collections.abc import Callable, Iterable, Sequence
@@ -11,7 +12,7 @@ from typing import Annotated, Any
 import pydantic
 
 from stylekit.errors import StylekitError, choices
-from stylekit.recipe.layers import Layer, Patch, under
+from stylekit.recipe.layers import BACKSLASHES, Layer, Patch, under
 from stylekit.registry import (
     REGISTRIES,
     Part,
@@ -89,7 +90,7 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
         value = {**inherited, **value} if isinstance(inherited, dict) else value
     # A name or a folder, as a pretrained model is given: the folder, if there is one.
     either = {str, Path} <= set(option.types) and isinstance(value, str)
-    if either and (folder := _anchor(Path(value), layer.folder)).is_dir():
+    if either and value.isprintable() and (folder := _anchor(Path(value), layer.folder)).is_dir():
         return folder
     try:
         adapter = pydantic.TypeAdapter(option.annotation)
@@ -108,7 +109,10 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
         raise layer.error(f"Numbers must be finite, not {value!r}.") from error
     except StylekitError as error:  # from the type's own validator
         raise layer.error(str(error)) from error
-    return str(checked) if either else _anchor(checked, layer.folder)
+    try:
+        return str(checked) if either else _anchor(checked, layer.folder)
+    except StylekitError as error:
+        raise layer.error(str(error)) from error
 
 
 def read_options(
@@ -204,6 +208,8 @@ def to_toml(value: Any, place: Callable[[Path], Path] = Path) -> Any:
 
 def _anchor(value: Any, folder: Path) -> Any:
     if isinstance(value, Path):
+        if re.search(r"[\x00-\x1f]", str(value)):  # as from "data\train.csv"
+            raise StylekitError(f"The path {str(value)!r} has a control character. {BACKSLASHES}")
         return (folder / value.expanduser()).resolve()
     if isinstance(value, dict):
         return {key: _anchor(item, folder) for key, item in value.items()}

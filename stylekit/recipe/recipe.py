@@ -1,6 +1,6 @@
 """A whole recipe, checked, with every default filled in."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -31,7 +31,13 @@ from stylekit.recipe.options import (
     read_value,
     to_toml,
 )
-from stylekit.recipe.settings import LossSettings, RerankSettings, SearchSettings, TrainSettings
+from stylekit.recipe.settings import (
+    FIRST_TRAIN_SETTINGS,
+    LossSettings,
+    RerankSettings,
+    SearchSettings,
+    TrainSettings,
+)
 from stylekit.registry import Origins, Part, PluginFile, Registry, Scope
 
 if TYPE_CHECKING:
@@ -47,6 +53,7 @@ SECTIONS = (  # those that decide a run
     *("losses", "metrics", "train", "search", "rerank"),
 )
 KEYS = (*SECTIONS, "tune")
+WORD_HIDING = ("unknown_rate", "unknown_count")
 SEED = Option("seed", Annotated[int, Field(ge=0, lt=2**63)], 1, required=False)
 
 
@@ -77,16 +84,20 @@ class Recipe:
     @property
     def tokenizer(self) -> "Part[Tokenizer]":
         """A model's own replaces one that the recipe inherits, and refuses one that it adds."""
-        naming = [index for index, layer in enumerate(self.layers) if "model" in layer.value]
-        model = self.model if naming else None
-        if not (model and (own := model.plugin.own_tokenizer(model.options))):
+        if not (own := self._own_tokenizer):
             return self._part(registry.tokenizers, "word")
-        later = under(self.layers[naming[-1] :], "tokenizer")
+        last = max(index for index, layer in enumerate(self.layers) if "model" in layer.value)
+        later = under(self.layers[last:], "tokenizer")
         if later and to_toml(read_part(registry.tokenizers, later, own, self.scope)) != to_toml(
             own
         ):
-            raise later[-1].error(f"The model {model.name!r} brings its own. Remove this.")
+            raise later[-1].error(f"The model {self.model.name!r} brings its own. Remove this.")
         return own
+
+    @property
+    def _own_tokenizer(self) -> "Part[Tokenizer] | None":
+        model = self.model if under(self.layers, "model") else None
+        return model.plugin.own_tokenizer(model.options) if model else None
 
     @property
     def tagger(self) -> "Part[Tagger]":
@@ -134,6 +145,12 @@ class Recipe:
     def train(self) -> TrainSettings:
         layers = under(self.layers, "train")
         values = read_options(TrainSettings, layers)
+        if self.edition == 1:
+            values |= {k: v for k, v in FIRST_TRAIN_SETTINGS.items() if not under(layers, k)}
+        elif self._own_tokenizer:
+            # It has a piece for every word, so hiding words would only teach it to write <unk>.
+            since = under(self._since_model_was_named(), "train")
+            values |= {key: 0.0 for key in WORD_HIDING if not under(since, key)}
         either = "max_steps", "epochs"
         budgets = [
             (layer, [key for key in either if type(layer.value.get(key)) in (int, float)])
@@ -189,9 +206,17 @@ class Recipe:
             raise StylekitError(f"{dataset.label} must return a stylekit.Corpus from `load`.")
         return corpus
 
-    def overridden(self, overrides: Overrides, only: Sequence[str] = KEYS) -> "Recipe":
-        """`only` lists the keys that the command reads, so that no `--set` is ignored."""
-        added = override_layers(overrides)
+    def overridden(
+        self,
+        overrides: Overrides,
+        only: Sequence[str] = KEYS,
+        flags: Mapping[str, str] | None = None,
+    ) -> "Recipe":
+        """`only` lists the keys that the command reads, so that no `--set` is ignored.
+
+        `flags` names where a key came from, for messages, if not from `--set`.
+        """
+        added = override_layers(overrides, flags or {})
         check_keys(added, KEYS)
         for layer in added:
             while layer.key not in only:
@@ -211,6 +236,14 @@ class Recipe:
     def to_table(self, *sections: str, place: Callable[[Path], Path] = Path) -> dict[str, Any]:
         """The given sections, or all of them, checked and with the defaults filled in."""
         return {section: to_toml(self._filled(section), place) for section in sections or SECTIONS}
+
+    def _since_model_was_named(self) -> Sequence[Layer]:
+        """The layers from the one that chose this model in place of another."""
+        tables = (layer.value.get("model", {}) for layer in self.layers)
+        names = [table.get("name") if isinstance(table, dict) else table for table in tables]
+        name = self.model.name
+        others = [index for index, each in enumerate(names) if each not in (None, name)]
+        return self.layers[names.index(name, others[-1]) :] if others else self.layers
 
     def _filled(self, section: str) -> Any:
         match section:

@@ -30,6 +30,8 @@ class TrainSettings:
     batch_tokens: PositiveInt = 1000
     batch_size: PositiveInt | None = None
     max_length: PositiveInt = 256
+    further_references: bool = True
+    unpaired: bool = True
     unknown_rate: Annotated[float, Field(ge=0, lt=1)] = 0.0
     unknown_count: NonNegativeFloat = 0.0
     learning_rate: PositiveFloat = 1e-3
@@ -54,16 +56,22 @@ class TrainSettings:
     init_from: Path | None = None
 
 
+# What the first release did, before these were keys. A run that it began goes on in that way.
+FIRST_TRAIN_SETTINGS = {"further_references": False, "unpaired": False}
+
+
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
     beam: Annotated[int, Field(ge=1, le=100)] = 1
-    length_penalty: NonNegativeFloat = 1.0
+    length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0  # more would overflow
     prune: PositiveFloat | None = None
     sample: bool = False
     temperature: PositiveFloat = 1.0
     top_k: PositiveInt | None = None
     max_length_ratio: Annotated[float, Field(gt=0, le=100)] = 3.0
     keep_unknown: bool = True
+    replace_capitalised: bool = False
+    cut_lines: bool = True
     batch_size: PositiveInt = 128
     strength: Annotated[float, Field(ge=0, le=1)] = 0.5
     dial_size: PositiveInt | None = 100

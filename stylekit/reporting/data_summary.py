@@ -3,7 +3,7 @@
 import numpy as np
 
 from stylekit.data.corpus import Corpus
-from stylekit.data.overlap import count_seen, training_fingerprints
+from stylekit.data.overlap import are_seen, split_fingerprints
 from stylekit.reporting.console import make_console, printable
 from stylekit.reporting.terminal import EXAMPLES, make_table
 
@@ -13,7 +13,7 @@ def show_data(corpus: Corpus, ids: dict[tuple[str, str], list[np.ndarray]], word
     console = make_console()
     headers = ("sentences", "mean tokens", "longest", "unknown", "also in train")
     table = make_table("split", "style", *headers, labels=2)
-    seen = training_fingerprints(corpus)
+    seen = split_fingerprints(corpus.train)
     for (split, style), sentences in ids.items():
         if not sentences:
             continue
@@ -22,10 +22,13 @@ def show_data(corpus: Corpus, ids: dict[tuple[str, str], list[np.ndarray]], word
         table.add_row(
             *(split, style, f"{len(sentences):,}", f"{lengths.mean():.1f}", str(lengths.max())),
             f"{unknown:.2%}",
-            "" if split == "train" else f"{count_seen(corpus.texts(split, style), seen):,}",
+            "" if split == "train" else f"{are_seen(corpus.texts(split, style), seen).sum():,}",
         )
     console.print(table)
     console.print(f"\nThe vocabulary has {words:,} tokens.")
+    tested = [text for row in corpus.test for text in row.texts.values()]
+    if count := are_seen(tested, split_fingerprints(corpus.dev)).sum():
+        console.print(f"The dev split holds {count:,} of the {len(tested):,} test sentences.")
     width = max(map(len, corpus.styles))
     for index in sorted({len(corpus.train) * i // EXAMPLES for i in range(EXAMPLES)}):
         console.print()

@@ -1,6 +1,5 @@
 """The HTML report: one file that needs no network."""
 
-import json
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -14,6 +13,7 @@ from stylekit.evaluation.scoring import ALL
 from stylekit.reporting import charts, formats
 from stylekit.reporting.edits import commonest_edits, difference
 from stylekit.reporting.progress import numbers
+from stylekit.runs.folder import read_log
 from stylekit.runs.result import Result
 
 MARK = '<meta name="generator" content="stylekit">'
@@ -21,13 +21,12 @@ MARK = '<meta name="generator" content="stylekit">'
 
 def write_report(result: Result) -> None:
     files, training = result._files, result.training
-    log = map(json.loads, read_text(files.log).splitlines()) if training else ()
     page = _render(
         result.name,
         compare([System(result.name, [result._evaluation])]),
         manifest=result._manifest,
         training=training,
-        curves=charts.curves(list(log), training.get("best_step", 0)),
+        curves=charts.curves(read_log(files.log), training.get("best_step", 0)),
         attention=read_json(files.attention) if files.attention.exists() else [],
         dial=read_json(files.dial) if files.dial.exists() else None,
         recipe=read_text(files.recipe),

@@ -50,7 +50,7 @@ def show_result(result: Result) -> None:
     console = make_console()
     console.print()
     if training := result.training:
-        kept = f"Weights of step {training['best_step']} of {training['steps']}"
+        kept = f"Weights of step {training['best_step']} of {training['planned_steps']}"
         dev = numbers(training["dev"], digits=2)
         console.print(f"{kept}: greedy dev {dev}  {numbers(training['statistics'])}".rstrip())
         if (heeds := training.get("heeds_style")) is not None:

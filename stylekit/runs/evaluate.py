@@ -14,6 +14,7 @@ from stylekit.runs.attention import write_attention
 from stylekit.runs.dial import write_dial
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import make_manifest, write_record
+from stylekit.runs.rerankers import Materials, read_materials
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap
 from stylekit.runs.trained import TrainedModel, equipped, movable, plugins_needed
@@ -60,26 +61,27 @@ def evaluate_run(
                 f"The model rewrites {', '.join(map(str, known))}, and the {split} split has no "
                 f"such sentences. The data's styles are {', '.join(corpus.styles)}."
             )
-        scorer.prepare(corpus)
+        scorer.prepare(corpus, model._alone.device)
         targets = [task.direction.target for task in tasks]
-        rewriter = equipped(model._alone, recipe, corpus, targets, scorer, trust_plugins)
+        cached = read_materials(model._files).cached if model._files.rerankers.exists() else {}
+        materials = Materials(corpus, cached)
+        rewriter = equipped(model._alone, recipe, targets, materials, scorer, trust_plugins)
         rewrites = rewriter.rewrite_tasks(tasks, recipe.search)
-        evaluation = with_overlap(scorer.evaluate(rewrites), [run, *(recipe.search.ensemble or ())])
+        runs = [run, *(recipe.search.ensemble or ())]
+        evaluation = with_overlap(scorer.evaluate(rewrites), runs, split)
 
         used += recipe.parts("tokenizer", "tagger", "model")
         scored = [task.direction for task in tasks]
         manifest = make_manifest(recipe, corpus, scored, used, "evaluate", split)
         # What was trained, so that `compare` can tell models apart and join their seeds.
         table = read_layer(RunFolder(run).recipe).value | table
-        write_record(
-            folder,
-            manifest | {"seed": trained["seed"], "trained_on": trained["data"]},
-            recipe,
-            table,
-        )
+        manifest |= {"seed": trained["seed"], "trained_on": trained["data"]}
+        write_record(folder, manifest | {"added": trained.get("added", {})}, recipe, table)
         write_attention(folder, rewriter, rewrites)
         write_dial(folder, rewriter, scorer, corpus.tasks("dev", directions), recipe.search)
-        write_result(folder, evaluation, split)
+        finished = Result(run).training if model._files.metrics.exists() else {}
+        budget = {key: finished.get(key) for key in ("steps", "planned_steps")}
+        write_result(folder, evaluation, split, budget=budget)
     return Result(out)
 
 

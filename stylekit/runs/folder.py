@@ -1,8 +1,10 @@
 """The files of a run folder. docs/runs.md describes the format."""
 
+import json
+import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,7 @@ from stylekit.data.files import PARTIAL, read_json
 from stylekit.errors import StylekitError
 
 FORMAT = 1
+log = logging.getLogger(__name__)
 
 
 class RunFolder:
@@ -23,6 +26,7 @@ class RunFolder:
         self.plugins = self.path / "plugins"
         self.vocabularies = self.path / "vocabularies"
         self.seen = self.path / "seen.safetensors"
+        self.rerankers = self.path / "rerankers.zip"
         self.log = self.path / "log.jsonl"
         self.checkpoint = self.path / "checkpoint.safetensors"
         self.weights = self.path / "model.safetensors"
@@ -42,6 +46,13 @@ class RunFolder:
         for path in vars(self).values():
             if path != self.path and path.exists():
                 raise StylekitError(f"This would replace {path}. Choose another folder with --out.")
+
+    def require(self, file: Path, consequence: str) -> None:
+        if not file.exists():
+            raise StylekitError(
+                f"{self.path} has lost its {file.name}, {consequence}. "
+                "Put the file back, or train again into another folder with --out."
+            )
 
     def read_manifest(self) -> dict[str, Any]:
         if not self.manifest.is_file():
@@ -89,5 +100,18 @@ def read_versioned(path: Path) -> dict[str, Any]:
 
 def cut_log(path: Path, size: int) -> None:
     """Drops the lines written after a checkpoint, which the resumed run will write again."""
-    if path.exists() and path.stat().st_size > size:
-        os.truncate(path, size)
+    kept = path.read_bytes()[:size] if path.exists() else b""
+    if len(kept) < size:
+        log.warning("%s has lost its end, so the report's curves will have a gap.", path)
+    if path.exists():
+        os.truncate(path, kept.rfind(b"\n") + 1)
+
+
+def read_log(path: Path) -> list[dict[str, Any]]:
+    """The lines that are whole. They only draw curves, so their loss must not cost the run."""
+    lines = []
+    for line in path.read_bytes().splitlines() if path.exists() else ():
+        with suppress(ValueError, TypeError):
+            if "step" in (values := json.loads(line)):
+                lines.append(values)
+    return lines

@@ -46,4 +46,4 @@ def with_heeding(evaluation: Evaluation, heeded: Sequence[bool]) -> Evaluation:
         f"its output depends on it for {sum(heeded)} of {len(heeded)} dev sentences."
     )
     log.warning("%s", note)
-    return replace(evaluation, notes={**evaluation.notes, "heeding": note})
+    return evaluation.with_note("heeding", note)

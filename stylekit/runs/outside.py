@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from stylekit.data.corpus import Corpus, Direction, Task
-from stylekit.data.text import read_aligned
+from stylekit.data.text import read_aligned, read_text
 from stylekit.errors import StylekitError, choices
+from stylekit.evaluation.fit import misfit
 from stylekit.evaluation.scoring import Evaluation, Scorer
+from stylekit.hardware import choose_device
 from stylekit.recipe.layers import Layer, Overrides, under
 from stylekit.recipe.origins import note_rivals
 from stylekit.recipe.recipe import Recipe, read_recipe
@@ -40,6 +42,7 @@ def score_files(
     dataset: str | None,
     overrides: Overrides,
     out: Path | None,
+    device: str = "auto",
 ) -> Evaluation:
     if out:
         RunFolder(out).check_empty()
@@ -58,8 +61,14 @@ def score_files(
             raise StylekitError(f"The metric {lacking[0]!r} needs references. Add --reference.")
         if lacking:
             log.warning("Left out, for lack of references: %s.", ", ".join(lacking))
-    scorer.prepare(corpus)
-    evaluation = scorer.evaluate(rewrites)
+    misfits = []
+    for files, (task, outputs) in zip(given, rewrites, strict=True):
+        others = corpus.tasks("test", corpus.directions) if corpus and not files.source else None
+        if cause := misfit(task, outputs, others):
+            log.warning("%s may not fit the test set. %s", files.output, cause)
+            misfits.append(cause)
+    scorer.prepare(corpus, choose_device(device))
+    evaluation = scorer.evaluate(rewrites).with_note("fit", " ".join(dict.fromkeys(misfits)))
     if out:
         folder = RunFolder(out)
         with folder.locked():
@@ -90,7 +99,8 @@ def _read(files: Files, corpus: Corpus | None) -> tuple[Task, list[str]]:
     if corpus and not files.source:
         task, (outputs,) = corpus.task("test", direction), columns
         missing = len(task.sources) - len(outputs)
-        if missing < 0 or (missing and files.output.read_bytes().count(b"\n") < len(task.sources)):
+        ended = read_text(files.output, files.encoding).count("\n")
+        if missing < 0 or (missing and ended < len(task.sources)):
             raise StylekitError(
                 f"{files.output} has {len(outputs)} lines, and the test set of {direction} has "
                 f"{len(task.sources)}."

@@ -3,7 +3,7 @@
 import hashlib
 import logging
 import platform
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from importlib import metadata
@@ -61,6 +61,7 @@ def make_manifest(
         "plugins": {copy: file.sha256 for copy, file in zip(copies, recipe.files, strict=True)},
         "origins": origins_of(parts),
         "edition": recipe.edition,
+        "partners": weights_of(recipe.search.ensemble or ()) if kind != "score" else [],
         "versions": package_versions(),
     }
 
@@ -80,6 +81,18 @@ def revisions(model: Model) -> dict[str, str]:
     """The version of each pretrained network within a model."""
     found = (getattr(module, "revisions", {}) for module in model.modules())
     return {name: revision for each in found for name, revision in each.items()}
+
+
+def weights_of(runs: Iterable[Path]) -> list[str]:
+    """The sha256 of each run's weights, or else its place."""
+    found = []
+    for run in runs:
+        try:
+            with RunFolder(run).weights.open("rb") as file:
+                found.append(hashlib.file_digest(file, "sha256").hexdigest())
+        except OSError:
+            found.append(str(run))
+    return found
 
 
 def loss_files(recipe: Recipe) -> dict[str, str]:
@@ -122,6 +135,11 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
                 "is new" if copy not in stored else "has changed" if copy in current else "is gone"
             )
             differences.append(f"The plugin file {Path(copy).name} {change}.")
+    if folder.checkpoint.exists() or folder.metrics.exists():
+        folder.require(folder.recipe, "so there is no telling whether this is the same run")
+    partners = weights_of(recipe.search.ensemble or ())
+    if manifest.get("partners", partners) != partners and folder.checkpoint.exists():
+        differences.append("The weights of a run in search.ensemble have changed.")
     if folder.recipe.exists():
         # Data may move: its hashes say whether it is the same.
         moved = {*both, *path_keys(recipe.dataset, "dataset")}
@@ -144,7 +162,9 @@ def note_edition(recipe: Recipe) -> None:
             *changed_keys(recipe.to_table(), recipe.in_edition(EDITION).to_table(), set())
         ]:
             listed = "".join(f"\n  {change}" for change in changes)
-            log.warning("A shipped recipe has changed, and this keeps its old values:%s", listed)
+            log.warning(
+                "Some defaults have changed since, and this run keeps the old ones:%s", listed
+            )
 
 
 def refuse_changes(folder: Path, kind: str, differences: Sequence[str]) -> None:

@@ -1,5 +1,6 @@
 """Scores and outputs, as they are stored and read back."""
 
+import hashlib
 import json
 from collections.abc import Mapping, Sequence
 from functools import cached_property
@@ -74,6 +75,9 @@ class Result:
             for direction in map(Direction._make, self._manifest["directions"])
             if str(direction) in self.scores
         }
+        for key, texts in sets.items():
+            if self._metrics.get("texts", {}).get(key) not in (None, _digest(*texts)):
+                raise self._edited(key)
         if ALL in self.scores:
             tasks, outputs = zip(*sets.values(), strict=True)
             sets[ALL] = pooled(tasks), [line for lines in outputs for line in lines]
@@ -92,7 +96,22 @@ class Result:
 
         directions = {key: Scored(*sets[key], *(scores(s, key) for s in SYSTEMS)) for key in sets}
         about = self._metrics["higher_is_better"], self._metrics["notes"], self._manifest["split"]
-        return Evaluation(directions, *about)
+        return Evaluation(directions, *about).with_note("budget", self._stopped_early)
+
+    @property
+    def _stopped_early(self) -> str:
+        """A sentence that says so, if it was."""
+        budget = self._metrics.get("budget", self.training)  # `evaluate` keeps only that
+        steps, planned = budget.get("steps"), budget.get("planned_steps")
+        if steps == planned:
+            return ""
+        return f"train.max_minutes stopped training at step {steps:,} of the {planned:,} planned."
+
+    def _edited(self, direction: str) -> StylekitError:
+        return StylekitError(
+            f"The outputs, sources or references of {direction} in {self._files.outputs} have "
+            "changed since they were scored. Put them back, or use `stylekit score` on them."
+        )
 
     def _read_texts(self, direction: Direction) -> tuple[Task, list[str]]:
         def path(role: str) -> Path:
@@ -101,9 +120,12 @@ class Result:
         roles = ["", "source"]
         while path(f"reference{len(roles) - 2}").exists():
             roles.append(f"reference{len(roles) - 2}")
-        outputs, sources, *columns = files = [_read_lines(path(role)) for role in roles]
+        try:
+            outputs, sources, *columns = files = [_read_lines(path(role)) for role in roles]
+        except (FileNotFoundError, UnicodeError) as error:
+            raise self._edited(str(direction)) from error
         if len(set(map(len, files))) > 1:
-            raise StylekitError(f"The files in {self._files.outputs} no longer match line by line.")
+            raise self._edited(str(direction))
         answers = [[column[i] for column in columns if column[i]] for i in range(len(sources))]
         return Task(direction, sources, answers), outputs
 
@@ -135,6 +157,11 @@ def write_result(
             }
     write_whole(folder.statistics, json.dumps(details, separators=(",", ":")))
     about = {"higher_is_better": evaluation.higher_is_better, "notes": evaluation.notes}
+    about["texts"] = {
+        direction: _digest(scored.task, scored.outputs)
+        for direction, scored in evaluation.directions.items()
+        if direction != ALL
+    }
     write_json(folder.metrics, {"format": FORMAT, **totals, **about, **facts})
 
 
@@ -152,6 +179,12 @@ def _texts(scored: Scored) -> dict[str, Sequence[str]]:
         # A sentence with fewer references than the others has an empty line.
         texts[f"reference{index}"] = [each[index] if each[index:] else "" for each in references]
     return texts
+
+
+def _digest(task: Task, outputs: Sequence[str]) -> str:
+    """Without white space at the ends of lines, which git may change."""
+    content = [task.identity(), [output.strip() for output in outputs]]
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
 
 def _read_lines(path: Path) -> list[str]:

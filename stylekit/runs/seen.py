@@ -1,35 +1,47 @@
 """What a run trained on, kept as hashes, so that any later score can say if it is on seen text."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from stylekit.data.corpus import Corpus
-from stylekit.data.overlap import count_seen, training_fingerprints
-from stylekit.evaluation.scoring import ALL, Evaluation
+from stylekit.data.overlap import are_seen, split_fingerprints
+from stylekit.evaluation.scoring import ALL, Evaluation, pooled
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.tensors import read_tensors, write_tensors
 
+TRAIN, DEV = "sentences", "dev"
+
 
 def write_seen(folder: RunFolder, corpus: Corpus, parent: RunFolder | None) -> None:
-    seen = training_fingerprints(corpus)
-    seen = np.union1d(seen, _read(parent)) if parent else seen
-    write_tensors(folder.seen, {"sentences": torch.from_numpy(seen)})
+    earlier, tensors = [parent.path] if parent else [], {}
+    for key, examples in ((TRAIN, corpus.train), (DEV, corpus.dev)):
+        tensors[key] = torch.from_numpy(
+            np.union1d(split_fingerprints(examples), _read(earlier, key))
+        )
+    write_tensors(folder.seen, tensors)
 
 
-def with_overlap(evaluation: Evaluation, runs: Sequence[Path]) -> Evaluation:
-    """Adds a note, if the model in any of the runs trained on any of the sources."""
-    seen = np.unique(np.concatenate([_read(RunFolder(run)) for run in runs]))
-    tasks = [scored.task for key, scored in evaluation.directions.items() if key != ALL]
-    sources = [source for task in tasks for source in task.sources]
-    if not (count := count_seen(sources, seen)):
-        return evaluation
-    note = f"The model's training text holds {count:,} of the {len(sources):,} sources."
-    return replace(evaluation, notes={**evaluation.notes, "overlap": note})
+def with_overlap(evaluation: Evaluation, runs: Sequence[Path], split: str = "test") -> Evaluation:
+    """Adds a note, if the model in any of the runs was trained or chosen on any of the text."""
+    task = pooled([scored.task for key, scored in evaluation.directions.items() if key != ALL])
+    references = [text for each in task.references for text in each]
+    trained, notes = _read(runs, TRAIN), []
+    held = [
+        f"{count:,} of the {len(texts):,} {role}"
+        for role, texts in (("sources", task.sources), ("references", references))
+        if (count := are_seen(texts, trained).sum())
+    ]
+    if held:
+        notes.append(f"The model's training text holds {' and '.join(held)}.")
+    if split != DEV and (count := are_seen(task.sources, _read(runs, DEV)).sum()):
+        notes.append(f"Its dev split holds {count:,} of the {len(task.sources):,} sources.")
+    return evaluation.with_note("overlap", " ".join(notes))
 
 
-def _read(folder: RunFolder) -> np.ndarray:
-    return read_tensors(folder.seen)[0]["sentences"].numpy()
+def _read(runs: Sequence[Path], key: str) -> np.ndarray:
+    stored = (read_tensors(RunFolder(run).seen)[0] for run in runs)
+    found = [each[key].numpy() for each in stored if key in each]
+    return np.concatenate([np.empty(0, dtype=np.int64), *found])

@@ -12,9 +12,11 @@ from typing import Any
 from stylekit.errors import StylekitError
 from stylekit.evaluation.comparison import COPY, System
 from stylekit.recipe.layers import read_layer
+from stylekit.recipe.settings import FIRST_TRAIN_SETTINGS
 from stylekit.registry import BUILT_IN, REGISTRIES, Scope, built_ins
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import MAY_CHANGE, movable_keys
+from stylekit.runs.record import MAY_CHANGE, movable_keys, weights_of
+from stylekit.runs.rescoring import check_unedited, in_one_order
 from stylekit.runs.result import Result
 from stylekit.runs.upgrades import stored_origins, with_new_defaults
 
@@ -28,16 +30,23 @@ def find_results(path: Path) -> list[Result]:
             f"{path} is not a folder. `stylekit score --out` makes one from a file."
         )
     if (manifest := RunFolder(path).manifest).exists():
-        return [Result(path)]
+        return [_checked(path)]
     found = []
     for each in sorted(path.rglob(manifest.name)):
         try:
-            found.append(Result(each.parent))
+            found.append(_checked(each.parent))
         except StylekitError as error:  # a run that diverged must not hide the others
             log.warning("Left out: %s", error)
     if not found:
         raise StylekitError(f"{path} holds nothing finished by run, score or evaluate.")
     return found
+
+
+def _checked(folder: Path) -> Result:
+    result = Result(folder)
+    result._evaluation  # noqa: B018  (reading it checks the text's hashes)
+    check_unedited(result)
+    return result
 
 
 def read_systems(
@@ -48,18 +57,21 @@ def read_systems(
     every = [result for path in paths for result in find_results(path)] + chosen
     groups: dict[tuple[str, int], list[Result]] = {}
     repeats: Counter[tuple[str, int]] = Counter()
-    for result in {result.folder.resolve(): result for result in every}.values():
+    results = list({result.folder.resolve(): result for result in every}.values())
+    evaluations = dict(zip(results, in_one_order(results), strict=True))
+    for result in results:
         identity, seed = _identity(result), result._manifest["seed"]
         # The same seed again is no further evidence, so it gets a row of its own.
         groups.setdefault((identity, repeats[identity, seed]), []).append(result)
         repeats[identity, seed] += 1
 
-    names = Counter([COPY, *(runs[0].name for runs in groups.values())])
+    names = Counter([COPY, *(_name(runs[0]) for runs in groups.values())])
     systems, baselines = [], []
     for runs in groups.values():
         runs.sort(key=lambda run: run._manifest["seed"])
-        name = runs[0].name if names[runs[0].name] == 1 else f"{runs[0].name} ({runs[0].folder})"
-        systems.append(System(name, [run._evaluation for run in runs]))
+        name = _name(runs[0])
+        name = name if names[name] == 1 else f"{name} ({runs[0].folder})"
+        systems.append(System(name, [evaluations[run] for run in runs]))
         if {run.folder.resolve() for run in runs} & {run.folder.resolve() for run in chosen}:
             baselines.append(systems[-1])
     if baselines[1:]:
@@ -67,6 +79,10 @@ def read_systems(
             f"The baseline must be one system, and {baseline} holds {len(baselines)}."
         )
     return systems, baselines[0] if baselines else None
+
+
+def _name(result: Result) -> str:
+    return f"{result.name}, stopped early" if result._stopped_early else result.name
 
 
 def _identity(result: Result) -> str:
@@ -78,7 +94,13 @@ def _identity(result: Result) -> str:
     networks = sorted(manifest.get("pretrained", {}).values())
     keys = (key for top in ("model", "tokenizer") for key in movable_keys(recipe.get(top, {}), top))
     moved = [key for key in keys if networks and key.endswith(".base")]
-    for key in ("seed", "dataset", *MAY_CHANGE, *moved):
+    # Seeds that had the same minutes are one system, but not with those that took every step.
+    minutes = result._stopped_early and recipe["train"]["max_minutes"]
+    ensemble = recipe["search"].pop("ensemble") or []
+    partners = manifest.get("partners") or weights_of(map(Path, ensemble))
+    # These keys matter only if the data has such text, and the manifest says whether it had.
+    by_data = [f"train.{key}" for key in FIRST_TRAIN_SETTINGS]
+    for key in ("seed", "dataset", *MAY_CHANGE, *moved, *by_data):
         *tables, name = key.split(".")
         reduce(getitem, tables, recipe).pop(name, None)
     facts = [
@@ -93,7 +115,7 @@ def _identity(result: Result) -> str:
     tests = [scored.task.identity() for scored in result._evaluation.directions.values()]
     identity = [
         _switched_on(recipe),
-        networks,
+        [networks, minutes, partners, manifest.get("added", {})],
         in_place_of_built_ins,
         facts,
         tests,

@@ -1,31 +1,34 @@
 """A trained model, loaded from its run folder."""
 
 import hashlib
+import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
 from stylekit.contracts.model import Model
-from stylekit.data.corpus import Corpus
+from stylekit.data.files import own_cache
 from stylekit.decoding.rewriter import Rewriter
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.reranking import Reranker
 from stylekit.evaluation.scoring import Scorer
 from stylekit.features import Featurizer
 from stylekit.hardware import choose_device, forked_random_state
-from stylekit.recipe.layers import Overrides, read_layer
+from stylekit.recipe.layers import Overrides, read_layer, under
 from stylekit.recipe.options import UnknownPlugin
 from stylekit.recipe.recipe import Recipe, recipe_from
 from stylekit.recipe.settings import SearchSettings
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import movable_keys
+from stylekit.runs.record import movable_keys, weights_of
+from stylekit.runs.rerankers import Materials, read_materials
 from stylekit.runs.tensors import load_weights, read_tensors
 from stylekit.runs.upgrades import stored_origins
 
 # Anything else, but the new place of what has moved, would not fit the weights.
 CHANGEABLE = ("search", "rerank", "seed", "plugins")
+log = logging.getLogger(__name__)
 
 
 class TrainedModel:
@@ -45,10 +48,21 @@ class TrainedModel:
             raise StylekitError(
                 f"{files.path} holds scores from `{manifest['kind']}`, and no model."
             )
-        if not files.weights.exists():
+        if not files.weights.exists() and (files.checkpoint.exists() or not files.metrics.exists()):
             raise StylekitError(f"The run in {files.path} is not finished. Use run --resume.")
-        changeable = *CHANGEABLE, *movable(files)
-        self._recipe = stored_recipe(files, trust_plugins).overridden(overrides, only=changeable)
+        files.require(files.weights, "so it cannot rewrite")
+        changeable, stored = (*CHANGEABLE, *movable(files)), stored_recipe(files, trust_plugins)
+        self._files, self._recipe = files, stored.overridden(overrides, only=changeable)
+        given = under(self._recipe.layers[len(stored.layers) :], "search")
+        if not under(given, "ensemble"):
+            for run, digest in zip(
+                stored.search.ensemble or (), manifest.get("partners", ()), strict=False
+            ):
+                if RunFolder(run).weights.exists() and weights_of([run]) != [digest]:
+                    raise StylekitError(
+                        f"search.ensemble: The weights of {run} are not those that this run was "
+                        "scored with. Name the runs to use, or set search.ensemble = false."
+                    )
         with plugins_needed(files, trust_plugins):
             parts = self._recipe.tokenizer, self._recipe.tagger, self._recipe.model
 
@@ -78,26 +92,48 @@ class TrainedModel:
         beam: int | None = None,
         batch_size: int | None = None,
         strength: float | None = None,
+        protocol: bool = False,
     ) -> list[str]:
         """Rewrites each line in the style `to`. The search is the recipe's, unless given.
 
-        `strength` runs from 0, which keeps the input, through 0.5, as trained, to 1.
+        `strength` runs from 0, which keeps the input, through 0.5, as trained, to 1. With
+        `protocol`, each line is first changed as the training text was: lower-cased, for example.
         """
         if isinstance(lines, str):
             raise StylekitError("transfer takes a list of sentences. Put the one in [brackets].")
         search = self._search(to, beam, batch_size, strength)
-        return self._rewriter.rewrite(list(lines), to, search)
+        lines = self._by_protocol(lines) if protocol else list(lines)
+        return self._rewriter.rewrite(lines, to, search)
+
+    def _by_protocol(self, lines: Iterable[str]) -> list[str]:
+        with plugins_needed(self._files, self._trusted):
+            return list(map(self._recipe.dataset().apply_protocol, lines))
+
+    def _note_protocol(self, lines: list[str]) -> None:
+        with suppress(StylekitError):  # its dataset may be a plugin that is not here
+            changed = zip(lines, self._by_protocol(lines), strict=True)
+            if any(old.split() != new.split() for old, new in changed):
+                log.warning(
+                    "The training text was changed by a protocol. --protocol does the same."
+                )
 
     @cached_property
     def _rewriter(self) -> Rewriter:
         recipe = self._recipe
-        try:
-            corpus = recipe.load_corpus() if recipe.rerank else None
+        equip = partial(equipped, self._alone, recipe, self.styles, trust_plugins=self._trusted)
+        if not recipe.rerank:
+            return equip(Materials(None))
+        if self._files.rerankers.exists():
+            return equip(read_materials(self._files))
+        try:  # the run had no rerankers, or is of the first release
+            corpus = recipe.load_corpus()
         except StylekitError as error:
+            with suppress(StylekitError):  # a pretrained one needs no text
+                return equip(Materials(None))
             raise StylekitError(
                 f"{error}\nRerankers are given the training text. {_without_rerankers(recipe)}"
             ) from error
-        return equipped(self._alone, recipe, corpus, self.styles, trust_plugins=self._trusted)
+        return equip(Materials(corpus))
 
     def _search(
         self, to: str, beam: int | None, batch_size: int | None, strength: float | None
@@ -111,7 +147,7 @@ class TrainedModel:
             given["search.batch_size"] = batch_size
         if strength is not None:
             given["search.strength"] = strength
-        recipe = self._recipe.overridden(given)
+        recipe = self._recipe.overridden(given, flags=dict.fromkeys(given, "transfer"))
         check_beam(recipe)
         return recipe.search
 
@@ -119,14 +155,15 @@ class TrainedModel:
 def equipped(
     rewriter: Rewriter,
     recipe: Recipe,
-    corpus: Corpus | None,
     targets: Iterable[str],
+    materials: Materials,
     judge: Scorer | None = None,
     trust_plugins: bool = False,
 ) -> Rewriter:
     """With the recipe's ensemble and rerankers. `judge` is what will score the rewrites."""
     reranker = Reranker(recipe.rerank)
-    reranker.prepare(corpus)
+    with own_cache(materials.cached):
+        reranker.prepare(materials.corpus, rewriter.device)
     if judge:
         check_beam(recipe)
         reranker.check_apart_from(judge)
@@ -185,6 +222,7 @@ def plugins_needed(folder: RunFolder, trusted: bool) -> Iterator[None]:
 def movable(folder: RunFolder) -> list[str]:
     """The keys that say where the run's tagger and pretrained networks are."""
     folder.read_manifest()  # which refuses what is no run folder
+    folder.require(folder.recipe, "which says what the model is")
     stored = read_layer(folder.recipe).value
     return [key for name in ("tagger", "model") for key in movable_keys(stored.get(name, {}), name)]
 

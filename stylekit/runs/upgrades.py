@@ -12,7 +12,13 @@ from stylekit import registry
 from stylekit.errors import StylekitError
 from stylekit.recipe.options import options_of, to_toml
 from stylekit.recipe.recipe import Recipe
-from stylekit.recipe.settings import LossSettings, RerankSettings, SearchSettings, TrainSettings
+from stylekit.recipe.settings import (
+    FIRST_TRAIN_SETTINGS,
+    LossSettings,
+    RerankSettings,
+    SearchSettings,
+    TrainSettings,
+)
 from stylekit.registry import BUILT_IN, REGISTRIES, Origins, PluginFile, Registry, built_ins
 
 # The first release recorded no origins. It refused a second plugin of a built-in's name, so these
@@ -87,7 +93,7 @@ def with_new_defaults(stored: Mapping[str, Any], files: Sequence[PluginFile]) ->
             table = filled(table, schema)
         return dict(table)
 
-    recipe = {"rerank": {}, **stored}
+    recipe = {"rerank": {}, **stored, "train": FIRST_TRAIN_SETTINGS | stored.get("train", {})}
     for kind in (registry.datasets, registry.tokenizers, registry.taggers, registry.models):
         if table := recipe.get(kind.kind):
             recipe[kind.kind] = part(table, kind, table["name"])

@@ -27,6 +27,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "tokenizer": text.check_tokenizer,
     "tagger": text.check_tagger,
 }
+SECTIONS = ("dataset", "tokenizer", "tagger", "model", "metrics", "rerank", "losses")
 log = logging.getLogger(__name__)
 
 
@@ -49,7 +50,7 @@ def check_own_plugins(recipes: Iterable[Recipe]) -> None:
     """Checks each plugin that does not come with stylekit once, as a recipe first uses it."""
     seen = set()
     for recipe in recipes:
-        for part in recipe.parts("dataset", "tokenizer", "tagger", "model", "metrics", "losses"):
+        for part in recipe.parts(*SECTIONS):
             if part.label in seen:
                 continue
             seen.add(part.label)

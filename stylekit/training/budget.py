@@ -25,14 +25,17 @@ def planned_steps(settings: TrainSettings, batches: Batches) -> int:
         return settings.max_steps
     if settings.epochs:
         return math.ceil(settings.epochs * batches.per_epoch)
-    share = _new_share(batches.data) if batches.data.paired else UNPAIRED_SHARE
+    data, share = batches.data, UNPAIRED_SHARE
+    if data.paired:
+        alone = data.alone.mean()
+        share = alone * UNPAIRED_SHARE + (1 - alone) * _new_share(data)
     steps = STEPS_PER_ROOT * math.sqrt(batches.per_epoch) * share
     return max(FEWEST_STEPS, 100 * round(min(steps, MOST_EPOCHS * batches.per_epoch) / 100))
 
 
 def _new_share(data: TrainingData) -> float:
     """Of the targets' word pairs, those that their sources lack."""
-    texts, pairs = data.texts, data.pairs
+    texts, pairs = data.texts, data.pairs[~data.alone]
     new = total = 0
     for source, target in pairs[np.linspace(0, len(pairs) - 1, SAMPLE, dtype=int)].tolist():
         copyable = set(pairwise(texts[source].tolist()))

@@ -9,7 +9,7 @@ from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.reranking import Reranker
 from stylekit.evaluation.scoring import Scorer
 from stylekit.features import Featurizer
-from stylekit.hardware import forked_random_state
+from stylekit.hardware import forked_random_state, within_memory
 from stylekit.recipe.layers import read_layer
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import adjusters
@@ -41,7 +41,8 @@ def check_recipe(recipe: Recipe) -> None:
         Featurizer(recipe.tokenizer, recipe.tagger)
         dev_metric(recipe, Scorer(recipe.metrics))
         Reranker(recipe.rerank)
-        model = recipe.model(STAND_IN)
+        with within_memory():
+            model = recipe.model(STAND_IN)
         rehearse(model, recipe.model)
         if not learns(model):
             if recipe.train.init_from:
@@ -77,25 +78,6 @@ def learns(model: Model) -> bool:
     return any(parameter.requires_grad for parameter in model.parameters())
 
 
-def parent_run(recipe: Recipe) -> RunFolder | None:
-    """The run that `init_from` names, if its vocabularies and weights can start this one."""
-    if recipe.train.init_from is None:
-        return None
-    parent = RunFolder(recipe.train.init_from)
-    if not parent.weights.exists():
-        raise recipe.error("train.init_from", f"{parent.path} holds no finished run.")
-    parent.read_manifest()
-    theirs = read_layer(parent.recipe).value
-    for key, ours in recipe.to_table("tokenizer", "tagger").items():
-        if (before := {**theirs[key], "folder": None}) != {**ours, "folder": None}:
-            del before["folder"]
-            message = (
-                f"That run's {key} was {before}, and this recipe's is {ours}. They must match."
-            )
-            raise recipe.error("train.init_from", message)
-    return parent
-
-
 def dev_metric(recipe: Recipe, scorer: Scorer, dev: Sequence[Task] = ()) -> str:
     """The metric whose dev score chooses the weights to keep."""
     if not (ranked := scorer.ranking):
@@ -106,6 +88,17 @@ def dev_metric(recipe: Recipe, scorer: Scorer, dev: Sequence[Task] = ()) -> str:
         message = f"{name!r} is not one of the recipe's metrics that rank outputs."
         raise recipe.error("train.keep_best", f"{message} {choices(name, ranked)}")
     return name
+
+
+def check_directions(recipe: Recipe) -> None:
+    """It reads the data only if the recipe names directions, and need not find it."""
+    if recipe.train.directions:
+        try:
+            corpus = recipe.load_corpus()
+        except StylekitError as error:
+            log.warning("train.directions is not checked, for lack of the data: %s", error)
+        else:
+            chosen_directions(recipe, corpus)
 
 
 def chosen_directions(recipe: Recipe, corpus: Corpus) -> list[Direction]:

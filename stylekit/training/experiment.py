@@ -33,9 +33,10 @@ from stylekit.runs.record import (
     revisions,
     write_record,
 )
+from stylekit.runs.rerankers import Materials, write_materials
 from stylekit.runs.result import Result, write_result
 from stylekit.runs.seen import with_overlap, write_seen
-from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
+from stylekit.runs.tensors import write_tensors
 from stylekit.runs.trained import equipped
 from stylekit.training.budget import planned_steps
 from stylekit.training.checks import (
@@ -43,9 +44,9 @@ from stylekit.training.checks import (
     continued,
     dev_metric,
     learns,
-    parent_run,
     warn_of_idle_adjusters,
 )
+from stylekit.training.inheriting import parent_run, start_from
 from stylekit.training.learner import Learner
 from stylekit.training.loop import DevScore, Loop, Monitor, Position
 from stylekit.training.preparation import Prepared, prepare_run
@@ -68,6 +69,10 @@ def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) ->
             check_same_run(folder, recipe, corpus)
         if _finished(folder, recipe):
             log.info("The run in %s is finished already.", folder.path)
+            if not folder.weights.exists():
+                log.warning(
+                    "It has lost its %s. To train again, use a new --out.", folder.weights.name
+                )
         else:
             experiment = Experiment(recipe, corpus, folder)
             experiment.test(experiment.train(monitor))
@@ -100,7 +105,7 @@ def check_free(folder: RunFolder, resume: bool) -> None:
 
 def _finished(folder: RunFolder, recipe: Recipe) -> bool:
     """A run that `max_minutes` stopped is finished until it is given more."""
-    if not folder.metrics.exists():
+    if not folder.metrics.exists() or (folder.checkpoint.exists() and not folder.weights.exists()):
         return False
     training = Result(folder.path).training
     out_of_time = training["seconds"] >= 60 * (recipe.train.max_minutes or math.inf)
@@ -127,11 +132,12 @@ class Experiment:
         self.parent = folder if folder.checkpoint.exists() else self._init_from()
         prepared = prepared or prepare_run(recipe, corpus, self.parent)
         self.directions, self.features, data = prepared.directions, prepared.features, prepared.data
+        self.added = prepared.added
 
         self.dev = [
             task.thinned(settings.dev_size) for task in corpus.tasks("dev", self.directions)
         ]
-        self.scorer.prepare(corpus)
+        self.scorer.prepare(corpus, self.device)
         self.scorer.rehearse(self.dev[0].thinned(3))
         self.headline = self._dev_metric(data)  # a mistake must not wait for the losses to prepare
 
@@ -149,7 +155,11 @@ class Experiment:
             self.learner.model, self.features, corpus.styles, usual, self.device, recipe.seed
         )
         targets = [direction.target for direction in self.directions]
-        self.rewriter = equipped(self.alone, recipe, corpus, targets, self.scorer)
+        self.materials = Materials(corpus)
+        self.rewriter = equipped(self.alone, recipe, targets, self.materials, self.scorer)
+        if self.rewriter.rerank:  # so that a broken one fails before training
+            sources = self.dev[0].sources[:3]
+            self.rewriter.rerank(self.dev[0].direction.target, sources, sources)
 
     def train(self, monitor: Monitor) -> Position:
         """Leaves the model with the weights to keep."""
@@ -174,11 +184,14 @@ class Experiment:
         manifest["pretrained"] = revisions(self.learner.model)
         usual = self.rewriter.usual_length
         manifest |= {"usual_length": usual, "machine": machine, "files": loss_files(recipe)}
+        manifest["added"] = self.added
 
         def record() -> None:
             write_record(folder, manifest, recipe, recipe.to_table())
             self.features.save(folder.vocabularies)
             write_seen(folder, self.corpus, self.parent)
+            if recipe.rerank:
+                write_materials(folder, self.corpus, self.materials.cached)
 
         for stale in (folder.metrics, folder.report):  # of a run that has been given more minutes
             stale.unlink(missing_ok=True)
@@ -231,16 +244,19 @@ class Experiment:
         counts = self.features.counts(len(self.corpus.styles))
         seed_everything(self.recipe.seed)
         model: Model = self.recipe.model(counts)
-        model.prepare(data)
-        if self.parent and self.parent is not self.folder:
-            load_weights(model, read_tensors(self.parent.weights)[0], self.parent.weights)
+        if self.settings.init_from:
+            start_from(model, data, RunFolder(self.settings.init_from), self.folder, bool(steps))
+        else:
+            model.prepare(data)
         if not (steps and learns(model)):
             log.info("There is nothing to train.")
             return Learner(model, {}, self.settings, 0, self.device, self.precision)
         losses = {name: (part(counts), how) for name, (part, how) in self.recipe.losses.items()}
         for loss, _ in losses.values():
             loss.prepare(data, model)
-        return Learner(model, losses, self.settings, steps, self.device, self.precision)
+        return Learner(
+            model, losses, self.settings, steps, self.device, self.precision, data.paired
+        )
 
     def _dev_metric(self, data: TrainingData) -> str:
         name = dev_metric(self.recipe, self.scorer, self.dev)

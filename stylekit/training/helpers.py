@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from stylekit.data.files import cached_bytes
 from stylekit.hardware import forked_random_state, has_native_bf16, seed_everything
+from stylekit.progress import Progress
 
 Network = TypeVar("Network", bound=nn.Module)
 LEARNING_RATE = 0.01  # Adam's at the start. It falls to 0.
@@ -30,7 +31,9 @@ def train_helper(
     def train() -> bytes:
         log.info("Training the %s.", name)
         optimizer = torch.optim.Adam(network.parameters(), fused=True)
+        progress = Progress(f"Steps of the {name}", steps)
         for step in range(steps):
+            progress.advance()
             optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - step / steps)
             with torch.autocast("cpu", torch.bfloat16, enabled=bf16):
                 value = loss(network)
@@ -44,6 +47,7 @@ def train_helper(
         seed_everything(0)
         network = build()
         # The precision and the threads change the rounding, and so the weights.
-        weights = cached_bytes("helpers", [name, key, steps, bf16, torch.get_num_threads()], train)
+        machine = bf16, torch.get_num_threads()
+        weights = cached_bytes("helpers", [name, key, steps], train, machine)
     network.load_state_dict(safetensors.torch.load(weights))
     return network.requires_grad_(False)

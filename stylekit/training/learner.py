@@ -29,7 +29,10 @@ class Learner:
         total_steps: int,
         device: torch.device,
         precision: str,
+        paired: bool = False,
     ) -> None:
+        """If the data is `paired`, a loss that needs answers sits out a batch that has none."""
+        self.paired = paired
         self.model, self.losses, self.settings = model, losses, settings
         self.total_steps, self.device, self.precision = total_steps, device, precision
         self.modules = nn.ModuleList([model, *(loss for loss, _ in losses.values())]).to(device)
@@ -63,8 +66,10 @@ class Learner:
         values, total = {}, torch.zeros((), device=self.device)
         with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
             for name, (loss, settings) in self.losses.items():
-                if settings.applies_at(number):
-                    value = _value(name, loss, step)
+                if (
+                    settings.applies_at(number)
+                    and (value := self._value(name, loss, step)) is not None
+                ):
                     if number == 1 and not value.requires_grad:
                         log.warning("The loss %r has no gradient, so it trains nothing.", name)
                     values[name] = value.detach().float()
@@ -94,20 +99,20 @@ class Learner:
             moments.setdefault(int(index), {})[name] = each.clone()
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
 
+    def _value(self, name: str, loss: Loss, step: SharedStep) -> Tensor | None:
+        try:
+            value = loss(step)
+        except NoPairs:
+            if self.paired:
+                return None
+            raise StylekitError(
+                f"The loss {name!r} reads each sentence's right answer, and the data has no pairs."
+            ) from None
+        if not isinstance(value, Tensor) or value.dim():
+            raise StylekitError(f"The loss {name!r} must return a scalar tensor.")
+        return value
 
-def _value(name: str, loss: Loss, step: SharedStep) -> Tensor:
-    try:
-        value = loss(step)
-    except NoPairs:
-        message = (
-            f"The loss {name!r} reads each sentence's right answer, and the data has no pairs."
-        )
-        raise StylekitError(message) from None
-    if not isinstance(value, Tensor) or value.dim():
-        raise StylekitError(f"The loss {name!r} must return a scalar tensor.")
-    return value
 
-
-def section(tensors: Mapping[str, Tensor], name: str) -> dict[str, Tensor]:
-    prefix = f"{name}/"
+def section(tensors: Mapping[str, Tensor], name: str, joint: str = "/") -> dict[str, Tensor]:
+    prefix = name + joint
     return {k.removeprefix(prefix): each for k, each in tensors.items() if k.startswith(prefix)}

@@ -20,6 +20,7 @@ from stylekit.training.learner import GRADIENT, Learner, section
 from stylekit.training.signals import held_signals
 
 DEV_SCORES = 4  # in a run that does not set dev_steps
+DIVERGED = " Try a lower train.learning_rate. That is another run, so give it a new --out."
 log = logging.getLogger(__name__)
 
 
@@ -145,7 +146,7 @@ class Loop:
         for (step, name, _), number in zip(named, numbers, strict=True):
             if not math.isfinite(number):
                 what = "The gradient" if name == GRADIENT else f"The loss {name!r}"
-                advice = " A lower train.learning_rate may help." * (step > 1)
+                advice = DIVERGED if step > 1 else ""
                 raise StylekitError(f"{what} became {number} at step {step}.{advice}")
             self.at.unlogged.setdefault(name, []).append(number)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from stylekit.errors import StylekitError
-from stylekit.recipe.layers import EDITION, find_recipe, parse_overrides, parse_value
+from stylekit.recipe.layers import EDITION, find_recipe, parse_overrides, parse_value, split_key
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.upgrades import stored_edition
@@ -27,13 +27,15 @@ def plan_runs(
     if len(varied) < len(vary):
         raise StylekitError("--vary names a key twice. List all its values at once: KEY=A,B,C.")
     seedings = [{"seed": seed} for seed in _values(seeds)] if seeds is not None else [{}]
+    flags = dict.fromkeys(varied, "--vary") | dict.fromkeys(seedings[0], "--seeds")
     runs: dict[Path, Recipe] = {}
     for name, path in _named(recipes).items():
         for values in itertools.product(*varied.values()):
             choice = dict(zip(varied, values, strict=True))
             label = ",".join([name, *(f"{key}={_spelt(value)}" for key, value in choice.items())])
             for seeding in seedings:
-                recipe = read_recipe(path, parse_overrides(overrides) | choice | seeding)
+                settings = parse_overrides(overrides) | choice | seeding
+                recipe = read_recipe(path).overridden(settings, flags=flags)
                 folder = Path(re.sub(r"[^\w.,=+-]", "_", label), f"seed-{recipe.seed}")
                 if folder in runs:
                     raise StylekitError(f"Two runs would share the folder {folder}.")
@@ -94,6 +96,7 @@ def _varied(text: str) -> tuple[str, list[Any]]:
     key, equals, values = text.partition("=")
     if not equals:
         raise StylekitError(f"--vary {text}: Expected KEY=A,B, as in model.copy=true,false.")
+    split_key(key, "--vary")
     return key.strip(), _values(values)
 
 

@@ -1,16 +1,17 @@
 """From a corpus to the arrays that batches are cut from."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stylekit.data.batches import TrainingData
-from stylekit.data.corpus import Corpus, Direction
+from stylekit.data.corpus import Corpus, Direction, Example
 from stylekit.errors import StylekitError
 from stylekit.features import Featurizer
 from stylekit.recipe.recipe import Recipe
+from stylekit.recipe.settings import TrainSettings
 from stylekit.runs.folder import RunFolder
 from stylekit.training.checks import chosen_directions
 
@@ -24,6 +25,7 @@ class Prepared:
     directions: Sequence[Direction]
     features: Featurizer
     data: TrainingData
+    added: Mapping[str, int]  # the texts that train only because of each setting, if any do
 
 
 def prepare_run(recipe: Recipe, corpus: Corpus, parent: RunFolder | None = None) -> Prepared:
@@ -33,8 +35,16 @@ def prepare_run(recipe: Recipe, corpus: Corpus, parent: RunFolder | None = None)
     if parent:
         features.load(parent.vocabularies)
     log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
-    data = prepare_data(corpus, directions, features, recipe.train.max_length, fit=not parent)
-    return Prepared(directions, features, data)
+    train = recipe.train
+    data = prepare_data(corpus, directions, features, train.max_length, not parent, train)
+    added = {
+        "further_references": len(data.texts) - sum(len(row.texts) for row in corpus.train),
+        "unpaired": len(np.unique(data.pairs[data.alone, 0])) if data.paired else 0,
+    }
+    added = {key: count for key, count in added.items() if count}
+    for key, count in added.items():
+        log.info("Training also on %s texts, by train.%s.", f"{count:,}", key)
+    return Prepared(directions, features, data, added)
 
 
 def prepare_data(
@@ -43,24 +53,27 @@ def prepare_data(
     features: Featurizer,
     max_length: int,
     fit: bool = True,
+    settings: TrainSettings = TrainSettings(),  # noqa: B008
 ) -> TrainingData:
     """Tokenizes and tags the training split. With `fit`, it makes the vocabularies too."""
     texts: list[str] = []
-    styles, pairs = [], []
+    styles: list[int] = []
+    pairs: list[tuple[int, int, int]] = []
     number = {style: index for index, style in enumerate(corpus.styles)}
     for example in corpus.train:
         rows = {}
         for style, index in number.items():
-            if style in example.texts:
-                rows[style] = len(texts)
-                texts.append(example.texts[style])
-                styles.append(index)
-        for source, target in directions:
-            if source in rows:  # a sentence with no answer is its own partner
-                pairs.append((rows[source], rows.get(target, rows[source]), number[target]))
+            own = _texts(example, style, settings.further_references)
+            rows[index] = range(len(texts), len(texts) + len(own))
+            texts += own
+            styles += [index] * len(own)
+        ways = [(rows[number[source]], number[target]) for source, target in directions]
+        answered = [(a, b, to) for sources, to in ways for a in sources for b in rows[to]]
+        # A sentence with no answer is its own partner.
+        pairs += answered or [(a, a, to) for sources, to in ways for a in sources]
     every = np.array(pairs, dtype=int).reshape(-1, 3)
-    if (answered := every[:, 0] != every[:, 1]).any():
-        every = every[answered]
+    if (paired := every[:, 0] != every[:, 1]).any():
+        every = every if settings.unpaired else every[paired]
     elif lacking := {style for each in directions for style in each if number[style] not in styles}:
         raise StylekitError(f"The training split has no text in the style {min(lacking)!r}.")
 
@@ -83,6 +96,12 @@ def prepare_data(
         target_styles=kept[:, 2],
         split=features.tokenizer.split,
     )
+
+
+def _texts(example: Example, style: str, further: bool) -> list[str]:
+    if further:
+        return list(dict.fromkeys(example.answers(style)))
+    return [example.texts[style]] if style in example.texts else []
 
 
 def prepare_splits(recipe: Recipe) -> tuple[Corpus, dict[tuple[str, str], list[np.ndarray]], int]:

@@ -6,6 +6,7 @@ import shutil
 import time
 import uuid
 from dataclasses import replace
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from stylekit.api import run_recipe
 from stylekit.data.corpus import Corpus
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
+from stylekit.hardware import choose_device, choose_precision
 from stylekit.recipe.layers import Layer, under
 from stylekit.recipe.origins import note_rivals, origins_of
 from stylekit.recipe.recipe import SECTIONS, Recipe
@@ -40,6 +42,8 @@ log = logging.getLogger(__name__)
 
 
 def run_search(recipe: Recipe, out: Path, address: str | None, resume: bool) -> Result:
+    if not find_spec("ray"):
+        raise StylekitError("A search needs Ray 2.61, which has no build for this platform.")
     if resume and (out / LEDGER).exists():
         recipe = resumed(recipe, read_versioned(out / LEDGER))
     else:
@@ -129,6 +133,12 @@ class Search:
         trial.seconds += now - self.heard.get(trial.number, now)
         self.heard[trial.number] = now
         vars(trial).update(news)
+        if (worker := news.get("worker")) and worker["gpus"] and not worker["cuda"]:
+            log.warning(
+                "Trial %d has a GPU, but its worker's torch finds none, so it trains on the CPU. "
+                "Install a CUDA build of torch on every node.",
+                trial.number,
+            )
         if share is not None:  # a trial that resumes may report a step again
             trial.curve = [
                 *(each for each in trial.curve if each[0] < share),
@@ -146,8 +156,9 @@ class Search:
         needs, slots = allocation(self.tuning.resources, self.recipe.train.device)
         slots = min(slots, self.tuning.settings.concurrent or slots)
         # A worker with no share of a GPU may still see one.
+        on_gpu = "cuda" if self.recipe.train.device.startswith("cuda") else "auto"
         self.allocated = {
-            "train.device": "auto" if "GPU" in needs else "cpu",
+            "train.device": on_gpu if "GPU" in needs else "cpu",
             "train.threads": max(1, int(needs["CPU"])),
         }
         self._prepare(self.tuning.space.base)  # a mistake in the data would fail every trial
@@ -223,4 +234,13 @@ class Search:
                 shutil.copytree(run.path, partial, dirs_exist_ok=True)
                 manifest["data"] = self._corpus_of(recipe).hashes()
                 write_record(RunFolder(partial), manifest, recipe, recipe.to_table())
-        return run_recipe(recipe, best.path, resume=True)
+        return run_recipe(on_this_machine(recipe), best.path, resume=True)
+
+
+def on_this_machine(recipe: Recipe) -> Recipe:
+    """A cluster's head may lack the device and the precision that the trials were asked to use."""
+    try:
+        choose_precision(recipe.train.precision, choose_device(recipe.train.device))
+    except StylekitError:
+        return recipe.overridden({"train.device": "auto", "train.precision": "auto"})
+    return recipe

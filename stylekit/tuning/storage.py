@@ -18,7 +18,7 @@ from stylekit.data.sentences import EncodedTexts
 from stylekit.features import Featurizer
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
-from stylekit.training.checks import parent_run
+from stylekit.training.inheriting import parent_run
 from stylekit.training.preparation import Prepared, prepare_run
 from stylekit.tuning.trials import Trial
 
@@ -55,7 +55,8 @@ class Storage:
         """The folder of the recipe's prepared data, which trials with the same data share."""
         train = recipe.train
         key = [recipe.to_table("dataset", "tokenizer", "tagger"), str(train.init_from)]
-        return self.path / "data" / _digest([*key, train.directions, train.max_length])
+        rows = train.directions, train.max_length, train.further_references, train.unpaired
+        return self.path / "data" / _digest([*key, *rows])
 
 
 def write_prepared(folder: Path, recipe: Recipe, corpus: Corpus) -> None:
@@ -67,6 +68,7 @@ def write_prepared(folder: Path, recipe: Recipe, corpus: Corpus) -> None:
         "signature": corpus.signature,
         "directions": prepared.directions,
         "rare": texts.rare,
+        "added": prepared.added,
         "splits": [
             [[dict(row.texts), dict(row.references)] for row in split]
             for split in (corpus.train, corpus.dev)
@@ -90,7 +92,8 @@ def read_prepared(folder: Path, recipe: Recipe) -> tuple[Corpus, Prepared]:
     texts = EncodedTexts(ids, tags, starts, len(vocabulary), content["rare"])
     training_only = replace(corpus, dev=())
     data = TrainingData(training_only, vocabulary, texts, styles, pairs, target_styles, split)
-    return corpus, Prepared([Direction(*each) for each in content["directions"]], features, data)
+    directions = [Direction(*each) for each in content["directions"]]
+    return corpus, Prepared(directions, features, data, content["added"])
 
 
 @contextmanager

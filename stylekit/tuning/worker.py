@@ -1,13 +1,16 @@
 """One trial, on a worker. It trains as `run` does, and reports each dev score to Tune."""
 
+import gc
 import json
 import os
+import re
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import ray
+import torch
 from ray import tune
 
 from stylekit.allocator import keep_freed_memory
@@ -49,6 +52,7 @@ def run_trial(
 ) -> None:
     """A failure is reported and not raised, so that Tune retries only a worker that has died."""
     keep_freed_memory()
+    _free_memory()  # of a trial that was pruned, which ends with no chance to
     job = json.loads(config["job"])
     folder = RunFolder(job["run"])
     if cache:
@@ -58,7 +62,8 @@ def run_trial(
     if not Path(job["data"]).exists():
         _report({"unreadable": job["data"]})
         return
-    _report({"worker": worker | {"resources": context.get_assigned_resources()}})
+    worker |= {"resources": context.get_assigned_resources(), "cuda": torch.cuda.is_available()}
+    _report({"worker": worker})
     try:
         for file in files:
             file.load()
@@ -68,9 +73,29 @@ def run_trial(
     except Exception as error:
         if folder.path.exists():
             write_whole(folder.path / "error.txt", traceback.format_exc())
+        if line := _cuda_error(error):
+            # CUDA stays broken for this process. Tune ends a worker that raises, and tries again.
+            raise RuntimeError(line) from None
         cause = str(error) if isinstance(error, StylekitError) else blame(error) or describe(error)
         news = {"status": "failed", "cause": cause.partition("\nSet STYLEKIT_DEBUG")[0]}
+    _free_memory()
     _report(news)
+
+
+def _cuda_error(error: BaseException | None) -> str:
+    """Its first line, if one is among the causes. Running out of memory is not lasting."""
+    while error:
+        found = re.search(r"(CUDA|cuDNN) error.*", str(error))
+        if found and "out of memory" not in found[0]:
+            return found[0]
+        error = error.__cause__
+    return ""
+
+
+def _free_memory() -> None:
+    """Or torch would keep it from the other trials that share the GPU."""
+    gc.collect()
+    torch.cuda.empty_cache()
 
 
 def _train(recipe: Recipe, data: Path, folder: RunFolder, objective: Objective) -> dict[str, Any]:

@@ -2,6 +2,7 @@ import os
 import pty
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from helpers import COMMAND, TOY, cli, refusal, sets, succeeds, toy_with
@@ -56,3 +57,38 @@ def test_quick_commands_import_no_torch(argument):
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     assert " click" in imported
     assert " torch" not in imported
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        (["run", "--seeds", "1,x"], "--seeds: seed: "),
+        (["run", "--vary", "model.hiden=1,2"], "--vary: model.hiden: "),
+        (["run", "--vary", "a b=1,2"], "--vary: 'a b' is not a key"),
+        (["run", *sets("search.length_penalty=1000")], "less than or equal to 10"),
+        (
+            ["run", *sets("model.encoder=transformer", "model.encoder.layers=100000000")],
+            "equal to 1000",
+        ),
+        (["run", *sets("model.hidden=10000000")], "memory"),
+        (["check", "--no-step", *sets('train.directions=["new-odl"]')], "Did you mean 'new-old'"),
+    ],
+)
+def test_a_mistake_is_refused_at_once_and_blamed_on_its_flag(arguments, expected):
+    assert expected in refusal(*arguments, TOY)
+
+
+def test_weights_that_would_fill_the_memory_are_refused_before_they_do(monkeypatch):
+    monkeypatch.setattr("psutil.virtual_memory", lambda: SimpleNamespace(total=10**6))
+    assert "weights alone need more" in refusal("check", TOY, *sets("model.hidden=512"))
+
+
+@pytest.mark.parametrize("flag", ["--no-step", "--no-kit"])
+def test_check_tries_rerankers(tmp_path, flag):
+    plugin = """
+@stylekit.metrics.register("broken")
+class Broken(stylekit.Metric):
+    def statistics(self, task, outputs):
+        return [1.0] * (len(outputs) + 1)
+"""
+    assert "broken" in refusal("check", toy_with(tmp_path, "rerank.broken = true", plugin), flag)

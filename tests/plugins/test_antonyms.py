@@ -46,6 +46,8 @@ def test_only_antonyms_change_and_a_sentence_with_none_has_no_target(listed, swa
         "good,bad\nhighly rated,low\n",
         "\ufeff# opposites\r\ngood\tbad\r\n\r\nhighly rated\tlow",
         '"good";"bad";\n;;\nhighly rated ; low;\n',
+        "My antonyms\n\ngood,bad,0.9\nhighly rated,low,a note\n",
+        "1\tgood\tbad\n2\thighly rated\tlow\n",
         "good，bad\nhighly rated, low\n",
     ],
 )
@@ -57,8 +59,7 @@ def test_lists_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("recipe", "text", "expected"),
     [
-        (REVIEWS, "awful,great\nvery sad\n", "line 2: Expected one pair"),
-        (REVIEWS, "awful,sad,great\n", "line 1: Expected one pair"),
+        (REVIEWS, "awful,great\nvery sad\n", "line 2: Expected a pair"),
         (REVIEWS, "", "has no antonyms"),
         (REVIEWS, b"caf\xe9,tea", "losses.transfer.encoding"),
         (REVIEWS, "up   down", "No sentence has antonyms to swap"),

@@ -1,8 +1,12 @@
 """Users' own files, as people and programs save them."""
 
+import gzip
 import json
 import logging
+import lzma
 
+import openpyxl
+import pyarrow.parquet
 import pytest
 from helpers import TOY, assert_same_run, refusal, succeeds, write
 
@@ -12,7 +16,8 @@ from stylekit.recipe.recipe import read_recipe
 PAIRS = [("NA", "007"), ("Hi, you", 'He said "go"'), ("café; au lait", "null"), ("a b", "c d")]
 CLEAN = 'Plain,Formal\nNA,007\n"Hi, you","He said ""go"""\ncafé; au lait,null\na b,c d\n'
 COLUMNS = {"plain": "Plain", "formal": "Formal"}
-AS_JSON = "".join(json.dumps({"Plain": a, "Formal": b}) + "\n" for a, b in PAIRS)
+OBJECTS = [{"Plain": a, "Formal": b} for a, b in PAIRS]
+AS_JSON = "".join(json.dumps(each) + "\n" for each in OBJECTS)
 
 
 def load(name="table", **options):
@@ -45,7 +50,14 @@ FORMS = {
     "excel.tsv": (
         'Plain\tFormal\nNA\t007\n"Hi, you"\t"He said ""go"""\ncafé; au lait\tnull\na b\tc d'
     ),
+    "last comma.csv": CLEAN.replace("\n", ",\n").replace("Formal,", "Formal"),
     "clean.jsonl": AS_JSON,
+    "list.json": json.dumps(OBJECTS, indent=1),
+    "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}, indent=1),
+    "nested.jsonl": "\n".join(json.dumps({"id": 1, "translation": each}) for each in OBJECTS),
+    "nan.jsonl": AS_JSON + '{"Plain": "alone", "Formal": NaN}',
+    "clean.csv.gz": gzip.compress(CLEAN.encode()),
+    "clean.jsonl.xz": lzma.compress(AS_JSON.encode()),
     "windows.jsonl": "\ufeff" + AS_JSON.replace("\n", "\r\n\r\n").replace("Plain", "plain "),
 }
 
@@ -55,6 +67,75 @@ def test_every_form_gives_the_same_pairs(tmp_path, name):
     corpus = given(write(tmp_path / name, FORMS[name]), columns=COLUMNS)
     assert corpus.styles == ["plain", "formal"]
     assert pairs_of(corpus.train) == PAIRS
+
+
+def test_a_workbook(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    book.active.append(["About these pairs"])
+    for name, rows in (("pairs", [*PAIRS, (3, 2.5), ("alone", None)]), ("more", [("x", "y")])):
+        sheet = book.create_sheet(name)
+        for row in [["A title"], [], ["Plain", "Formal"], *rows]:
+            sheet.append(row)
+    book.save(path := tmp_path / "a.xlsx")
+    assert pairs_of(given(path, columns=COLUMNS).train) == [*PAIRS, ("3", "2.5")]
+    assert "the sheet 'pairs' is read, and not 'more'" in caplog.text
+    assert "one style only (row 9)" in caplog.text
+    assert pairs_of(given(path, columns=COLUMNS, sheet="more").train) == [("x", "y")]
+
+
+def test_parquet(tmp_path):
+    rows = [{"pair": each} for each in [*OBJECTS, {"Plain": "alone", "Formal": None}]]
+    pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path := tmp_path / "a.parquet")
+    assert pairs_of(given(path, columns={"a": "pair.Plain", "b": "Formal"}).train) == PAIRS
+
+
+@pytest.mark.parametrize("name", ["bare.tsv", "clean.csv"])
+def test_a_table_with_no_header(tmp_path, name):
+    path = write(tmp_path / name, FORMS[name].split("\n", 1)[1])
+    corpus = given(path, header=False, columns={"formal": 2, "plain": 1})
+    assert pairs_of(corpus.train) == [pair[::-1] for pair in PAIRS]
+
+
+@pytest.mark.parametrize(
+    "text", ["Plain\nyou saw\nto, you\n", 'Plain,Formal\nyou saw,\n"to, you",\n']
+)
+def test_a_test_table_of_sources_alone_is_rewritten(tmp_path, text):
+    write(tmp_path / "train.csv", CLEAN)
+    write(tmp_path / "test.csv", text)
+    files = {"train": "train.csv", "dev": "train.csv", "test": "test.csv"}
+    settings = {"dataset": {"name": "table", "columns": COLUMNS, **files}}
+    result = stylekit.run(TOY, overrides=settings | {"metrics.pinc": False})
+    assert (
+        result.folder / "outputs/test.plain-formal.source.txt"
+    ).read_text() == "you saw\nto, you\n"
+    assert len(result.outputs("plain-formal")) == 2
+    assert "2 test sentences" in succeeds("compare", result.folder)
+
+
+def test_sentences_with_no_partner_train_on_request_and_leave_the_split_alone(tmp_path):
+    rows = [f"a{n},b{n}" for n in range(30)] + [f"lone {n}," for n in range(70)]
+    options = {"path": write(tmp_path / "a.csv", "\n".join(["a,b", *rows])), "columns": ["a", "b"]}
+    without, kept = load(**options), load(**options, keep_unpaired=True)
+    assert (kept.dev, kept.test) == (without.dev, without.test)
+    assert len(kept.train) == len(without.train) + 70
+
+
+@pytest.mark.parametrize("styles", [None, {"0": 0, "1": "1.0"}])
+def test_a_gap_or_a_total_is_no_style_and_a_number_may_have_a_point(tmp_path, caplog, styles):
+    text = "text,label\na,0\nb,1\nc,0.0\nd,1.0\ne,NaN\nf,#DIV/0!\nTotal,2\n"
+    path = write(tmp_path / "a.csv", text)
+    corpus = given(path, text_column="text", style_column="label", styles=styles)
+    assert {s: corpus.texts("train", s) for s in corpus.styles} == {
+        "0": ["a", "c"],
+        "1": ["b", "d"],
+    }
+    assert ("lines 6, 7, 8" if styles else "labelled '2'") in caplog.text
+
+
+@pytest.mark.parametrize("path", [r"C:\Users\me\a.csv", r"data\train.csv", r"D:\data.csv"])
+def test_a_windows_path_in_double_quotes_is_explained(tmp_path, path):
+    toml = f'[dataset]\nname = "table"\npath = "{path}"\ncolumns = ["a", "b"]'
+    assert "in single quotes" in refusal("prepare", write(tmp_path / "a.toml", toml))
 
 
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
@@ -77,7 +158,18 @@ def test_an_encoding_is_an_option(tmp_path, encoding):
         ("a.csv", "Plain,Formal\na," + "b" * 100_001, "line 2: .* over 100,000 characters"),
         ("a.csv", "Plain,Formal\n", "no usable example"),
         ("a.jsonl", AS_JSON + "{", "line 5: Expected one JSON object a line"),
-        ("a.xlsx", "PK", "Save the sheet as CSV"),
+        ("a.xlsx", "PK", "Cannot read .* as a workbook"),
+        ("a.parquet", "PAR1", "Cannot read .* as Parquet"),
+        ("a.csv.gz", CLEAN, "Cannot read .*gzip"),
+        ("a.zip", "PK", "is an archive"),
+        ("a.json", '[{"Plain": "a",\n}]', "line 2: Expected a JSON list"),
+        ("a.json", '["a"]', "item 1: Expected an object"),
+        ("a.tsv", "hi\tGood day\n", "dataset.header = false"),
+        (
+            "a.csv",
+            "id,Plain,Formal,note\n1,hi, there,Good morning,\n",
+            "line 2: The row has 5 cells",
+        ),
     ],
     ids=lambda value: value[:20],
 )
@@ -102,7 +194,9 @@ def test_skipped_rows_are_counted(tmp_path, caplog):
 @pytest.mark.parametrize(
     ("name", "content", "expected"),
     [
-        ("a.csv", "a,b,\nHello, world,Greetings", "from line 2, have text past the last named"),
+        ("a.csv", "a,b,\nHello, world,Greetings", "from line 2, a ',' may have cut"),
+        ("a.csv", "a,b,note\nx,y,z\nHello, world,Greetings", "from line 3, a ',' may have cut"),
+        ("a.csv", "a,b,note\nx,y,z\n1,000 men,a host,", "from line 3, a ',' may have cut"),
         ("a.tsv", 'a\tb\n"one\ntwo"\tGood day\n5" nail\ty\n', "Set dataset.quoted"),
     ],
 )

@@ -12,7 +12,7 @@ from helpers import REVIEWS, TOY, refusal, sets, succeeds, training_data, write
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
-from tiny_models import BART, BERT, GPT2, T5
+from tiny_models import BART, BERT, GPT2, ROBERTA, T5
 
 import stylekit
 from stylekit import Part
@@ -235,3 +235,62 @@ def test_mistakes(tiny, name, settings, expected):
 def test_a_tokenizer_beside_a_model_that_brings_one_is_refused(tiny):
     toml = f'extends = "{TOY}"\ntokenizer = "word"\n[model]\nname = "seq2seq"\nbase = "{tiny(T5)}"'
     assert "brings its own" in refusal("run", write(Path("mine.toml"), toml))
+
+
+def test_a_long_sentence_is_read_whole_and_only_a_vast_one_is_cut(tiny):
+    stylekit.run(
+        TOY, "run", overrides=["model=seq2seq", f"model.base={tiny(T5)}", *QUICK, *LIKELIHOOD]
+    )
+    cut = stylekit.load("run")._alone._segments
+    line = "Tired drivers make mistakes, so I suppose there will be a wave of accidents tonight. "
+    assert cut(line) == [line]
+    assert cut(line * 2) == [line] * 2
+    clause = line.replace(".", ";")
+    assert cut(clause * 40) == [clause * 20] * 2
+
+
+def test_word_hiding_is_not_inherited_from_another_model(tiny, tmp_path):
+    toml = f'extends = "{TOY}"\n[model]\nname = "seq2seq"\nbase = "{tiny(T5)}"'
+    recipe = read_recipe(write(tmp_path / "t5.toml", toml))
+    assert (recipe.train.unknown_rate, recipe.train.unknown_count) == (0, 0)
+    assert recipe.overridden({"train.unknown_rate": 0.2}).train.unknown_rate == 0.2
+    assert recipe.in_edition(1).train.unknown_rate == 0.1
+
+
+def test_text_that_the_model_cannot_write_is_named_before_training(tiny, tmp_path, caplog):
+    path = str(write(tmp_path / "a.csv", "a,b\nset x,{x}\nkeep ~,hold ~\n"))
+    files = ", ".join(f'{key} = "{path}"' for key in ("train", "dev", "test"))
+    dataset = f'dataset={{ name = "table", columns = ["a", "b"], {files} }}'
+    prepared(TOY, "model=seq2seq", f"model.base={tiny(T5)}", dataset)
+    assert "cannot write '{', '}', which 1 of the 4 training targets" in caplog.text
+
+
+def test_an_unknown_piece_may_have_the_id_0(tiny):
+    tokenizer = transformers.AutoTokenizer.from_pretrained(shutil.copytree(tiny(T5), "zero"))
+    tokenizer.unk_token = tokenizer.convert_ids_to_tokens(0)
+    tokenizer.save_pretrained("zero")
+    model, _ = prepared(TOY, "model=seq2seq", "model.base=zero")
+    assert model.pieces[stylekit.UNKNOWN] == 0
+
+
+def test_a_frozen_encoder_with_no_stored_pooler_loads_again(tiny):
+    encoder = [
+        "model.encoder=pretrained",
+        f"model.encoder.base={tiny(ROBERTA)}",
+        "model.encoder.frozen=true",
+    ]
+    result = stylekit.run(TOY, "run", overrides=[*encoder, *QUICK])
+    sources = (result.folder / "outputs/test.new-old.source.txt").read_text().splitlines()
+    assert stylekit.load("run").transfer(sources, "old") == result.outputs("new-old")
+
+
+def test_a_run_can_start_from_one_whose_base_has_moved(tiny):
+    shutil.copytree(tiny(T5), "base")
+    settings = ["model=seq2seq", *QUICK, *LIKELIHOOD]
+    first = stylekit.run(TOY, "first", overrides=[*settings, "model.base=base"])
+    shutil.move("base", "moved")
+    settings += ["train.init_from=first", "train.max_steps=0"]
+    assert (
+        stylekit.run(TOY, "next", overrides=[*settings, "model.base=moved"]).scores == first.scores
+    )
+    assert "has other pieces" in refusal("run", TOY, *sets(*settings, f"model.base={tiny(BART)}"))

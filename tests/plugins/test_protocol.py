@@ -51,3 +51,15 @@ def test_the_papers_split_keeps_dev_and_test_sentences_out_of_training(recipe, f
     train, dev, test = ({text for row in split for text in row.texts.values()} for split in splits)
     assert not train & (dev | test)
     assert [len(split) / len(corpus.test) for split in splits] == pytest.approx([8, 1, 1], rel=0.01)
+
+
+def test_a_lone_reference_is_one_text(tmp_path):
+    plugin = """
+@stylekit.datasets.register("lone")
+class Lone(stylekit.Dataset):
+    def load(self):
+        rows = [stylekit.Example({"a": "Hi"}, {"b": "Good day"})]
+        return stylekit.Corpus(["a", "b"], rows, rows, rows)
+"""
+    recipe = toy_with(tmp_path, 'dataset = { name = "protocol", source = "lone" }', plugin)
+    assert read_recipe(recipe).load_corpus().test[0].answers("b") == ["Good day"]

@@ -8,7 +8,7 @@ import re
 import pytest
 from helpers import public_data, succeeds
 
-from stylekit.data.overlap import count_seen, training_fingerprints
+from stylekit.data.overlap import are_seen, split_fingerprints
 from stylekit.recipe.recipe import read_recipe
 
 BIBLE = "StyleTransferBibleData"
@@ -110,5 +110,5 @@ def test_shakespeare_without_its_held_out_lines():
     assert (corpus.dev, corpus.test) == (published.dev, published.test)
     assert (len(published.train), len(corpus.train)) == (18_395, 17_807)
     held_out = [text for row in [*corpus.dev, *corpus.test] for text in row.texts.values()]
-    assert count_seen(held_out, training_fingerprints(published)) > 100
-    assert count_seen(held_out, training_fingerprints(corpus)) == 0
+    assert are_seen(held_out, split_fingerprints(published.train)).sum() > 100
+    assert are_seen(held_out, split_fingerprints(corpus.train)).sum() == 0

@@ -27,7 +27,7 @@ def test_it_learns_with_the_papers_adjuster_and_losses():
     small = [
         f"{part.partition('=')[0]}.{key}" for part in PARTS for key in ("layers=1", "width=32")
     ]
-    result = stylekit.run(TOY, overrides=[*PARTS, *small, "train.max_steps=200"])
+    result = stylekit.run(TOY, overrides=[*PARTS, *small, "train.max_steps=300"])
     assert result.scores["new-old"]["bleu"] > 90 > result.copy_scores["new-old"]["bleu"]
     assert "style_alignment" in (result.folder / "log.jsonl").read_text()
 

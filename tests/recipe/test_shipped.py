@@ -115,6 +115,7 @@ def test_a_run_of_the_first_edition_is_still_that_recipes_run(name):
     recipe, stored = read_recipe(name), with_new_defaults(FIRST_EDITION[name], [])
     assert recipe.in_edition(1).to_table() == stored
     if name.startswith(("paper/", "ablations/")):
+        stored["train"] |= {"further_references": True, "unpaired": True}  # their data has neither
         assert recipe.to_table() == stored
 
 
@@ -127,5 +128,5 @@ def test_with_no_adjuster_the_best_bibles_are_the_models_that_were_measured(name
     now, then = read_recipe(name), read_recipe(name).in_edition(1)
     torch.testing.assert_close(first_weights(now), first_weights(then), rtol=0, atol=0)
     differences = changed_keys(now.to_table(), then.to_table(), set())
-    keys = ["model.steer", "model.style_input"]
+    keys = ["model.steer", "model.style_input", "train.further_references", "train.unpaired"]
     assert [difference.split()[0] for difference in differences] == keys

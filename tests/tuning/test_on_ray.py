@@ -15,6 +15,7 @@ from collections import Counter
 from pathlib import Path
 
 import pytest
+import torch
 from helpers import (
     COMMAND,
     FIXTURES,
@@ -28,6 +29,8 @@ from helpers import (
 )
 
 import stylekit
+from stylekit.recipe.recipe import read_recipe
+from stylekit.tuning.search import on_this_machine
 
 SEARCHED = FIXTURES / "searched.toml"
 OUT = Path("out")
@@ -113,7 +116,7 @@ def test_nothing_goes_beyond_loopback_and_a_search_fails_if_all_its_trials_do(gu
 
 
 def test_trials_get_their_shares_of_two_nodes_and_their_own_copies_of_files(guarded, tmp_path):
-    write(Path("notes.txt"), "mine")
+    write(Path("notes.txt"), "break CUDA")
     command = tune("""
 tagger = "counted"
 model.adjuster.notes = "notes.txt"
@@ -129,11 +132,18 @@ storage = "shared"
     workers = [trial["worker"] for trial in trials() if trial["status"] == "done"]
     shares = [(each["resources"], len(each["gpus"])) for each in workers]
     assert shares == [({"CPU": 0.5, "GPU": 0.5}, 1)] * 4
+    assert int(Path("broken").readlink().name) not in [each["pid"] for each in workers]
+    assert ("trains on the CPU" in done.stderr) == (not torch.cuda.is_available())
     assert len({each["node"] for each in workers}) == 2
     theirs = next(Path("shared").glob("*/trial-1/recipe.toml")).read_text()
     assert f'notes = "{tmp_path}/shared/' in theirs
     assert f'notes = "{tmp_path}/notes.txt"' in (OUT / "best.toml").read_text()
     assert Path("tagged.txt").read_text().split().count("1200") == 1
+
+
+def test_the_winner_is_finished_on_a_device_that_the_head_has():
+    assert on_this_machine(read_recipe(TOY, ["train.device=cuda:99"])).train.device == "auto"
+    assert on_this_machine(read_recipe(TOY, ["train.device=cpu"])).train.device == "cpu"
 
 
 def test_a_worker_without_the_storage_stops_the_search_and_costs_no_trial(guarded):

@@ -2,34 +2,60 @@
 
 import csv
 import logging
+import re
 from pathlib import Path
 
 import stylekit
 from stylekit_plugins.antonyms.mining import Antonyms
 from stylekit_plugins.antonyms.ngrams import NGrams, Phrase, leaning
+from stylekit_plugins.datasets import structured
+from stylekit_plugins.datasets.splits import Skipped
 
-DELIMITERS = "\t;；,， "  # a space counts only in a file that has none of the others
+DELIMITERS = "\t;；,，|"
+NUMBER = re.compile(r"[-+]?\d[\d.,]*%?")
 log = logging.getLogger("stylekit")
 
 
 def read_list(path: Path, encoding: str) -> list[list[str]]:
-    """Each line's two words or phrases."""
-    (every,) = stylekit.read_aligned([path], encoding, "losses.transfer.encoding")
-    numbered = enumerate(every, 1)
-    lines = {n: line for n, line in numbered if line.strip(DELIMITERS) and line[0] != "#"}
-    if not lines:
-        raise stylekit.StylekitError(f"{path} has no antonyms.")
-    marks = [mark for mark in DELIMITERS[:-1] if any(mark in line for line in lines.values())]
-    rows = []
-    for number, line in lines.items():
-        splits = (next(csv.reader([line], delimiter=mark)) for mark in marks or " ")
-        cells = ([*filter(None, map(str.strip, each))] for each in splits)
-        if not (row := next((each for each in cells if len(each) == 2), None)):
-            raise stylekit.StylekitError(
-                f"{path}, line {number}: Expected one pair, such as good,bad, not {line!r:.80}."
-            )
-        rows.append(row)
+    """Each line's first two words or phrases. A number, such as a rank or a score, is not one."""
+    rows: list[list[str]] = []
+    skipped, wide = Skipped(path), 0
+    for number, cells in _cells(path, encoding).items():
+        words = [cell for cell in cells if not NUMBER.fullmatch(cell)] if cells[2:] else cells
+        if words[1:]:
+            rows.append(words[:2])
+            wide += len(words) > 2
+        elif not rows:
+            skipped.add(number, "above the first pair")
+        else:
+            line = " ".join(cells)
+            raise skipped.error(number, f"Expected a pair, such as good,bad, not {line!r:.80}.")
+    if not rows:
+        raise stylekit.StylekitError(f"{path} has no antonyms, such as good,bad, one pair a line.")
+    skipped.show()
+    if wide:
+        log.warning(f"{path}: {wide} of the rows have a third word. Only the first two are read.")
     return rows
+
+
+def _cells(path: Path, encoding: str) -> dict[int, list[str]]:
+    """The filled cells of each line that has any, and is no comment."""
+    if path.suffix.lower() in structured.WORKBOOKS:
+        readings = [[row] for sheet in structured.sheets(path).values() for row in sheet]
+    else:
+        (lines,) = stylekit.read_aligned([path], encoding, "losses.transfer.encoding")
+        lines = ["" if line.startswith("#") else line for line in lines]
+        # Spaces part words only if most lines have nothing else, since a title may have a comma.
+        counts = {mark: sum(mark in line for line in lines) for mark in DELIMITERS}
+        spaced = 2 * sum(counts.values()) < sum(map(bool, lines))
+        marks = " " if spaced else [*sorted(counts, key=lambda mark: -counts[mark])]
+        readings = [[next(csv.reader([line], delimiter=m), []) for m in marks] for line in lines]
+    found = {}
+    for number, ways in enumerate(readings, 1):
+        filled = [[*filter(None, map(str.strip, cells))] for cells in ways]
+        if all(filled):
+            found[number] = next((cells for cells in filled if cells[1:]), filled[0])
+    return found
 
 
 def known_pairs(rows: list[list[str]], data: stylekit.TrainingData) -> list[tuple[Phrase, Phrase]]:

@@ -28,18 +28,13 @@ class TemporaryTargets:
         pairs = known_pairs(listed or [], data)
         ngrams = [self._ngrams(style) for style in range(len(data.corpus.styles))]
         directions = np.stack([data.styles[data.pairs[:, 0]], data.target_styles], axis=1)
-        self.swappers, found = {}, False
-        for before, after in np.unique(directions, axis=0).tolist():
+        self.swappers, self.found = {}, False  # whether any sentence has antonyms to swap
+        for before, after in np.unique(directions[data.alone], axis=0).tolist():
             counted = ngrams[before], ngrams[after]
             antonyms = directed(pairs, *counted) if listed else _mined(*counted)
             self.swappers[before, after] = Swapper(*counted, antonyms)
-            rows = np.flatnonzero((directions == (before, after)).all(1))
-            found |= self._report(rows[:: len(rows) // SAMPLE + 1], before, after)
-        if not found:
-            advice = "Add to the" if listed else "Give more text, with a sentence a line, or a"
-            raise stylekit.StylekitError(
-                f"No sentence has antonyms to swap. {advice} list in losses.transfer.antonyms."
-            )
+            rows = np.flatnonzero((directions == (before, after)).all(1) & data.alone)
+            self.found |= self._report(rows[:: len(rows) // SAMPLE + 1], before, after)
         self.codes = lru_cache(1 << 19)(self._codes)
 
     def of(self, batch: stylekit.Batch) -> Tensor:

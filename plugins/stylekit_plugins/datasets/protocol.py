@@ -7,7 +7,7 @@ from pydantic import PositiveFloat, PositiveInt
 
 import stylekit
 from stylekit import Example, Part
-from stylekit_plugins.datasets.splits import draw
+from stylekit_plugins.datasets.splits import draw, log
 
 # What Keras's `Tokenizer` turns into spaces: every ASCII mark but the apostrophe.
 KERAS_FILTER = str.maketrans(dict.fromkeys('!"#$%&()*+,-./:;<=>?@[\\]^_`{|}~', " "))
@@ -34,6 +34,8 @@ class Protocol(stylekit.Dataset):
     def load(self) -> stylekit.Corpus:
         corpus = self.source.load()
         train, dev, test = map(self._changed, (corpus.train, corpus.dev, corpus.test))
+        if lost := sum(map(len, (corpus.train, corpus.dev, corpus.test))) - len(train + dev + test):
+            log.info("Left out %d examples with a text of under %d words.", lost, self.min_words)
         if self.split:
             # Further references would make a test set of the few sentences that have them.
             pool = [Example(example.texts) for example in train + dev + test]
@@ -42,6 +44,9 @@ class Protocol(stylekit.Dataset):
             train, dev, test = drawn["train"], drawn["dev"], drawn["test"]
         signature = "|".join(filter(None, [corpus.signature, self._signature()]))
         return stylekit.Corpus(corpus.styles, train, dev, test, signature=signature)
+
+    def apply_protocol(self, text: str) -> str:
+        return self._text(self.source.apply_protocol(text))
 
     def _changed(self, examples: Sequence[Example]) -> list[Example]:
         """An example goes if any of its texts is too short."""

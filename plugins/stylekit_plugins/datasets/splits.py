@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Generic, TypeVar
 
@@ -15,6 +15,7 @@ Size = PositiveInt | Annotated[float, Field(gt=0, lt=1)] | None  # a count, or a
 USUAL_SHARE = 0.1
 USUAL_MOST = {"test": 2000, "dev": 1000}
 ENCODING = "dataset.encoding"
+ONE_STYLE = "with text in one style only"
 log = logging.getLogger("stylekit")
 
 
@@ -41,21 +42,29 @@ class Splits(Generic[T]):
         given = {split: source for split, source in named if source}
         return cls(given, {"test": sizes[1], "dev": sizes[0]}, seed)
 
-    def load(self, read: Callable[[T], list[stylekit.Example]]) -> list[list[stylekit.Example]]:
-        """Train, dev and test."""
-        splits = {split: read(source) for split, source in self.given.items()}
+    def load(
+        self, read: Callable[[T, str], list[stylekit.Example]]
+    ) -> list[list[stylekit.Example]]:
+        """Train, dev and test. `read` is given a source, and the name of its split."""
+        splits = {split: read(source, split) for split, source in self.given.items()}
         for split, examples in splits.items():
             if not examples:
                 raise stylekit.StylekitError(f"There is no usable example in {self.given[split]}.")
         pool = splits["train"]
         wanted = {
-            split: _count(size, len(pool), USUAL_MOST[split])
+            split: _count(size, sum(_scorable(pool)), USUAL_MOST[split])
             for split, size in self.sizes.items()
             if split not in splits
         }
         if wanted:
-            splits |= draw(pool, wanted, self.seed)
+            splits |= draw(pool, wanted, self.seed, _scorable(pool))
         return [splits[split] for split in ("train", "dev", "test")]
+
+
+def _scorable(examples: Sequence[stylekit.Example]) -> list[bool]:
+    """Among pairs, a sentence with no partner would not be scored, so it had better train."""
+    paired = [len({*example.texts, *example.references}) > 1 for example in examples]
+    return paired if any(paired) else [True] * len(examples)
 
 
 def _count(size: Size, total: int, most: int) -> int:
@@ -65,11 +74,16 @@ def _count(size: Size, total: int, most: int) -> int:
 
 
 def draw(
-    examples: Sequence[stylekit.Example], wanted: Mapping[str, int], seed: int
+    examples: Sequence[stylekit.Example],
+    wanted: Mapping[str, int],
+    seed: int,
+    scorable: Sequence[bool] | None = None,
 ) -> dict[str, list[stylekit.Example]]:
     """Fills each wanted split with whole groups. The rest train. The file's order is kept."""
     room, places = dict(wanted), ["train"] * len(examples)
     for group in _groups(examples, seed):
+        if scorable and not all(scorable[index] for index in group):
+            continue
         if split := next((split for split in room if len(group) <= room[split]), None):
             room[split] -= len(group)
             for index in group:
@@ -120,28 +134,52 @@ class Skipped:
     """Counts the rows of a file that give no example, to show them."""
 
     def __init__(self, file: object) -> None:
-        self.file = file
-        self.lines: dict[str, list[int]] = {}
+        self.file, self.unit = file, "line"
+        self.places: dict[str, list[int]] = {}
 
-    def add(self, line: int, reason: str) -> None:
-        self.lines.setdefault(reason, []).append(line)
+    def add(self, place: int, reason: str) -> None:
+        self.places.setdefault(reason, []).append(place)
+
+    def error(self, place: int, message: str) -> stylekit.StylekitError:
+        return stylekit.StylekitError(f"{self.file}, {self.unit} {place}: {message}")
 
     def show(self) -> None:
-        for reason, lines in self.lines.items():
-            s = "s" * (len(lines) > 1)
-            listed = ", ".join(map(str, lines[:5])) + ", ..." * (len(lines) > 5)
-            log.warning(f"{self.file}: skipped {len(lines)} row{s} {reason} (line{s} {listed}).")
+        for reason, places in self.places.items():
+            s = "s" if places[1:] else ""
+            listed = ", ".join(map(str, places[:5])) + (", ..." if places[5:] else "")
+            log.warning(
+                f"{self.file}: skipped {len(places)} row{s} {reason} ({self.unit}{s} {listed})."
+            )
 
 
 def parallel(
-    answers: Mapping[str, Sequence[str]], line: int, skipped: Skipped
+    rows: Iterable[tuple[int, Mapping[str, Sequence[str]]]],
+    split: str,
+    keep_unpaired: bool,
+    skipped: Skipped,
 ) -> list[stylekit.Example]:
-    """The example in one row, if it has text in two styles. A style's first answer is its text."""
-    filled = {style: kept for style, texts in answers.items() if (kept := [*filter(None, texts)])}
-    if len(filled) < 2:
-        skipped.add(line, "with text in one style only" if filled else "with no text")
-        return []
-    texts = {style: kept[0] for style, kept in filled.items()}
-    return [
-        stylekit.Example(texts, {style: kept[1:] for style, kept in filled.items() if kept[1:]})
+    """The example in each row that has text in two styles. A style's first answer is its text.
+
+    Among pairs, a row with one text is as often a note or a total, so it is kept only on request.
+    """
+    filled = [
+        (place, {style: kept for style, texts in row.items() if (kept := [*filter(None, texts)])})
+        for place, row in rows
     ]
+    sources_alone = split == "test" and all(len(row) < 2 for _, row in filled)
+    least = 1 if sources_alone or (keep_unpaired and split == "train") else 2
+    examples = []
+    for place, row in filled:
+        if len(row) < least:
+            skipped.add(place, ONE_STYLE if row else "with no text")
+            continue
+        further = {style: texts[1:] for style, texts in row.items() if texts[1:]}
+        examples.append(
+            stylekit.Example({style: texts[0] for style, texts in row.items()}, further)
+        )
+    skipped.show()
+    if split == "train" and ONE_STYLE in skipped.places:
+        log.info("To train on sentences that have no partner, set dataset.keep_unpaired = true.")
+    if sources_alone and examples:
+        log.warning(f"{skipped.file} has no references, so metrics that need them are left out.")
+    return examples

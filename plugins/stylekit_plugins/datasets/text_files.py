@@ -18,6 +18,7 @@ class Aligned(stylekit.Dataset):
         train: Files | None = None,
         dev: Files | None = None,
         test: Files | None = None,
+        keep_unpaired: bool = False,
         encoding: str = "utf-8",
         split_seed: int = 0,
         dev_size: Size = None,
@@ -27,32 +28,32 @@ class Aligned(stylekit.Dataset):
             "files", files, (train, dev, test), (dev_size, test_size), split_seed
         )
         self.styles, self.encoding = list(self.splits.given["train"]), encoding
+        self.keep_unpaired = keep_unpaired
 
     def load(self) -> stylekit.Corpus:
-        def read(files: Files) -> list[stylekit.Example]:
+        def read(files: Files, split: str) -> list[stylekit.Example]:
             lists = {s: each if isinstance(each, list) else [each] for s, each in files.items()}
-            return self.read([(style, path) for style, paths in lists.items() for path in paths])
+            return self._read([(style, path) for style in lists for path in lists[style]], split)
 
         return stylekit.Corpus(self.styles, *self.splits.load(read))
 
-    def read(self, files: list[tuple[str, Path]]) -> list[stylekit.Example]:
+    def _read(self, files: list[tuple[str, Path]], split: str) -> list[stylekit.Example]:
         if not files:
             return []
         columns = stylekit.read_aligned([path for _, path in files], self.encoding, ENCODING)
-        examples, skipped = [], Skipped(files[0][1])
+        rows = []
         for number, row in enumerate(zip(*columns, strict=True), 1):
             answers: dict[str, list[str]] = {}
             for (style, _), line in zip(files, row, strict=True):
                 answers.setdefault(style, []).append(line.strip())
-            examples += parallel(answers, number, skipped)
-        skipped.show()
-        return examples
+            rows.append((number, answers))
+        return parallel(rows, split, self.keep_unpaired, Skipped(files[0][1]))
 
 
 class Unpaired(Aligned):
     """A text file, or a list of them, for each style. The lines are not pairs."""
 
-    def read(self, files: list[tuple[str, Path]]) -> list[stylekit.Example]:
+    def _read(self, files: list[tuple[str, Path]], split: str) -> list[stylekit.Example]:
         examples = []
         for style, path in files:
             skipped = Skipped(path)

@@ -7,7 +7,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 import stylekit
-from stylekit_plugins.transformer import Layer, Memory, Rate, positions
+from stylekit_plugins.transformer import Layer, Layers, Memory, Rate, positions
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class TransformerDecoder(stylekit.Decoder):
         self,
         sizes: stylekit.Sizes,
         *,
-        layers: PositiveInt = 2,
+        layers: Layers = 2,
         heads: PositiveInt = 4,
         width: PositiveInt = 512,
         dropout: Rate = 0.1,

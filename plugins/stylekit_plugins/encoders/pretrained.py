@@ -39,7 +39,8 @@ class PretrainedEncoder(stylekit.Encoder):
         self.from_inputs = nn.Linear(sizes.features, sizes.hidden)
         self.register_buffer("pieces", torch.full((sizes.words, MOST_PIECES), -1))
         # A word with no spelling is read as a gap, which the network has learnt to guess.
-        self.pieces[:, 0] = tokenizer.mask_token_id or tokenizer.unk_token_id
+        gap = tokenizer.mask_token_id
+        self.pieces[:, 0] = tokenizer.unk_token_id if gap is None else gap
         self.pieces[stylekit.END, 0] = tokenizer.sep_token_id
 
     def prepare(self, data: stylekit.TrainingData) -> None:

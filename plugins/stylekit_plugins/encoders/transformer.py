@@ -4,7 +4,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 import stylekit
-from stylekit_plugins.transformer import Layer, Rate, positions
+from stylekit_plugins.transformer import Layer, Layers, Rate, positions
 
 
 class TransformerEncoder(stylekit.Encoder):
@@ -14,7 +14,7 @@ class TransformerEncoder(stylekit.Encoder):
         self,
         sizes: stylekit.Sizes,
         *,
-        layers: PositiveInt = 2,
+        layers: Layers = 2,
         heads: PositiveInt = 4,
         width: PositiveInt = 512,
         dropout: Rate = 0.1,

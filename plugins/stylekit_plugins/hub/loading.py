@@ -18,6 +18,9 @@ from pydantic import AfterValidator
 
 import stylekit
 
+# On a GPU, transformers would fetch code from the hub and import it.
+NO_KERNELS = {"use_kernels": False}
+
 
 def require_extra() -> None:
     if not all(map(find_spec, ("transformers", "sentence_transformers", "peft"))):
@@ -47,11 +50,14 @@ def load_network(name: str | Path, kind: str, **settings: Any) -> Any:
         import transformers
 
         network, report = getattr(transformers, kind).from_pretrained(
-            repository, output_loading_info=True, **options, **settings
+            repository, output_loading_info=True, **NO_KERNELS, **options, **settings
         )
         # They would be random. An encoder's pooler is never read, and often not stored.
         if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
             raise ValueError(f"It is another kind of model, with no {min(missing)}.")
+    network.lacks_pooler = bool(report["missing_keys"])
+    for key in report["missing_keys"]:  # or the network's hash would differ at every loading
+        torch.nn.init.zeros_(network.get_parameter(key))
     return network.float()
 
 
@@ -85,19 +91,25 @@ class Judge:
     signature: str
 
 
-@cache
 def load_judge(name: str | Path, kind: str) -> Judge:
     """One copy for all metrics. `kind` may also be "SentenceTransformer"."""
+    return _judge(name, kind, stylekit.judge_device())
+
+
+@cache
+def _judge(name: str | Path, kind: str, device: torch.device) -> Judge:
     if kind == "SentenceTransformer":
-        with _loading(name) as (repository, options):
+        with _loading(name) as (repository, options), torch.random.fork_rng(devices=[]):
             from sentence_transformers import SentenceTransformer
 
-            model = SentenceTransformer(repository, device="cpu", **options).float()
+            torch.default_generator.manual_seed(0)  # for a pooler that is not stored
+            options |= {"device": "cpu", "model_kwargs": dict(NO_KERNELS)}
+            model = SentenceTransformer(repository, **options).float()
         tokenizer = model.tokenizer
     else:
         model, tokenizer = load_network(name, kind), load_tokenizer(name)
     weights = digest(model.eval().parameters())
-    model.to("cuda" if torch.cuda.is_available() else "cpu")
+    model.to(device)
     return Judge(model, tokenizer, weights, f"{Path(name).name.partition('@')[0]}@{weights[:8]}")
 
 

@@ -9,6 +9,8 @@ from torch import Tensor, nn
 import stylekit
 from stylekit_plugins.hub.loading import digest, load_network, pinned
 
+HASH_BYTES = 32
+
 
 class Tuned(nn.Module):
     """Its frozen weights stay out of checkpoints and run folders, which keep a hash of them."""
@@ -37,10 +39,15 @@ class Tuned(nn.Module):
             self.register_load_state_dict_pre_hook(_add_frozen)
 
     def get_extra_state(self) -> Tensor:
-        return torch.tensor(list(bytes.fromhex(self.weights)), dtype=torch.uint8)
+        """The hash, and one more byte if a pooler of zeros is part of it."""
+        mark = [0] if self.network.lacks_pooler else []
+        return torch.tensor([*bytes.fromhex(self.weights), *mark], dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
-        if not self.stored_whole and bytes(state.tolist()).hex() != self.weights:
+        # The first release hashed a random pooler, so its hash of such a network says nothing.
+        if self.stored_whole or (self.network.lacks_pooler and len(state) == HASH_BYTES):
+            return
+        if bytes(state.tolist()[:HASH_BYTES]).hex() != self.weights:
             raise stylekit.StylekitError(
                 f"The weights of {self.base} are not those that the run was made with."
             )

@@ -19,7 +19,9 @@ def cross_entropy(prediction: stylekit.Prediction, target: Tensor) -> Tensor:
 class Transfer(stylekit.Loss):
     """Cross-entropy of the target, given the source and the target's style.
 
-    With no pairs, the target is a temporary one: the source with its antonyms swapped.
+    A sentence with no answer gets a temporary one: itself, with its antonyms swapped. Where pairs
+    outnumber such sentences, or none has antonyms, it is its own answer in its own style (Currey et
+    al. 2017), since mined antonyms are far noisier than real pairs.
     """
 
     def __init__(
@@ -36,19 +38,28 @@ class Transfer(stylekit.Loss):
         self.temporary: TemporaryTargets | None = None
 
     def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
-        if not data.paired:
-            self.temporary = TemporaryTargets(data, self.listed)
-        elif self.listed:
+        if self.listed and not data.alone.any():
             raise stylekit.StylekitError(
                 "losses.transfer.antonyms is for data with no pairs, and this data has pairs."
             )
+        if self.listed or data.alone.mean() > 0.5:
+            self.temporary = TemporaryTargets(data, self.listed)
+            if not (self.temporary.found or (data.paired and not self.listed)):
+                advice = (
+                    "Add to the" if self.listed else "Give more text, with a sentence a line, or a"
+                )
+                raise stylekit.StylekitError(
+                    f"No sentence has antonyms to swap. {advice} list in losses.transfer.antonyms."
+                )
 
     def forward(self, step: stylekit.Step) -> Tensor:
-        if self.temporary is None:
+        if step.batch.target is not None:
             target, prediction = step.transfer.target.ids, step.transfer.prediction
-        else:
+        elif self.temporary and self.temporary.found:
             target = self.temporary.of(step.batch)
             prediction = step.model.score(step.encoded, target, step.batch.target_style)
+        else:
+            target, prediction = step.reconstruction.target.ids, step.reconstruction.prediction
         decay = 0.5 ** ((step.number - 1) / self.half_life) if self.half_life else 1.0
         return decay * cross_entropy(prediction, target)
 

@@ -7,8 +7,7 @@ import numpy as np
 
 import stylekit
 from stylekit_plugins.hub.loading import load_judge, require_extra
-
-LONGEST = 512  # tokens that are read
+from stylekit_plugins.hub.windows import judged_whole, signed, window_of
 
 
 class Labeller(stylekit.Metric):
@@ -29,15 +28,16 @@ class Labeller(stylekit.Metric):
         self.classify = pipeline(
             "text-classification", judge.model, tokenizer=judge.tokenizer, device=judge.model.device
         )
+        self.reading = judge.tokenizer, window_of(judge.tokenizer, judge.model.config)
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        label = self.wanted(task.direction.target)
-        verdicts = self.classify(list(outputs), truncation=True, max_length=LONGEST, batch_size=16)
-        pairs = zip(verdicts, outputs, strict=True)
-        return 100.0 * np.array([v["label"] == label and bool(o.strip()) for v, o in pairs])
+        label = self.labels.index(self.wanted(task.direction.target))
+        verdicts = judged_whole(outputs, *self.reading, self._probabilities).argmax(1)
+        return 100.0 * (verdicts == label) * [bool(output.strip()) for output in outputs]
 
     def signature(self, task: stylekit.Task) -> str:
-        return f"judge:{self.judge.signature}|label:{self.wanted(task.direction.target)}"
+        label = self.wanted(task.direction.target)
+        return f"judge:{self.judge.signature}|label:{label}{signed(task.sources, *self.reading)}"
 
     def judges(self) -> set[str]:
         return {self.judge.weights}
@@ -50,6 +50,12 @@ class Labeller(stylekit.Metric):
         raise stylekit.StylekitError(
             f"{self.name} has no label {label!r}. {advice}{stylekit.choices(label, self.labels)}"
         )
+
+    def _probabilities(self, texts: list[str]) -> np.ndarray:
+        """[N,K], in the order of the labels."""
+        found = self.classify(texts, top_k=None, batch_size=16, truncation=True)
+        named = [{each["label"]: each["score"] for each in scores} for scores in found]
+        return np.array([[scores[label] for label in self.labels] for scores in named])
 
 
 class Classifier(Labeller):

@@ -11,9 +11,9 @@ from torch.nn import functional
 
 import stylekit
 from stylekit_plugins.hub.loading import load_judge, require_extra
+from stylekit_plugins.hub.windows import window_of
 
 LANGUAGE_MODEL = "openai-community/gpt2"
-WINDOW = 512  # tokens read at a time, of one long text or of several short ones
 
 
 class Perplexity(stylekit.Metric):
@@ -30,7 +30,9 @@ class Perplexity(stylekit.Metric):
         self.judge = load_judge(self.name, "AutoModelForCausalLM")
         tokenizer = self.judge.tokenizer
         self.start = tokenizer.bos_token_id if tokenizer.bos_token else tokenizer.eos_token_id
-        if self.start is None:
+        # Tokens read at a time, of one long text or of several short ones.
+        self.window = window_of(tokenizer, self.judge.model.config)
+        if self.start is None or self._reads_ahead():
             raise stylekit.StylekitError(f"{self.name} is not a left-to-right language model.")
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
@@ -52,7 +54,8 @@ class Perplexity(stylekit.Metric):
         for text in dict.fromkeys(text for text in texts if text not in self.known):
             ids = [self.start, *tokenizer.encode(text.strip(), add_special_tokens=False)]
             # Each window starts with the last token of the one before, so every token is scored.
-            windows += [(text, ids[i : i + WINDOW]) for i in range(0, len(ids) - 1, WINDOW - 1)]
+            starts = range(0, len(ids) - 1, self.window - 1)
+            windows += [(text, ids[i : i + self.window]) for i in starts]
         windows.sort(key=lambda window: -len(window[1]))
         surprisals: dict[str, list[float]] = {}
         for (text, _), each in zip(windows, self._surprisals([w for _, w in windows]), strict=True):
@@ -61,12 +64,23 @@ class Perplexity(stylekit.Metric):
         return np.array([self.known.get(text, len(tokenizer)) for text in texts], dtype=float)
 
     @torch.inference_mode()
+    def _reads_ahead(self) -> bool:
+        """A masked model loads as a left-to-right one, but sees the words that it is to predict."""
+        model, last = self.judge.model, len(self.judge.tokenizer) // 2
+        rows = (
+            torch.tensor([[self.start, word]], device=model.device) for word in (last, last + 1)
+        )
+        first, second = (model(ids, use_cache=False).logits[0, 0] for ids in rows)
+        return bool((first - second).abs().max() > 1e-5 * first.abs().max())
+
+    @torch.inference_mode()
     def _surprisals(self, rows: list[list[int]]) -> Iterator[list[float]]:
         """Rows of ids, longest first -> -log p of each row's tokens after its first."""
         model, first = self.judge.model, 0
+        progress = stylekit.Progress("Judging", len(rows))
         while first < len(rows):
             width = len(rows[first])
-            batch = rows[first : first + WINDOW // width]
+            batch = rows[first : first + self.window // width]
             padded = [row + [self.start] * (width - len(row)) for row in batch]
             ids = torch.tensor(padded, device=model.device)
             logits = model(ids[:, :-1], use_cache=False).logits
@@ -76,6 +90,7 @@ class Perplexity(stylekit.Metric):
             for row, each in zip(batch, losses.view(len(batch), -1).tolist(), strict=True):
                 yield each[: len(row) - 1]
             first += len(batch)
+            progress.advance(len(batch))
 
 
 class Fluency(stylekit.Metric):

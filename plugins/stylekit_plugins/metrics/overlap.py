@@ -49,6 +49,7 @@ class Bleu(Sacrebleu):
         # `force` only silences a warning about text that is already tokenized.
         self.metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
         self.advise = tokenize not in ("zh", "char")
+        self.too_short = False
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         """[N,10]: the two lengths, then the matched and the total n-grams of each order."""
@@ -56,7 +57,13 @@ class Bleu(Sacrebleu):
         if self.advise and len(regex.findall(r"\p{Han}", sample)) > len(sample) / 3:
             log.warning('Chinese text needs metrics.%s.tokenize = "zh".', self.key)
         self.advise = False
+        every = (self.metric._preprocess_segment(text) for each in task.references for text in each)
+        self.too_short = all(len(text.split()) < 4 for text in every)
         return super().statistics(task, outputs)
+
+    def note(self) -> str:
+        note = "No line has four words, so even a perfect output scores 0. Use chrf."
+        return note if self.too_short else ""
 
     def sentence(self, row: np.ndarray) -> float:
         """Leaves out the orders that a short sentence lacks, as sacrebleu's sentence BLEU does."""

@@ -1,12 +1,14 @@
 """Whether a rewrite keeps its source's meaning."""
 
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 import stylekit
 from stylekit_plugins.hub.loading import load_judge, require_extra
+from stylekit_plugins.hub.windows import judged_whole, signed
 
 
 class Similarity(stylekit.Metric):
@@ -18,19 +20,19 @@ class Similarity(stylekit.Metric):
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         self.encoder = load_judge(self.name, "SentenceTransformer")
+        self.reading = self.encoder.tokenizer, self.encoder.model.max_seq_length
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        sources, rewrites = (
-            self.encoder.model.encode(
-                list(texts), normalize_embeddings=True, show_progress_bar=False
-            )
-            for texts in (task.sources, outputs)
+        embed = partial(
+            self.encoder.model.encode, normalize_embeddings=True, show_progress_bar=False
         )
+        vectors = judged_whole([*task.sources, *outputs], *self.reading, embed)
+        sources, rewrites = np.split(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), 2)
         written = [bool(output.strip()) for output in outputs]
         return 100 * (sources * rewrites).sum(1, dtype=float).clip(0, 1) * written
 
     def signature(self, task: stylekit.Task) -> str:
-        return f"embeddings:{self.encoder.signature}"
+        return f"embeddings:{self.encoder.signature}{signed(task.sources, *self.reading)}"
 
     def judges(self) -> set[str]:
         return {self.encoder.weights}

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import groupby
+from pathlib import Path
 
 import stylekit
 from stylekit_plugins.hub.loading import Base
@@ -13,7 +14,7 @@ class PretrainedTokenizer(stylekit.Tokenizer):
     """A Hugging Face model's pieces. Text that they would change is kept, as a rare word."""
 
     def __init__(self, *, base: Base) -> None:
-        self.pieces = pieces_of(base)
+        self.base, self.pieces = base, pieces_of(base)
 
     def split(self, text: str) -> list[str]:
         text = f" {text}"  # so that a first word has the pieces that it has elsewhere
@@ -35,6 +36,13 @@ class PretrainedTokenizer(stylekit.Tokenizer):
         """Every piece is kept, with the training text's commonest first."""
         counts = Counter(token for text in texts for token in self.split(text))
         self.vocabulary = stylekit.Vocabulary(sorted(self.pieces.ids, key=lambda t: -counts[t]))
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        if not self.vocabulary.ids.keys() <= self.pieces.ids.keys():
+            raise stylekit.StylekitError(
+                f"{self.base} has other pieces than the model that {folder.parent} was made with."
+            )
 
     def _runs(self, text: str) -> Iterator[tuple[list[str], str, int]]:
         """Each piece or run of fragments, with the text that it spells and where that ends."""

@@ -1,11 +1,14 @@
 """Decoding with a Hugging Face network, in stylekit's ids."""
 
 import inspect
+import logging
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -17,6 +20,10 @@ from stylekit_plugins.hub.tuned import Tuned
 from stylekit_plugins.layers import previous_words
 
 NEVER = -1e4
+# Its positions hold a rewrite of up to three times its source, and with no encoder that source too.
+POSITIONS_A_TOKEN = 5
+USUAL_LONGEST = 512  # tokens that such networks are pretrained on
+log = logging.getLogger("stylekit")
 
 
 @dataclass(frozen=True)
@@ -45,13 +52,15 @@ class Writer(stylekit.Model):
         self.tokenizer = tokenizer = self.known.tokenizer
         self.has_encoder = tuned.network.config.is_encoder_decoder
         self.longest = getattr(tuned.network.config, "max_position_embeddings", torch.inf)
+        self.longest_source = int(min(USUAL_LONGEST, self.longest / POSITIONS_A_TOKEN))
         renamed = "cache" in inspect.signature(tuned.network.forward).parameters
         self.cache_key = "cache" if renamed else "past_key_values"  # by transformers' version
         # BART opens every text with a mark, and T5 with none.
         self.marks = [i for i in tokenizer("")["input_ids"] if i != tokenizer.eos_token_id]
         self.register_buffer("pieces", torch.arange(counts.words))
         self.pieces[[PAD, START, END]] = tokenizer.eos_token_id
-        self.pieces[UNKNOWN] = tokenizer.unk_token_id or tokenizer.eos_token_id
+        unknown = tokenizer.unk_token_id
+        self.pieces[UNKNOWN] = tokenizer.eos_token_id if unknown is None else unknown
         self.register_buffer("banned", torch.zeros(counts.words))
         self.banned[self.pieces == tokenizer.eos_token_id] = NEVER
         self.banned[END] = 0
@@ -64,6 +73,7 @@ class Writer(stylekit.Model):
         words = data.vocabulary.ids
         self.pieces[list(words.values())] = torch.tensor([self.known.ids[word] for word in words])
         self.banned[list(words.values())] = 0
+        self._warn_of_unwritable(data)
 
     def score(self, encoding: Any, target: Tensor, style: Tensor) -> stylekit.Prediction:
         return self._predict(self.start(encoding, style), previous_words(target), keep=False)[0]
@@ -97,6 +107,23 @@ class Writer(stylekit.Model):
         if length > self.longest:
             raise stylekit.StylekitError(
                 f"{self.tuned.base} reads at most {self.longest} pieces, and a text has {length}."
+            )
+
+    def _warn_of_unwritable(self, data: stylekit.TrainingData) -> None:
+        """What it has no piece for can only be carried over from the source."""
+        texts, lacking, targets = data.texts, Counter[str](), 0
+        has_rare = np.maximum.reduceat(texts.ids, texts.starts[:-1]) >= texts.words
+        for source, target in data.pairs[has_rare[data.pairs[:, 1]]].tolist():
+            new = np.setdiff1d(texts[target], texts[source]) - texts.words
+            found = {texts.rare[i].strip() for i in new[new >= 0]} - {""}
+            lacking.update(sorted(found))
+            targets += bool(found)
+        if targets:
+            listed = ", ".join(repr(text[:20]) for text, _ in lacking.most_common(8))
+            log.warning(
+                f"{self.tuned.base} cannot write {listed}, which {targets:,} of the "
+                f"{len(data.pairs):,} training targets add to their sources. It will never learn "
+                "those. A model whose pieces cover every byte, such as BART, can."
             )
 
     def _predict(self, state: Any, previous: Tensor, keep: bool) -> tuple[stylekit.Logits, Writing]:

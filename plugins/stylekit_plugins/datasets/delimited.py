@@ -1,0 +1,104 @@
+"""The cells of CSV and TSV files, as people and programs save them."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import stylekit
+from stylekit_plugins.datasets.splits import log
+
+Record = tuple[int, list[str]]  # the line that it starts on, and its cells
+QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"((?:[^"]|"")*+)"(?![^\t\r\n])')
+
+
+def records(
+    path: Path, text: str, delimiter: str, quoted: bool | None, strict_from: int | None
+) -> Iterator[Record]:
+    """Quotes are checked from the line `strict_from` on."""
+    quoted = (delimiter != "\t" or _uses_quotes(text)) if quoted is None else quoted
+    lines, line = io.StringIO(text, newline=""), 1
+    # A title above the header may use quotes freely, so it has a lenient reader of its own.
+    for strict in (False, True):
+        reader = csv.reader(
+            lines,
+            delimiter=delimiter,
+            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+            skipinitialspace=True,
+            strict=strict,
+        )
+        first = line
+        try:
+            while (strict or line != strict_from) and (cells := next(reader, None)) is not None:
+                yield line, cells
+                line = first + reader.line_num
+        except csv.Error as error:
+            problem = (
+                f"A cell is over {stylekit.MAX_LINE:,} characters, or a quote is not closed."
+                if "field limit" in str(error)
+                else "A cell that opens with a quote must close with one, and double those "
+                "inside it. If quotes are just text in this file, set dataset.quoted = false."
+            )
+            raise stylekit.StylekitError(f"{path}, line {line}: {problem}") from error
+
+
+def check_widths(
+    path: Path, text: str, delimiter: str, header: Record, rows: Sequence[Record]
+) -> None:
+    """Refuses a row whose text a delimiter has cut, and warns of one that it may have cut.
+
+    The surplus cell may be empty, as in `1,hi, there,Good morning,` under four headings. A row with
+    a stray last comma is as long, but only prose has a space after its commas.
+    """
+    lines = io.StringIO(text, newline="").readlines()
+
+    def has_prose(line: int) -> bool:
+        unquoted = re.sub(r'"[^"]*("|$)', "", lines[line - 1]).rstrip()
+        return delimiter != "\t" and f"{delimiter} " in unquoted
+
+    header_line, names = header
+    spaced = header_line and has_prose(header_line)
+    prose = set() if spaced else {line for line, _ in rows if has_prose(line)}
+    named = max(index for index, name in enumerate(names, 1) if name.strip())
+    # Some programs end every row with a delimiter, but not the header.
+    plain = (
+        len(cells) for line, cells in rows if line not in prose and all(cells[:2]) and cells[1:]
+    )
+    usual, doubtful = max(len(names), min(plain, default=0)), []
+    for line, cells in rows:
+        spills = any(map(str.strip, cells[named:]))
+        if (len(cells) > len(names) and spills) or (len(cells) > usual and line in prose):
+            raise stylekit.StylekitError(
+                f"{path}, line {line}: The row has {len(cells)} cells, and the table {len(names)} "
+                f"columns. Put a text that contains {delimiter!r} in double quotes."
+            )
+        if spills or line in prose or (len(cells) > usual and any(cells)):
+            doubtful.append(line)
+    if doubtful:
+        log.warning(
+            f"{path}: in {len(doubtful)} of the rows, from line {doubtful[0]}, a {delimiter!r} may "
+            "have cut a text in two. If it has, put the text in double quotes."
+        )
+
+
+def warn_of_wrapping_quotes(path: Path, text: str) -> None:
+    """For a TSV file whose recipe does not say what its quotes mean."""
+    wrapped = any(re.search('""|\n', cell) for cell in QUOTED_CELL.findall(text))
+    if wrapped and not _uses_quotes(text):
+        log.warning(
+            f"{path}: quotes are read as text, though some seem to wrap a cell. "
+            "Set dataset.quoted to true or false to say which is meant."
+        )
+
+
+def _uses_quotes(text: str) -> bool:
+    """Whether a TSV file's quotes wrap its cells, as a spreadsheet's do, or are part of the text.
+
+    They wrap if they stand only around whole cells, and either those cells need them or the file
+    quotes everything.
+    """
+    cells = QUOTED_CELL.findall(text)
+    if '"' in QUOTED_CELL.sub("", text) or any("\t" in cell and "\n" in cell for cell in cells):
+        return False
+    return text.lstrip().startswith('"') or all(re.search('^$|[",;\t\r\n]', cell) for cell in cells)

@@ -1,0 +1,100 @@
+"""Files whose cells have types: JSON, Parquet and workbooks. Every value is read as text."""
+
+import io
+import json
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import stylekit
+
+WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
+MOST_BYTES = 2 * 10**9  # as for a text file
+
+
+def json_objects(path: Path, text: str) -> tuple[str, list[tuple[int, Any]]]:
+    """The word for a place in the file, and its objects with their places.
+
+    The file is a list of objects, an object that holds one such list, or an object on each line.
+    """
+    if text.lstrip().startswith("["):
+        return "item", list(enumerate(_parsed(path, text), 1))
+    with suppress(stylekit.StylekitError):
+        if isinstance(whole := _parsed(path, text), dict):
+            lists = [v for v in whole.values() if v and type(v) is list and type(v[0]) is dict]
+            return "item", list(enumerate(lists[0] if len(lists) == 1 else [whole], 1))
+    lines = enumerate(io.StringIO(text, newline=""), 1)
+    return "line", [(n, _parsed(path, line, n) if line.strip() else {}) for n, line in lines]
+
+
+def parquet_objects(path: Path) -> list[tuple[int, Any]]:
+    from pyarrow import parquet
+
+    with _reading(path, "Parquet"), parquet.ParquetFile(path) as file:
+        return list(enumerate(file.read().to_pylist(), 1))
+
+
+def sheets(path: Path) -> dict[str, list[list[str]]]:
+    """Each sheet's rows. A formula is read as its result."""
+    from python_calamine import CalamineWorkbook
+
+    with _reading(path, "a workbook"), CalamineWorkbook.from_path(path) as book:
+        grids = {
+            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        }
+    return {name: [list(map(as_text, row)) for row in grid] for name, grid in grids.items()}
+
+
+def flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """{"translation": {"en": x}} has the key "translation.en", and "en" if that is free."""
+    leaves = list(_leaves(record, ()))
+    counts = Counter(keys[-1] for keys, _ in leaves)
+    short = {keys[-1]: value for keys, value in leaves if counts[keys[-1]] == 1}
+    return short | {".".join(keys): value for keys, value in leaves}
+
+
+def as_text(value: Any) -> str:
+    """Null and NaN are an empty cell."""
+    if value is None or (isinstance(value, float) and not math.isfinite(value)):
+        return ""
+    if isinstance(value, float):  # a workbook keeps 3 as 3.0
+        return str(value).removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode()
+    return json.dumps(value) if isinstance(value, bool) else str(value)
+
+
+def _leaves(record: dict[str, Any], keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
+    for key, value in record.items():
+        if isinstance(value, dict):
+            yield from _leaves(value, (*keys, key))
+        else:
+            yield (*keys, key), value
+
+
+def _parsed(path: Path, text: str, line: int | None = None) -> Any:
+    try:  # numbers stay as they are written
+        value = json.loads(text, parse_int=str, parse_float=str)
+        json.dumps(value, ensure_ascii=False).encode()  # refuses half of a surrogate pair
+    except (ValueError, RecursionError) as error:
+        expected = "one JSON object a line" if line else "a JSON list"
+        raise stylekit.StylekitError(
+            f"{path}, line {line or getattr(error, 'lineno', 1)}: "
+            f"Expected {expected}: {getattr(error, 'msg', error)}."
+        ) from error
+    return value
+
+
+@contextmanager
+def _reading(path: Path, kind: str) -> Iterator[None]:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise ValueError(f"The limit is {MOST_BYTES / 10**9:g} GB.")
+        yield
+    except Exception as error:  # each library has errors of its own
+        reason = getattr(error, "strerror", None) or error
+        raise stylekit.StylekitError(f"Cannot read {path} as {kind}: {reason}") from error

@@ -1,0 +1,50 @@
+"""Pretrained judges read the whole text, are of the right kind, and go where they are sent."""
+
+import pytest
+import torch
+from helpers import TOY
+from tiny_models import BERT, GPT2, ROBERTA
+
+import stylekit
+from stylekit_plugins.hub import loading
+
+SST = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
+
+
+def scores(name, source, *outputs, to="new", **options):
+    metric = stylekit.metrics.get(name)(**options)
+    metric.prepare(None)
+    task = stylekit.Task(
+        stylekit.Direction("old", to), [source] * len(outputs), [[]] * len(outputs)
+    )
+    return metric.statistics(task, outputs).tolist(), metric.signature(task)
+
+
+def test_similarity_misses_a_lost_ending():
+    start, end = "The ship left the harbour at dawn. " * 40, "Taxes rose again this year. " * 80
+    (whole, cut), signature = scores("similarity", start + end, start + end, start)
+    assert whole == pytest.approx(100, abs=0.01)
+    assert cut < 80
+    assert signature.endswith("|parts:256")
+
+
+def test_a_classifier_reads_past_its_window():
+    start, end = "It was a lovely day. " * 90, "The food was awful. " * 250
+    assert scores("classifier", "x", start, start + end, to="negative", model=SST)[0] == [0, 100]
+
+
+@pytest.mark.parametrize("name", [BERT, ROBERTA])
+def test_perplexity_refuses_a_masked_model(tiny, name):
+    with pytest.raises(stylekit.StylekitError, match=r"left-to-right|Cannot load"):
+        scores("perplexity", "a", "b", model=tiny(name))
+
+
+def test_a_judge_goes_to_the_runs_device_and_fetches_no_kernels(tiny, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "manual_seed_all", lambda _: None)
+    assert not getattr(
+        loading.load_network(tiny(GPT2), "AutoModelForCausalLM"), "use_kernels", False
+    )
+    settings = {"train.device": "cpu", "metrics.perplexity.model": str(tiny(GPT2))}
+    assert stylekit.run(TOY, overrides=settings).scores["all"]["perplexity"] > 1

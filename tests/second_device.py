@@ -1,0 +1,176 @@
+"""Runs the CUDA branches on a CPU: `python second_device.py CASES.json`. It needs g++.
+
+A `Gpu` tensor says that it is on "cuda", and keeps its values on the CPU. As on a GPU, mixing
+devices raises, and so does `.numpy()`. It cannot show speed, memory or determinism.
+"""
+
+import ctypes
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves, tree_map
+
+aten, CPU, GPU = torch.ops.aten, torch.device("cpu"), torch.device("cuda", 0)
+INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
+# A CPU build of torch has no device guard for CUDA, and autograd asks which accelerator there is.
+GUARD = """
+#include <c10/core/impl/DeviceGuardImplInterface.h>
+#include <ATen/detail/CUDAHooksInterface.h>
+using namespace c10;
+struct Hooks : at::CUDAHooksInterface {
+  void init() const override {}
+  bool isBuilt() const override { return true; }
+  bool hasCUDA() const override { return true; }
+  bool hasPrimaryContext(DeviceIndex) const override { return true; }
+};
+static auto hooks = new (const_cast<at::CUDAHooksInterface*>(&at::detail::getCUDAHooks())) Hooks();
+struct Guard : impl::NoOpDeviceGuardImpl<DeviceType::CUDA> {
+  Device getDevice() const override { return Device(DeviceType::CUDA, 0); }
+  Device exchangeDevice(Device) const override { return getDevice(); }
+  Stream getStream(Device on) const noexcept override { return Stream(Stream::DEFAULT, on); }
+  Stream getDefaultStream(Device on) const override { return getStream(on); }
+  Stream exchangeStream(Stream stream) const noexcept override { return stream; }
+  void record(void**, const Stream&, const DeviceIndex, const EventFlag) const override {}
+  void block(void*, const Stream&) const override {}
+};
+static impl::DeviceGuardImplRegistrar registered(DeviceType::CUDA, new Guard());
+"""
+
+
+class Gpu(torch.Tensor):
+    __torch_function__ = torch._C._disabled_torch_function_impl
+
+    @staticmethod
+    def __new__(cls, inner):
+        layout = {"strides": inner.stride(), "storage_offset": inner.storage_offset()}
+        self = cls._make_wrapper_subclass(cls, inner.shape, dtype=inner.dtype, device=GPU, **layout)
+        self.inner = inner
+        return self
+
+    def tolist(self):
+        return self.inner.tolist()
+
+    def numpy(self):
+        raise TypeError("A tensor on a GPU cannot become an array.")
+
+    @classmethod
+    def __torch_dispatch__(cls, func, types, args=(), kwargs=None):
+        return dispatch(func, args, kwargs or {})
+
+
+class Mode(TorchDispatchMode):
+    """Catches what makes a tensor on "cuda" out of none."""
+
+    @classmethod
+    def _should_skip_dynamo(cls):
+        return False
+
+    def __torch_dispatch__(self, func, types, args=(), kwargs=None):
+        return dispatch(func, args, kwargs or {})
+
+
+def dispatch(func, args, kwargs):
+    tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+    on_gpu = [each for each in tensors if isinstance(each, Gpu)]
+    asked, operation = kwargs.get("device"), func.overloadpacket
+    if not on_gpu and (asked is None or asked.type != "cuda"):
+        return func(*args, **kwargs)
+    if on_gpu and operation not in (aten._to_copy, aten.copy_):
+        # Scalars, and the indices of a tensor on the GPU, may stay on the CPU.
+        free = list(args[1]) if operation in INDEXING and isinstance(args[0], Gpu) else []
+        if any(t.is_cpu and t.dim() and all(t is not each for each in free) for t in tensors):
+            raise RuntimeError(f"{func}: Expected all tensors to be on the same device.")
+    given = {id(each.inner): each for each in on_gpu} | {id(each): each for each in tensors}
+    args, kwargs = tree_map(lambda x: x.inner if isinstance(x, Gpu) else x, (args, kwargs))
+    if asked is not None:
+        kwargs["device"] = CPU
+    if operation in (aten._softmax, aten._log_softmax) and args[2]:  # from half to float
+        args = (args[0].float(), args[1], False)
+    with torch._C._DisableAutocast():
+        result = func(*args, **kwargs)
+
+    def wrap(value):
+        if not isinstance(value, torch.Tensor):
+            return value
+        if func._schema.is_mutable and id(value) in given:
+            own = given[id(value)]
+            if (own.shape, own.stride()) != (value.shape, value.stride()):
+                fake = torch._subclasses.fake_tensor
+                unseen = fake.in_kernel_invocation_manager(fake.FakeTensorMode())
+                with torch.utils._mode_utils.no_dispatch(), unseen:
+                    own.as_strided_(value.shape, value.stride(), value.storage_offset())
+            return own
+        return value if asked == CPU else Gpu(value)
+
+    return tree_map(wrap, result)
+
+
+def as_cudnn(plain):
+    """A recurrent layer's function, which checks cuDNN's rules and then runs on the CPU."""
+
+    def layer(input, state, weights, *rest):
+        every = tree_leaves([input, state, weights])
+        if all(each.is_cpu for each in every):
+            return plain(input, state, weights, *rest)
+        assert len({(each.device, each.dtype) for each in every}) == 1
+        assert all(each.is_contiguous() for each in tree_leaves(state))
+        assert not torch.is_autocast_enabled("cuda"), "cuDNN would take it to mean fp16"
+        on_cpu = tree_map(lambda each: each.cpu(), [input, state, weights])
+        return tuple(each.to(GPU) for each in plain(*on_cpu, *rest))
+
+    return layer
+
+
+def install():
+    home = Path(torch.__file__).parent
+    flags = ["-std=c++20", "-shared", "-fPIC", f"-I{home}/include", "-x", "c++", "-"]
+    flags += [f"-L{home}/lib", "-lc10", "-ltorch_cpu", "-o", "guard.so"]
+    subprocess.run(["g++", *flags], input=GUARD, text=True, check=True)
+    ctypes.CDLL("./guard.so")
+    answers = {"_lazy_init": None, "is_available": True, "device_count": 1, "current_device": 0}
+    answers |= {"get_device_capability": (9, 0), "is_bf16_supported": True, "manual_seed_all": None}
+    answers |= {"_exchange_device": -1, "_maybe_exchange_device": -1}
+    for name, answer in (answers | {"is_current_stream_capturing": False}).items():
+        setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+    torch._C._set_only_lift_cpu_tensors(True)
+    torch.autograd.set_multithreading_enabled(False)
+    torch.inference_mode = lambda mode=True: torch.no_grad()  # which a subclass's views need
+    torch.Tensor.pin_memory = torch.Tensor.clone
+    torch.backends.cudnn.is_acceptable = lambda _: False
+    torch._VF.lstm, torch._VF.gru = as_cudnn(torch._VF.lstm), as_cudnn(torch._VF.gru)
+    torch.utils._foreach_utils._foreach_supported_types.append(Gpu)
+    apply = torch.nn.Module._apply
+
+    def swapping(*args, **kwargs):  # so that tied weights stay tied, as they do on a GPU
+        before = torch.__future__.get_swap_module_params_on_conversion()
+        torch.__future__.set_swap_module_params_on_conversion(True)
+        try:
+            return apply(*args, **kwargs)
+        finally:
+            torch.__future__.set_swap_module_params_on_conversion(before)
+
+    torch.nn.Module._apply = swapping
+
+
+def main(cases):
+    install()
+    import stylekit
+
+    with Mode():
+        try:
+            torch.ones(2, device="cuda") + torch.ones(2)
+        except RuntimeError:
+            print("refuses mixed devices")
+        for name, (recipe, settings) in cases.items():
+            stylekit.run(recipe, name, overrides=settings)
+            model = stylekit.load(name, trust_plugins=True)
+            model.transfer(["the king saw ."], model.styles[0], beam=2, strength=0.4)
+            print(name, next(model._alone.model.parameters()).device)
+
+
+if __name__ == "__main__":
+    main(json.loads(Path(sys.argv[1]).read_text()))

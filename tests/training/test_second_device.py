@@ -1,0 +1,49 @@
+"""Every model trains, is scored and rewrites on a stand-in for a GPU."""
+
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+from helpers import REVIEWS, ROOT, TOY, write
+from tiny_models import GPT2, T5
+
+import stylekit
+from stylekit.registry import built_ins
+
+pytestmark = pytest.mark.skipif(
+    not torch.__version__.startswith("2.13.0+cpu") or not shutil.which("g++"),
+    reason="the stand-in needs g++, and the CPU build of torch 2.13",
+)
+BRIEF = ["train.max_steps=1", "train.dev_size=1", "search.max_length_ratio=0.1", "search.beam=1"]
+LIKELIHOOD = ["losses.content_alignment=false", "losses.style_alignment=false"]
+SMALL = ["model.embedding=8", "model.hidden=8", *LIKELIHOOD]
+
+
+def test_no_model_mixes_devices(tiny):
+    cases = {
+        "dual_encoder": (REVIEWS, ["losses.policy_gradient.helper_steps=1"]),
+        "ce_s2s": (TOY, [*SMALL, "losses.reconstruction=false", 'train.directions=["new-old"]']),
+        "style_embedding": (TOY, [*SMALL, "losses.adversary.hidden=8"]),
+        "delete_refill": (
+            TOY,
+            ["model.refiller.decoder=transformer", "model.refiller.hidden=8", *LIKELIHOOD],
+        ),
+        "seq2seq": (TOY, [f"model.base={tiny(T5)}", "model.lora=2", *LIKELIHOOD]),
+        "prompted": (TOY, [f"model.base={tiny(GPT2)}", f"metrics.perplexity.model={tiny(GPT2)}"]),
+    }
+    assert set(cases) == set(built_ins(stylekit.models))
+    whole = {
+        name: (str(recipe), [f"model.name={name}", *BRIEF, *settings])
+        for name, (recipe, settings) in cases.items()
+    }
+    command = [
+        sys.executable,
+        ROOT / "tests/second_device.py",
+        write("cases.json", json.dumps(whole)),
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert done.stdout.splitlines() == ["refuses mixed devices", *(f"{n} cuda:0" for n in cases)]
