@@ -5,6 +5,7 @@ import codecs
 import gzip
 import io
 import lzma
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,28 +18,28 @@ MAX_LINE = 100_000  # characters
 MAX_FILE = 2 * 10**9  # bytes, for a file that is read whole
 WINDOW = 1 << 20  # bytes that `stream_lines` takes at a time
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-ARCHIVES = {".zip", ".tar", ".tgz", ".7z", ".rar", ".zst"}
+ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|7z\xbc|Rar!|\x28\xb5\x2f\xfd|.{257}ustar", re.S)
+
+
+def opened(path: Path) -> io.BufferedIOBase:
+    """A file's bytes, which are unpacked if its name ends in .gz, .bz2 or .xz."""
+    with _reading(path):
+        return OPENERS.get(path.suffix.lower(), open)(path, "rb")
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[io.BufferedIOBase]:
-    """A file's bytes, which are unpacked if its name ends in .gz, .bz2 or .xz."""
-    if path.suffix.lower() in ARCHIVES or path.stem.lower().endswith(".tar"):
-        raise StylekitError(f"{path} is an archive. Unpack it, and name the file inside.")
+def _reading(name: str | Path) -> Iterator[None]:
     try:
-        with OPENERS.get(path.suffix.lower(), open)(path, "rb") as file:
-            yield file
-    except BrokenPipeError:  # which is about where the text is going
-        raise
+        yield
     except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
         reason = getattr(error, "strerror", None) or error
-        raise StylekitError(f"Cannot read {path}: {reason}.") from error
+        raise StylekitError(f"Cannot read {name}: {reason}.") from error
 
 
 def read_text(path: Path, encoding: str = "utf-8", option: str | None = None) -> str:
     """A file's text, without a byte-order mark. `option` is how the user can name an encoding."""
     data = bytearray()
-    with opened(path) as file:
+    with opened(path) as file, _reading(path):
         size = path.stat().st_size
         while max(size, len(data)) <= MAX_FILE and (more := file.read(WINDOW)):
             data += more
@@ -49,6 +50,8 @@ def read_text(path: Path, encoding: str = "utf-8", option: str | None = None) ->
     except UnicodeDecodeError as error:
         text = data[: error.start].decode(encoding) + "\0"
     if "\0" in text:  # also what UTF-16 looks like when it is read as UTF-8
+        if ARCHIVE.match(data):
+            raise StylekitError(f"{path} is an archive. Unpack it, and name the file inside.")
         line = text.count("\n", 0, text.index("\0")) + 1
         advice = f" Name the right encoding with {option}." if option else ""
         raise StylekitError(f"{path}, line {line}: The bytes are not {encoding} text.{advice}")
@@ -89,7 +92,8 @@ def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str) -> Iterato
     decoder = codecs.getincrementaldecoder(check_encoding(encoding))()
     number, unfinished, first = 1, "", True
     while True:
-        data = stream.read1(WINDOW)
+        with _reading(name):
+            data = stream.read1(WINDOW)
         problem = None
         state = decoder.getstate()
         try:

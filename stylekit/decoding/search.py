@@ -16,6 +16,7 @@ from stylekit.data.vocabulary import END, PAD, START, UNKNOWN
 from stylekit.recipe.settings import SearchSettings
 
 SLACK = 10  # tokens that any rewrite may have beyond the length ratio
+MOST_PENALTY = 20  # a length to a higher power is beyond fp32
 NEVER = float("-inf")
 IMPOSSIBLE = -60.0  # see Prediction.distribution
 
@@ -134,7 +135,7 @@ def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[
             totals[totals < totals.amax(1, keepdim=True) - settings.prune] = NEVER
         parents, words = places // words.size(1), words.take(places)
         ends = (words == END) | (limits[:, None] == position + 1)
-        length = (position + 1) ** settings.length_penalty
+        length = min((position + 1) ** settings.length_penalty, 1e38)
 
         end_scores, ending = (totals / length).masked_fill(~ends, NEVER).topk(needed)
         better = (end_scores > best_scores[:, -1:]).nonzero(as_tuple=True)

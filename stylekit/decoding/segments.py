@@ -23,10 +23,11 @@ BOUNDARIES = [
         r"\X",
     )
 ]
-# Not after what may be an abbreviation, such as Dr., e.g. or etc., or an ellipsis.
-SURE_END = regex.compile(
-    r"""(?:(?<!\b(?:\p{Lu}\p{L}{0,3}|\p{L}|etc|vs|mrs?|dr|st)|\.\s?)\.|[!?])["'’”)\]]*\s+(?=\S)"""
-    r"|[。！？][”」』]*(?=\S)"
+# Not after an initial, a title such as Dr., or an ellipsis.
+SENTENCE_END = regex.compile(
+    r"""(?:(?<!\b(?:\p{L}|mrs?|ms|dr|prof|st|mt|vs|no|fig)|\.\s?)\.|[!?])["'’”)\]]*\s+(?=\S)"""
+    r"|[。！？][”」』]*+(?=\S)",
+    regex.IGNORECASE,
 )
 
 
@@ -43,7 +44,9 @@ def segments(line: str, usual: int) -> list[str]:
 def whole_sentences(line: str, usual: int, fits: Callable[[str], bool]) -> list[str]:
     """As `segments`, but a sentence is cut only if it does not fit."""
     long = len(line.strip()) > 1.5 * usual
-    ends = [match.end() for match in SURE_END.finditer(line)] if long else []
+    ends = [match.end() for match in SENTENCE_END.finditer(line)] if long else []
+    if not line.islower():  # as after "approx." or a quoted question, the sentence goes on
+        ends = [end for end in ends if not line[end].islower()]
     sentences = (line[start:end] for start, end in pairwise([0, *ends, len(line)]))
     return [part for sentence in sentences for part in _fitting(sentence, fits)]
 

@@ -8,6 +8,7 @@ import regex
 
 from stylekit.data.vocabulary import Vocabulary
 
+GAP = regex.compile(r"(?<! ) *[^\S ]\s*")
 BRACKETS = ("()", "[]", "{}", "（）", "「」", "『』", "《》")
 
 
@@ -31,22 +32,23 @@ def keep_unknown(
     unknown = {token for token in fewer if token not in vocabulary.ids}
     lost = {token for token in unknown if not may_go(token)}
     for pair in BRACKETS:
-        if _sound("".join(source), pair) and not _sound("".join(written), pair):
+        if _faults(source, pair) != _faults(written, pair):
             lost |= unknown | {token for token in fewer if set(token) & set(pair)}
     return _undone(source, written, lost) if lost else written
 
 
 def keep_spacing(source: str, rewrite: str) -> str:
-    """Without a space beside a tab or the like, if the source has none. A mark brings its own."""
-    for pattern in (r" +(?=[^\S ])", r"(?<=[^\S ]) +"):
-        if not regex.search(pattern, source):
-            rewrite = regex.sub(pattern, "", rewrite)
-    return rewrite
+    """With the source's spaces around each tab or the like. A mark brings a space of its own."""
+    gaps = GAP.findall(source)
+    if len(GAP.findall(rewrite)) != len(gaps):
+        return rewrite
+    return GAP.sub(lambda _: gaps.pop(0), rewrite)
 
 
-def _sound(text: str, pair: str) -> bool:
-    """Whether as many brackets close as open, and none is empty."""
-    return text.count(pair[0]) == text.count(pair[1]) and pair not in text.replace(" ", "")
+def _faults(tokens: Sequence[str], pair: str) -> tuple[int, int]:
+    """How many more brackets open than close, and how many are empty."""
+    text = "".join(tokens).replace(" ", "")
+    return text.count(pair[0]) - text.count(pair[1]), text.count(pair)
 
 
 def _undone(source: Sequence[str], written: list[str], precious: set[str]) -> list[str]:

@@ -13,7 +13,7 @@ from stylekit.data.corpus import Task
 WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
 MARK = regex.compile(r"(?<=\w)( ?)[.,!?](?!\S)")
 FEWEST = 8  # lines, or marks, to judge by
-FARTHEST = 3  # lines that outputs may have slipped
+FARTHEST = 10  # lines that outputs may have slipped
 CLEARLY = 0.2  # of likeness
 RUN = 4  # more lines for a slip than against it
 
@@ -22,13 +22,15 @@ Words = Sequence[frozenset[str]]
 
 def misfit(task: Task, outputs: Sequence[str], others: Sequence[Task] | None) -> str:
     """The likely cause, or "". `others` are the test set's other directions, if they are known."""
-    if 2 * (blank := sum(not output for output in outputs)) > len(outputs):
+    if 5 * (blank := sum(not output for output in outputs)) > len(outputs):
         return f"{blank:,} of the {len(outputs):,} outputs are blank. Did the system fail?"
     sources, written = _words(task.sources), _words(outputs)
+    tail = max(len(outputs) // 4, 100)  # a file may go wrong only part of the way through
     return (
         _columns(task, outputs)
         or _slipped(sources, written)
         or _unrelated(sources, written, others)
+        or _unrelated(sources, written[-tail:], others=())
         or _spacing(task, outputs)
     )
 
@@ -40,6 +42,9 @@ def _columns(task: Task, outputs: Sequence[str]) -> str:
             return (
                 f"Most outputs hold {name}, as in source<TAB>output. Keep only the output column."
             )
+    after = (output.removeprefix(source) for source, output in pairs if output.startswith(source))
+    if 2 * sum(bool(regex.match(r"\s*([,;|]|[=-]+>).*\w", rest)) for rest in after) > len(pairs):
+        return "Most outputs start with their source and a separator. Keep only the output column."
     return ""
 
 
@@ -61,7 +66,8 @@ def _slipped(sources: Words, written: Words) -> str:
 
 
 def _unrelated(sources: Words, written: Words, others: Sequence[Task] | None) -> str:
-    if len(written) < FEWEST or _excess(sources, written) > CLEARLY / 10:
+    """`written` is the last of the outputs, or all of them."""
+    if len(written) < FEWEST or _excess(sources[-len(written) :], written) > CLEARLY / 10:
         return ""
     for other in others or ():
         if _excess(_words(other.sources), written) > CLEARLY / 4:

@@ -63,7 +63,7 @@ FIRST_TRAIN_SETTINGS = {"further_references": False, "unpaired": False}
 @dataclass(frozen=True, kw_only=True)
 class SearchSettings:
     beam: Annotated[int, Field(ge=1, le=100)] = 1
-    length_penalty: Annotated[float, Field(ge=0, le=10)] = 1.0  # more would overflow
+    length_penalty: NonNegativeFloat = 1.0
     prune: PositiveFloat | None = None
     sample: bool = False
     temperature: PositiveFloat = 1.0

@@ -11,6 +11,7 @@ from pathlib import Path
 from stylekit.contracts.model import Model
 from stylekit.data.files import own_cache
 from stylekit.decoding.rewriter import Rewriter
+from stylekit.decoding.search import MOST_PENALTY
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.reranking import Reranker
 from stylekit.evaluation.scoring import Scorer
@@ -174,6 +175,8 @@ def equipped(
 
 
 def check_beam(recipe: Recipe) -> None:
+    if recipe.search.beam > 1 and recipe.search.length_penalty > MOST_PENALTY:
+        raise recipe.error("search.length_penalty", f"It must be at most {MOST_PENALTY}.")
     if recipe.rerank and (recipe.search.beam == 1 or recipe.search.sample):
         message = "It chooses among a beam's rewrites. Set search.beam above 1, with no sampling."
         raise recipe.error("rerank", f"{message} {_without_rerankers(recipe)}")

@@ -32,7 +32,7 @@ class Learner:
         paired: bool = False,
     ) -> None:
         """If the data is `paired`, a loss that needs answers sits out a batch that has none."""
-        self.paired = paired
+        self.paired, self._sitting_out = paired, set[str]()
         self.model, self.losses, self.settings = model, losses, settings
         self.total_steps, self.device, self.precision = total_steps, device, precision
         self.modules = nn.ModuleList([model, *(loss for loss, _ in losses.values())]).to(device)
@@ -108,6 +108,14 @@ class Learner:
             raise StylekitError(
                 f"The loss {name!r} reads each sentence's right answer, and the data has no pairs."
             ) from None
+        except (AttributeError, AssertionError) as error:
+            # Such a loss was written when no batch of paired data lacked its `target`.
+            if not self.paired or step.batch.target is not None:
+                raise
+            if name not in self._sitting_out:
+                log.warning("The loss %r sits out sentences with no partner: %r", name, error)
+            self._sitting_out.add(name)
+            return None
         if not isinstance(value, Tensor) or value.dim():
             raise StylekitError(f"The loss {name!r} must return a scalar tensor.")
         return value

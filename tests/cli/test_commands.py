@@ -65,7 +65,7 @@ def test_quick_commands_import_no_torch(argument):
         (["run", "--seeds", "1,x"], "--seeds: seed: "),
         (["run", "--vary", "model.hiden=1,2"], "--vary: model.hiden: "),
         (["run", "--vary", "a b=1,2"], "--vary: 'a b' is not a key"),
-        (["run", *sets("search.length_penalty=1000")], "less than or equal to 10"),
+        (["run", *sets("search.length_penalty=1000")], "at most 20"),
         (
             ["run", *sets("model.encoder=transformer", "model.encoder.layers=100000000")],
             "equal to 1000",

@@ -24,6 +24,7 @@ KNOWN = stylekit.Vocabulary(["a", "b", "(", ")"])
         ("a ( abba ) b", "a ( ) b", "a ( abba ) b"),
         ("a ( abba ) b", "a ( a ) b", "a ( a ) b"),
         ("a ( b ) b", "a b", "a b"),
+        ("b ) a ( b )", "b ) a b )", "b ) a ( b )"),
     ],
 )
 def test_no_copy_of_an_unknown_token_is_lost_and_no_bracket_is_left_alone(
@@ -41,7 +42,7 @@ def test_a_capitalised_word_may_go_on_request():
 
 def test_a_tab_gains_no_space():
     assert keep_spacing("Moses.\t42", "Moses. \t 42") == "Moses.\t42"
-    assert keep_spacing("Moses. \t42", "Aaron. \t42") == "Aaron. \t42"
+    assert keep_spacing("a \tMoses.\t42", "b \tAaron. \t42") == "b \tAaron.\t42"
 
 
 @given(st.text("ab ,.。漢", max_size=200))
@@ -53,7 +54,11 @@ def test_a_line_is_cut_only_if_it_does_not_fit(line):
 
 
 def test_a_paragraph_is_cut_where_a_sentence_surely_ends():
-    sentences = ["I asked Dr. Smith, e.g. by post... and waited. ", "Is it done? ", "it is ."]
+    sentences = [
+        "I asked Dr. Smith, e.g. by post... and waited. ",
+        '"Done?" asked Bob. ',
+        "It is approx. ten.",
+    ]
     assert whole_sentences("".join(sentences), 40, lambda _: True) == sentences
 
 

@@ -60,6 +60,7 @@ def test_lists_as_people_save_them(tmp_path, text):
     ("recipe", "text", "expected"),
     [
         (REVIEWS, "awful,great\nvery sad\n", "line 2: Expected a pair"),
+        (REVIEWS, "My own list\nawful great\nvery sad happy", "line 3: Expected a pair"),
         (REVIEWS, "", "has no antonyms"),
         (REVIEWS, b"caf\xe9,tea", "losses.transfer.encoding"),
         (REVIEWS, "up   down", "No sentence has antonyms to swap"),

@@ -55,6 +55,10 @@ FORMS = {
     "list.json": json.dumps(OBJECTS, indent=1),
     "wrapped.json": json.dumps({"version": 1, "data": OBJECTS}, indent=1),
     "nested.jsonl": "\n".join(json.dumps({"id": 1, "translation": each}) for each in OBJECTS),
+    "pandas.json": json.dumps({k: {n: o[k] for n, o in enumerate(OBJECTS)} for k in OBJECTS[0]}),
+    "columns.json": json.dumps({k: [each[k] for each in OBJECTS] for k in OBJECTS[0]}),
+    "namesake.jsonl": "\n".join(json.dumps(each | {"meta": {"plain": "x"}}) for each in OBJECTS),
+    "not an archive.tar": CLEAN,
     "nan.jsonl": AS_JSON + '{"Plain": "alone", "Formal": NaN}',
     "clean.csv.gz": gzip.compress(CLEAN.encode()),
     "clean.jsonl.xz": lzma.compress(AS_JSON.encode()),
@@ -112,6 +116,26 @@ def test_a_test_table_of_sources_alone_is_rewritten(tmp_path, text):
     assert "2 test sentences" in succeeds("compare", result.folder)
 
 
+def test_a_misspelt_column_of_a_test_table_is_not_taken_for_a_missing_one(tmp_path):
+    train, test = write("a.csv", CLEAN), write("b.csv", "Plain,Fromal\na,b")
+    with pytest.raises(stylekit.StylekitError, match="Did you mean 'Fromal'"):
+        load(train=train, dev=train, test=test, columns=COLUMNS)
+
+
+@pytest.mark.parametrize(
+    ("text", "options"),
+    [
+        ("1,2\nWell, x,\nWell, x,\n", {}),
+        ("Well;x\nWell, no;x\n", {"header": False}),
+        ("Well|x, y\nWell|x, z\n", {"header": False}),
+    ],
+)
+def test_a_sound_file_gets_no_warning(caplog, text, options):
+    corpus = given(write("a.csv", text), columns={"a": 1, "b": 2}, **options)
+    assert corpus.texts("train", "a")[0] == "Well"
+    assert caplog.text == ""
+
+
 def test_sentences_with_no_partner_train_on_request_and_leave_the_split_alone(tmp_path):
     rows = [f"a{n},b{n}" for n in range(30)] + [f"lone {n}," for n in range(70)]
     options = {"path": write(tmp_path / "a.csv", "\n".join(["a,b", *rows])), "columns": ["a", "b"]}
@@ -161,7 +185,7 @@ def test_an_encoding_is_an_option(tmp_path, encoding):
         ("a.xlsx", "PK", "Cannot read .* as a workbook"),
         ("a.parquet", "PAR1", "Cannot read .* as Parquet"),
         ("a.csv.gz", CLEAN, "Cannot read .*gzip"),
-        ("a.zip", "PK", "is an archive"),
+        ("a.zip", "PK\3\4\0", "is an archive"),
         ("a.json", '[{"Plain": "a",\n}]', "line 2: Expected a JSON list"),
         ("a.json", '["a"]', "item 1: Expected an object"),
         ("a.tsv", "hi\tGood day\n", "dataset.header = false"),

@@ -27,6 +27,11 @@ class Mixed(stylekit.Dataset):
 class Answered(stylekit.Loss):
     def forward(self, step):
         return -step.transfer.prediction.log_probs(step.transfer.target.ids)[:, 0].mean()
+
+@stylekit.losses.register("direct")
+class Direct(Answered):
+    def forward(self, step):
+        return 0 * step.batch.target.ids.sum() + super().forward(step)
 """
 
 
@@ -78,7 +83,13 @@ def test_one_pair_does_not_push_out_the_unpaired_sentences(tmp_path):
         for name in ("policy_gradient", "content_alignment", "style_alignment")
     ]
     result = stylekit.run(
-        recipe, overrides=[*only_transfer, "losses.answered=true", "train.max_steps=200"]
+        recipe,
+        overrides=[
+            *only_transfer,
+            "losses.answered=true",
+            "losses.direct=true",
+            "train.max_steps=200",
+        ],
     )
     assert result.scores["all"]["accuracy"] > 80
     assert "answered" in (result.folder / "log.jsonl").read_text()

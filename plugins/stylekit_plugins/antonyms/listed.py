@@ -48,7 +48,10 @@ def _cells(path: Path, encoding: str) -> dict[int, list[str]]:
         # Spaces part words only if most lines have nothing else, since a title may have a comma.
         counts = {mark: sum(mark in line for line in lines) for mark in DELIMITERS}
         spaced = 2 * sum(counts.values()) < sum(map(bool, lines))
-        marks = " " if spaced else [*sorted(counts, key=lambda mark: -counts[mark])]
+        if spaced:  # three words are then a title, or phrases that cannot be told apart
+            worded = ([w for w in line.split() if not NUMBER.fullmatch(w)] for line in lines)
+            return {n: w if len(w) == 2 else [" ".join(w)] for n, w in enumerate(worded, 1) if w}
+        marks = [*sorted(counts, key=lambda mark: -counts[mark])]
         readings = [[next(csv.reader([line], delimiter=m), []) for m in marks] for line in lines]
     found = {}
     for number, ways in enumerate(readings, 1):

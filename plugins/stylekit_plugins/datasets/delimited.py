@@ -58,8 +58,11 @@ def check_widths(
         return delimiter != "\t" and f"{delimiter} " in unquoted
 
     header_line, names = header
-    spaced = header_line and has_prose(header_line)
-    prose = set() if spaced else {line for line, _ in rows if has_prose(line)}
+    prose = {line for line, _ in rows if has_prose(line)}
+    filled = [len(cells) for _, cells in rows if any(cells)]
+    habit = len(prose) > max(1, len(filled) / 2) and len(set(filled)) == 1
+    if habit or (header_line and has_prose(header_line)):  # its writer puts a space after each
+        prose = set()
     named = max(index for index, name in enumerate(names, 1) if name.strip())
     # Some programs end every row with a delimiter, but not the header.
     plain = (

@@ -9,7 +9,8 @@ import stylekit
 
 MOST_STYLES = 100  # that a style column may bring unasked
 # How pandas, R, SQL and Excel write a value that is missing.
-MISSING = re.compile(r"nan|<?na>?|#?n/a|null|#[a-z/0]+[!?]")
+MISSING = re.compile(r"nan|<na>|#?n/a|null|#[a-z/0]+[!?]")
+MISSING_NUMBER = {"na", "none"}  # among words, either may be a style
 NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]0+)?(e\+?\d\d?)?")
 
 
@@ -20,16 +21,19 @@ def plain(label: str) -> str:
 
 
 def styles_among(labels: Sequence[str], file: object) -> Mapping[str, str]:
-    """Each plain label that names a style, and that style's name: the label as it first appears.
+    """Each plain label that names a style, and that style's name: the label's shortest spelling.
 
-    Beside labels that recur, one that stands on a single row is a total or a slip.
+    Beside two labels that are far commoner, one that stands on a row or two is a total or a slip.
     """
     counts = Counter(plain(label) for label in labels if not MISSING.fullmatch(plain(label)))
+    if all(map(NUMBER.fullmatch, counts.keys() - MISSING_NUMBER)):
+        counts = Counter({label: n for label, n in counts.items() if label not in MISSING_NUMBER})
     if len(counts) > MOST_STYLES:
         raise stylekit.StylekitError(
             f"{file}: the style column has over {MOST_STYLES} different values. "
             "If it is the right column, list them in dataset.styles."
         )
-    recurring = [label for label, count in counts.items() if count > 1]
-    first = {plain(label): label.casefold() for label in reversed(labels)}
-    return {label: first[label] for label in (recurring if recurring[1:] else counts)}
+    second = counts.most_common(2)[-1][1] if counts else 0
+    fewest = 3 if second >= 10 else 2 if second >= 2 else 1
+    spellings = sorted({label.casefold() for label in labels}, key=lambda each: (-len(each), each))
+    return {plain(each): each for each in spellings if counts[plain(each)] >= fewest}

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +15,17 @@ from stylekit_plugins.datasets.delimited import Record
 from stylekit_plugins.datasets.splits import ENCODING, Skipped, log
 
 Row = tuple[int, dict[str, list[str]]]  # its place, and the texts under each column's name
-DELIMITERS = "\t,;|"
+DELIMITERS = "\t|;,"  # of two that fit, the one that is rarer within a text
 HEADER_WITHIN = 50  # rows
 PACKED = (".gz", ".bz2", ".xz")
 
 
 @dataclass(frozen=True)
 class RowReader:
-    """With no `header`, a column's name is its number."""
+    """With no `header`, a column's name is its number.
+
+    If `one_will_do`, a file may lack all but one of the required columns.
+    """
 
     required: Sequence[str]
     optional: Sequence[str]
@@ -30,6 +34,7 @@ class RowReader:
     quoted: bool | None
     header: bool
     sheet: str | None
+    one_will_do: bool = False
 
     def rows(self, path: Path, skipped: Skipped) -> Iterator[Row]:
         for place, row in self._rows(path, skipped):
@@ -96,8 +101,9 @@ class RowReader:
 
     def _best(self, readings: dict[str, list[Record]]) -> list[str]:
         """The delimiters, or the sheets, that give most of the columns."""
-        if not self.header:  # a tab is seldom within a text, so the usual order holds
-            return [key for key in readings if _usual_width(readings[key]) > 1] or [*readings][:1]
+        if not self.header:  # those that cut most rows alike
+            even = {key: _evenness(records) for key, records in readings.items()}
+            return [key for key in readings if even[key] == max(even.values())]
         headers = {key: self._header(records) for key, records in readings.items()}
         found = {key: self._found(names) for key, (_, names) in headers.items()}
         best = [key for key in readings if found[key] == max(found.values())]
@@ -116,7 +122,13 @@ class RowReader:
 
     def _under(self, header: Record, records: Iterable[Record], skipped: Skipped) -> Iterator[Row]:
         header_line, names = header
-        columns = self._columns(names, skipped, header_line or 1)
+        try:
+            columns = self._columns(names, skipped, header_line or 1)
+        except stylekit.StylekitError as error:
+            if self._found(names) or not self.header:
+                raise
+            advice = "For a file with no header, set dataset.header = false."
+            raise stylekit.StylekitError(f"{error}\n{advice}") from None
         for line, cells in records:
             if line < header_line:
                 skipped.add(line, "above the header")
@@ -126,14 +138,23 @@ class RowReader:
                 yield line, {name: cells[index : index + 1] for name, index in columns.items()}
 
     def _objects(self, objects: Iterable[tuple[int, Any]], skipped: Skipped) -> Iterator[Row]:
-        keys: dict[str, str] = {}
+        flat = []
         for place, record in objects:
             if not isinstance(record, dict):
                 raise skipped.error(place, 'Expected an object, such as {"plain": "Hi."}.')
-            record = structured.flattened(record)
-            keys |= {_plain(key): key for key in record}
+            flat.append((place, structured.flattened(record)))
+        keys = {_plain(key): key for _, record in flat for key in record}
+        # A nested key goes by its last part too, if nothing else in the file is called that.
+        ends = Counter(key.rpartition(".")[2] for key in keys)
+        wanted = set(map(_plain, (*self.required, *self.optional)))
+        for key in keys.keys() - wanted:
+            if "." in key and ends[end := key.rpartition(".")[2]] == 1:
+                keys[key] = end if end in wanted else keys[key]
+        self._columns(list(keys.values()), skipped, 1)
+        for place, record in flat:
+            names = [keys[_plain(key)] if "." in key else key for key in record]
             values, row = list(record.values()), {}
-            for name, index in self._columns(list(record), skipped, place, whole=False).items():
+            for name, index in self._columns(names, skipped, place, whole=False).items():
                 cells = values[index] if isinstance(values[index], list) else [values[index]]
                 if any(isinstance(cell, dict | list | tuple) for cell in cells):
                     raise skipped.error(place, f"{name!r} must be a text, or a list of texts.")
@@ -142,7 +163,6 @@ class RowReader:
                 except UnicodeError as error:
                     raise skipped.error(place, f"{name!r} is not UTF-8 text.") from error
             yield place, row
-        self._columns(list(keys.values()), skipped, 1)
 
     def _columns(
         self, header: Sequence[str], skipped: Skipped, place: int, whole: bool = True
@@ -156,18 +176,27 @@ class RowReader:
                 raise skipped.error(place, f"{len(found)} columns are called {name!r}.")
             if found:
                 columns[name] = found[0]
-            elif whole and name in self.required:
+            elif whole and name in self.required and not self._may_lack(name, header):
                 names = [cell.strip()[:60] for cell in header[:30] if cell.strip()]
                 message = f"There is no column {name!r}. {stylekit.choices(name, names)}"
-                if self.header and not self._found(header):
-                    message += "\nFor a file with no header, set dataset.header = false."
                 raise skipped.error(place, message)
         return columns
+
+    def _may_lack(self, name: str, header: Sequence[str]) -> bool:
+        """Not if the header seems to have it, misspelt."""
+        others = set(map(_plain, header)) - set(map(_plain, (*self.required, *self.optional)))
+        misspelt = self.header and get_close_matches(_plain(name), others)
+        return self.one_will_do and bool(self._found(header)) and not misspelt
 
 
 def _usual_width(records: Sequence[Record]) -> int:
     widths = Counter(len(cells) for _, cells in records if any(cells))
     return min(widths, key=lambda width: (-widths[width], width), default=1)
+
+
+def _evenness(records: Sequence[Record]) -> int:
+    usual = _usual_width(records)
+    return sum(len(cells) == usual > 1 for _, cells in records)
 
 
 def _plain(name: str) -> str:

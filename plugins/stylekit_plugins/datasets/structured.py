@@ -3,7 +3,6 @@
 import io
 import json
 import math
-from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -18,14 +17,14 @@ MOST_BYTES = 2 * 10**9  # as for a text file
 def json_objects(path: Path, text: str) -> tuple[str, list[tuple[int, Any]]]:
     """The word for a place in the file, and its objects with their places.
 
-    The file is a list of objects, an object that holds one such list, or an object on each line.
+    The file is a list of objects, an object that holds one such list or a list for each column, or
+    an object on each line.
     """
     if text.lstrip().startswith("["):
         return "item", list(enumerate(_parsed(path, text), 1))
     with suppress(stylekit.StylekitError):
         if isinstance(whole := _parsed(path, text), dict):
-            lists = [v for v in whole.values() if v and type(v) is list and type(v[0]) is dict]
-            return "item", list(enumerate(lists[0] if len(lists) == 1 else [whole], 1))
+            return "item", list(enumerate(_objects_in(whole), 1))
     lines = enumerate(io.StringIO(text, newline=""), 1)
     return "line", [(n, _parsed(path, line, n) if line.strip() else {}) for n, line in lines]
 
@@ -49,12 +48,13 @@ def sheets(path: Path) -> dict[str, list[list[str]]]:
     return {name: [list(map(as_text, row)) for row in grid] for name, grid in grids.items()}
 
 
-def flattened(record: dict[str, Any]) -> dict[str, Any]:
-    """{"translation": {"en": x}} has the key "translation.en", and "en" if that is free."""
-    leaves = list(_leaves(record, ()))
-    counts = Counter(keys[-1] for keys, _ in leaves)
-    short = {keys[-1]: value for keys, value in leaves if counts[keys[-1]] == 1}
-    return short | {".".join(keys): value for keys, value in leaves}
+def flattened(record: dict[str, Any], within: str = "") -> dict[str, Any]:
+    """{"translation": {"en": x}} -> {"translation.en": x}"""
+    flat: dict[str, Any] = {}
+    for key, value in record.items():
+        nested = isinstance(value, dict)
+        flat |= flattened(value, f"{within}{key}.") if nested else {within + key: value}
+    return flat
 
 
 def as_text(value: Any) -> str:
@@ -68,12 +68,17 @@ def as_text(value: Any) -> str:
     return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
-def _leaves(record: dict[str, Any], keys: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    for key, value in record.items():
-        if isinstance(value, dict):
-            yield from _leaves(value, (*keys, key))
-        else:
-            yield (*keys, key), value
+def _objects_in(whole: dict[str, Any]) -> list[Any]:
+    values = list(whole.values())
+    lists = [each for each in values if each and type(each) is list and type(each[0]) is dict]
+    if len(lists) == 1:
+        return lists[0]
+    if all(type(each) is dict and all(map(str.isdecimal, each)) for each in values):  # by pandas
+        rows = dict.fromkeys(row for each in values for row in each)
+        return [{name: column.get(row) for name, column in whole.items()} for row in rows]
+    if not lists and all(type(each) is list and len(each) == len(values[0]) for each in values):
+        return [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
+    return [whole]
 
 
 def _parsed(path: Path, text: str, line: int | None = None) -> Any:

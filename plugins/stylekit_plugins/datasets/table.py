@@ -83,10 +83,8 @@ class Table(stylekit.Dataset):
         return stylekit.Corpus(list(self.labels) or sorted(counts), *splits)
 
     def _read_pairs(self, path: Path, split: str, unseen: set[str]) -> list[stylekit.Example]:
-        reader, skipped, rows = self.reader, Skipped(path), []
-        if split == "test":  # which may have only sources
-            source, *targets = reader.required
-            reader = replace(reader, required=[source], optional=[*targets, *reader.optional])
+        reader = replace(self.reader, one_will_do=split == "test")  # it may have only sources
+        skipped, rows = Skipped(path), []
         for place, row in reader.rows(path, skipped):
             unseen.difference_update(row)
             answers = {
