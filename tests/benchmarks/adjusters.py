@@ -43,7 +43,8 @@ def about(runs, tables):
         "p": {name: float(table[system]["p"] or 1) for name, table in tables.items()},
         "heeds_style": round(fmean(each["training"]["heeds_style"] for each in metrics)),
         "parameters": parameters(runs[0]),
-        "training_seconds": round(fmean(each["training"]["seconds"] for each in metrics)),
+        # The quickest, since other work on the machine can only slow a run.
+        "training_seconds": round(min(each["training"]["seconds"] for each in metrics)),
     }
 
 
