@@ -1,4 +1,6 @@
 # The public names. __init__.py imports each from here on first use.
+from . import hub as hub
+from . import layers as layers
 from . import testing as testing
 from .api import load as load
 from .api import run as run
@@ -40,6 +42,8 @@ from .data.vocabulary import PAD as PAD
 from .data.vocabulary import START as START
 from .data.vocabulary import UNKNOWN as UNKNOWN
 from .data.vocabulary import Vocabulary as Vocabulary
+from .data.writing import UNSPACED as UNSPACED
+from .data.writing import sentence_key as sentence_key
 from .errors import StylekitError as StylekitError
 from .errors import choices as choices
 from .hardware import judge_device as judge_device

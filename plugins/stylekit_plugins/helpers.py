@@ -14,8 +14,8 @@ from torch.nn import functional
 
 import stylekit
 from stylekit import END, PAD, START, UNKNOWN
+from stylekit.layers import previous_words
 from stylekit_plugins.fast.softmax import picked_log_softmax
-from stylekit_plugins.layers import previous_words
 
 VERSION = 1  # of the networks and their batches, for the cache
 BATCH_TOKENS = 1000

@@ -9,8 +9,9 @@ from statistics import fmean
 import regex
 
 from stylekit.data.corpus import Task
+from stylekit.data.writing import UNSPACED
 
-WORD = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]|\w+")
+WORD = regex.compile(rf"{UNSPACED}|\w+")
 MARK = regex.compile(r"(?<=\w)( ?)[.,!?](?!\S)")
 FEWEST = 8  # lines, or marks, to judge by
 FARTHEST = 10  # lines that outputs may have slipped

@@ -7,9 +7,10 @@ from difflib import SequenceMatcher
 import regex
 
 from stylekit.data.corpus import Task
+from stylekit.data.writing import UNSPACED
 
 # A word, a character of a script without spaces, or a mark, each with the space before it.
-WORD = regex.compile(r"\s*(?:[\w'’--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\X)|\s+", regex.V1)
+WORD = regex.compile(rf"\s*(?:[\w'’--{UNSPACED}]+|\X)|\s+", regex.V1)
 Difference = list[str | tuple[str, str]]  # text that is kept, or (removed, added)
 
 

@@ -10,11 +10,11 @@ from helpers import COUNTS, SIZES, array, sentences, softmax
 from numpy.testing import assert_allclose
 
 import stylekit
+from stylekit.layers import Attention
 from stylekit.training.step import SharedStep
 from stylekit_plugins.adjusters.style_matrix import StyleMatrix
 from stylekit_plugins.decoders.lstm import LSTMDecoder
 from stylekit_plugins.encoders.bilstm import BiLSTM
-from stylekit_plugins.layers import Attention
 from stylekit_plugins.losses.alignment import ContentAlignment, StyleAlignment
 from stylekit_plugins.losses.likelihood import Reconstruction, Transfer
 from stylekit_plugins.models.dual_encoder.follow import Follow

@@ -6,7 +6,7 @@ from helpers import TOY
 from tiny_models import BERT, GPT2, ROBERTA
 
 import stylekit
-from stylekit_plugins.hub import loading
+from stylekit.hub import loading
 
 SST = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
 

@@ -5,7 +5,7 @@ import torch
 
 import stylekit
 from stylekit import Part
-from stylekit_plugins.hub.loading import load_judge
+from stylekit.hub import load_judge
 
 SMALL_LM = "distilbert/distilgpt2"
 SENTIMENT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"

@@ -5,7 +5,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 import stylekit
-from stylekit_plugins.layers import Attention
+from stylekit.layers import Attention
 
 
 class Experts(stylekit.StyleAdjuster):

@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 import stylekit
-from stylekit_plugins.layers import Attention
+from stylekit.layers import Attention
 
 
 class FiLM(stylekit.StyleAdjuster):

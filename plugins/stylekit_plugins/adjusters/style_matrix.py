@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
 import stylekit
-from stylekit_plugins.layers import Attention
+from stylekit.layers import Attention
 
 
 class StyleMatrix(stylekit.StyleAdjuster):

@@ -152,4 +152,5 @@ class Yelp(stylekit.Dataset):
 
 
 def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, text.casefold()))
+    """Without symbols such as $ too, which `sentence_key` keeps."""
+    return "".join(filter(str.isalnum, stylekit.sentence_key(text)))

@@ -114,7 +114,7 @@ def _groups(examples: Sequence[stylekit.Example], seed: int) -> Iterator[list[in
         return key
 
     def hashed(text: str) -> bytes:
-        plain = f"{seed} {''.join(text.casefold().split())}"
+        plain = f"{seed} {stylekit.sentence_key(text)}"
         return hashlib.blake2b(plain.encode(), digest_size=8).digest()
 
     keys = []

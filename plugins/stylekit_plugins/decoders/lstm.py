@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 import stylekit
-from stylekit_plugins.layers import masked_mean
+from stylekit.layers import masked_mean
 
 
 @dataclass(frozen=True)

@@ -5,8 +5,7 @@ from pydantic import PositiveInt
 from torch import Tensor, nn
 
 import stylekit
-from stylekit_plugins.hub.loading import Base, load_tokenizer
-from stylekit_plugins.hub.tuned import Tuned
+from stylekit.hub import Backbone, Base, load_tokenizer
 
 MOST_PIECES = 6  # of one word
 
@@ -29,7 +28,7 @@ class PretrainedEncoder(stylekit.Encoder):
         lora: PositiveInt | None = None,
     ) -> None:
         super().__init__()
-        self.tuned = Tuned(base, "AutoModel", frozen=frozen, lora=lora)
+        self.tuned = Backbone(base, "AutoModel", frozen=frozen, lora=lora)
         self.tokenizer = tokenizer = load_tokenizer(base)
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id):
             raise stylekit.StylekitError(f"{base} is not an encoder such as BERT or RoBERTa.")

@@ -8,7 +8,7 @@ from torch.func import functional_call
 from torch.nn import functional
 
 import stylekit
-from stylekit_plugins.layers import masked_mean
+from stylekit.layers import masked_mean
 
 
 class Adversary(stylekit.Loss):

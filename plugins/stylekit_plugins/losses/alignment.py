@@ -9,7 +9,7 @@ from torch.nn import functional
 
 import stylekit
 from stylekit import Ability
-from stylekit_plugins.layers import masked_mean
+from stylekit.layers import masked_mean
 
 
 def distance(first: Tensor, second: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ import stylekit
 
 VERSION = 1  # of the features and the training, for the cache and the signature
 MOST_SENTENCES = 200_000  # of each style
-TOKEN = regex.compile(r"[\w--[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]]+|\S", regex.V1)
+TOKEN = regex.compile(rf"[\w--{stylekit.UNSPACED}]+|\S", regex.V1)
 
 
 def features(text: str) -> list[str]:

@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 
 import stylekit
-from stylekit_plugins.hub.loading import load_judge, require_extra
-from stylekit_plugins.hub.windows import judged_whole, signed, window_of
+from stylekit.hub import judged_whole, load_judge, require_extra, signed, window_of
 
 
 class Labeller(stylekit.Metric):

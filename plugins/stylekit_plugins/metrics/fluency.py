@@ -10,8 +10,7 @@ from pydantic import Field
 from torch.nn import functional
 
 import stylekit
-from stylekit_plugins.hub.loading import load_judge, require_extra
-from stylekit_plugins.hub.windows import window_of
+from stylekit.hub import load_judge, require_extra, window_of
 
 LANGUAGE_MODEL = "openai-community/gpt2"
 

@@ -15,8 +15,8 @@ from torch.nn import functional
 from torch.nn.utils.rnn import pad_sequence
 
 import stylekit
+from stylekit.layers import previous_words
 from stylekit_plugins.helpers import Shape, Text, trained_discriminator, trained_language_model
-from stylekit_plugins.layers import previous_words
 from stylekit_plugins.tokenizers.word import WordTokenizer
 
 BATCH = 256

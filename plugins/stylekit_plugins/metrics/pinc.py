@@ -15,7 +15,7 @@ from stylekit_plugins.metrics.overlap import Tokenize
 
 ORDERS = (1, 2, 3, 4)
 # "words" splits at white space, and around each character of a script that has no spaces.
-UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
+UNSPACED = regex.compile(stylekit.UNSPACED)
 
 
 class Pinc(stylekit.Metric):

@@ -7,8 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import stylekit
-from stylekit_plugins.hub.loading import load_judge, require_extra
-from stylekit_plugins.hub.windows import judged_whole, signed
+from stylekit.hub import judged_whole, load_judge, require_extra, signed
 
 
 class Similarity(stylekit.Metric):

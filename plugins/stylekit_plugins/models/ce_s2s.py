@@ -10,8 +10,8 @@ from torch.nn import functional
 
 import stylekit
 from stylekit import Ability, Part
+from stylekit.layers import Attention, previous_words
 from stylekit_plugins.fast.dropout import Dropout
-from stylekit_plugins.layers import Attention, previous_words
 from stylekit_plugins.models.embeddings import Embeddings
 from stylekit_plugins.models.output.head import Head
 from stylekit_plugins.models.output.mixture import TINY, Mixture, Pointer

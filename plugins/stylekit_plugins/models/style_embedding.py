@@ -8,9 +8,9 @@ from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
 import stylekit
+from stylekit.layers import last_states, previous_words
 from stylekit_plugins.encoders.bilstm import reverse
 from stylekit_plugins.fast.dropout import Dropout
-from stylekit_plugins.layers import last_states, previous_words
 from stylekit_plugins.models.embeddings import Embeddings
 from stylekit_plugins.models.output.head import Head
 from stylekit_plugins.models.output.mixture import Mixture

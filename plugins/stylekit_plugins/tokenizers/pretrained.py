@@ -6,8 +6,8 @@ from itertools import groupby
 from pathlib import Path
 
 import stylekit
-from stylekit_plugins.hub.loading import Base
-from stylekit_plugins.hub.pieces import FRAGMENT, pieces_of
+from stylekit.hub import Base
+from stylekit_plugins.tokenizers.pieces import FRAGMENT, pieces_of
 
 
 class PretrainedTokenizer(stylekit.Tokenizer):

@@ -14,9 +14,9 @@ from functools import lru_cache
 import regex
 
 import stylekit
+from stylekit import UNSPACED
 
 # Scripts that put no spaces between words are read a character at a time.
-UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 LETTER = rf"[\w--{UNSPACED}]"
 # Within a word: don't, example.org, me@here, 3.5, 1,000, 10:30, 1/2.
 JOINER = r"(?:['’@]|\.(?=[\p{Ll}\d])|(?<=\d)[,:/](?=\d))"

@@ -11,8 +11,8 @@ from torch import Tensor, nn
 
 import stylekit
 from stylekit import Ability, Part
+from stylekit.layers import Attention, checked, previous_words
 from stylekit_plugins.fast.dropout import Dropout
-from stylekit_plugins.layers import Attention, checked, previous_words
 from stylekit_plugins.models.dual_encoder.follow import Follow, Trail
 from stylekit_plugins.models.dual_encoder.heads import Heads
 from stylekit_plugins.models.dual_encoder.steering import Steering

@@ -6,8 +6,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 import stylekit
-from stylekit_plugins.hub.loading import Base, has_encoder_and_decoder
-from stylekit_plugins.hub.tuned import Tuned
+from stylekit.hub import Backbone, Base, has_encoder_and_decoder
 from stylekit_plugins.models.pretrained.examples import Examples
 from stylekit_plugins.models.pretrained.writer import Writer, Writing
 
@@ -30,7 +29,7 @@ class Prompted(Writer):
         examples: NonNegativeInt = 4,
     ) -> None:
         kind = "AutoModelForSeq2SeqLM" if has_encoder_and_decoder(base) else "AutoModelForCausalLM"
-        super().__init__(counts, base, Tuned(base, kind, frozen=True))
+        super().__init__(counts, base, Backbone(base, kind, frozen=True))
         self.instruction, self.descriptions, self.count = instruction, descriptions or {}, examples
         self.examples = Examples(counts.styles)
         self.register_buffer("at_break", torch.full([len(self.known.line_ends)], stylekit.END))

@@ -8,9 +8,8 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 import stylekit
-from stylekit_plugins.hub.loading import Base
-from stylekit_plugins.hub.tuned import Tuned
-from stylekit_plugins.layers import checked
+from stylekit.hub import Backbone, Base
+from stylekit.layers import checked
 from stylekit_plugins.models.pretrained.writer import Writer, Writing
 
 # Adam moves a weight by about the learning rate, which fine-tuning keeps low.
@@ -35,7 +34,7 @@ class Seq2Seq(Writer):
         lora: PositiveInt | None = None,
         adjuster: stylekit.Part[stylekit.StyleAdjuster] | None = None,
     ) -> None:
-        super().__init__(counts, base, Tuned(base, "AutoModelForSeq2SeqLM", lora=lora))
+        super().__init__(counts, base, Backbone(base, "AutoModelForSeq2SeqLM", lora=lora))
         words = self.tuned.network.get_decoder().get_input_embeddings()
         width, self.part = words.embedding_dim, adjuster
         self.sizes = stylekit.Sizes(**asdict(counts), embedding=width, features=width, hidden=width)

@@ -15,9 +15,9 @@ from torch.nn import functional
 
 import stylekit
 from stylekit import END, PAD, START, UNKNOWN
-from stylekit_plugins.hub.pieces import pieces_of
-from stylekit_plugins.hub.tuned import Tuned
-from stylekit_plugins.layers import previous_words
+from stylekit.hub import Backbone
+from stylekit.layers import previous_words
+from stylekit_plugins.tokenizers.pieces import pieces_of
 
 NEVER = -1e4
 # Its positions hold a rewrite of up to three times its source, and with no encoder that source too.
@@ -46,7 +46,7 @@ class Writer(stylekit.Model):
     pieces: Tensor  # [V], the network's id for each of ours
     banned: Tensor  # [V], added to the scores
 
-    def __init__(self, counts: stylekit.Counts, base: str | Path, tuned: Tuned) -> None:
+    def __init__(self, counts: stylekit.Counts, base: str | Path, tuned: Backbone) -> None:
         super().__init__()
         self.tuned, self.known = tuned, pieces_of(base)
         self.tokenizer = tokenizer = self.known.tokenizer

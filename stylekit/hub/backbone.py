@@ -6,13 +6,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-import stylekit
-from stylekit_plugins.hub.loading import digest, load_network, pinned
+from stylekit.errors import StylekitError
+from stylekit.hub.loading import digest, load_network, pinned
 
 HASH_BYTES = 32
 
 
-class Tuned(nn.Module):
+class Backbone(nn.Module):
     """Its frozen weights stay out of checkpoints and run folders, which keep a hash of them."""
 
     def __init__(
@@ -20,7 +20,7 @@ class Tuned(nn.Module):
     ) -> None:
         super().__init__()
         if frozen and lora:
-            raise stylekit.StylekitError(f"{base} cannot be both `frozen` and trained by `lora`.")
+            raise StylekitError(f"{base} cannot be both `frozen` and trained by `lora`.")
         self.base = base
         self.network: Any = load_network(base, kind).requires_grad_(not frozen)
         self.weights = digest(self.network.parameters())
@@ -48,7 +48,7 @@ class Tuned(nn.Module):
         if self.stored_whole or (self.network.lacks_pooler and len(state) == HASH_BYTES):
             return
         if bytes(state.tolist()[:HASH_BYTES]).hex() != self.weights:
-            raise stylekit.StylekitError(
+            raise StylekitError(
                 f"The weights of {self.base} are not those that the run was made with."
             )
 
@@ -57,15 +57,15 @@ class Tuned(nn.Module):
         return {name: each for name, each in named if not each.requires_grad}
 
 
-def _drop_frozen(module: Tuned, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+def _drop_frozen(module: Backbone, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     for name in module.frozen_weights(prefix):
         del state[name]
 
 
-def _add_frozen(module: Tuned, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
+def _add_frozen(module: Backbone, state: dict[str, Tensor], prefix: str, *_: Any) -> None:
     frozen = module.frozen_weights(prefix)
     if frozen.keys() & state.keys():
-        raise stylekit.StylekitError(
+        raise StylekitError(
             f"That run trained all of {module.base}, so it cannot start one that is frozen or uses "
             "LoRA: such a run does not store those weights."
         )

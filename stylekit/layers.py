@@ -1,4 +1,4 @@
-"""Small pieces that several networks share."""
+"""Small pieces that any plugin's network can use."""
 
 import math
 from typing import Any
@@ -6,12 +6,14 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-import stylekit
+from stylekit.data.vocabulary import START
+from stylekit.errors import StylekitError
+from stylekit.registry import Part
 
 
 def previous_words(target: Tensor) -> Tensor:
     """target [B,T] -> the word before each position."""
-    return torch.cat([torch.full_like(target[:, :1], stylekit.START), target[:, :-1]], dim=1)
+    return torch.cat([torch.full_like(target[:, :1], START), target[:, :-1]], dim=1)
 
 
 def last_states(states: Tensor, mask: Tensor) -> Tensor:
@@ -25,11 +27,11 @@ def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
     return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
-def checked(part: stylekit.Part[Any], vectors: Tensor, *shape: int) -> Tensor:
+def checked(part: Part[Any], vectors: Tensor, *shape: int) -> Tensor:
     """Names a part whose output has the wrong shape, which might otherwise broadcast."""
     found = list(vectors.shape) if isinstance(vectors, Tensor) else type(vectors).__name__
     if found != list(shape):
-        raise stylekit.StylekitError(f"{part.label} must return the shape {[*shape]}, not {found}.")
+        raise StylekitError(f"{part.label} must return the shape {[*shape]}, not {found}.")
     return vectors
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import stylekit
-from stylekit_plugins.hub.loading import load_tokenizer
+from stylekit.hub import load_tokenizer
 
 FRAGMENT = "\ufffd"  # before the name of a piece that is only some bytes of a character
 

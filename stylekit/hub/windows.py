@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import regex
 
-import stylekit
+from stylekit.progress import Progress
 
 MOST_TOKENS = 512
 AT_A_TIME = 128  # parts, between reports of progress
@@ -37,7 +37,7 @@ def judged_whole(
     cut = [parts_of(text, tokenizer, window) for text in texts]
     distinct = sorted({part for parts in cut for part in parts}, key=lambda p: (len(p), p))
     rows: dict[str, np.ndarray] = {}
-    progress = stylekit.Progress("Judging", len(distinct))
+    progress = Progress("Judging", len(distinct))
     for first in range(0, len(distinct), AT_A_TIME):
         group = distinct[first : first + AT_A_TIME]
         rows |= dict(zip(group, judge(group), strict=True))

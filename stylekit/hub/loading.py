@@ -16,7 +16,8 @@ from typing import Annotated, Any
 import torch
 from pydantic import AfterValidator
 
-import stylekit
+from stylekit.errors import StylekitError
+from stylekit.hardware import judge_device
 
 # On a GPU, transformers would fetch code from the hub and import it.
 NO_KERNELS = {"use_kernels": False}
@@ -24,7 +25,7 @@ NO_KERNELS = {"use_kernels": False}
 
 def require_extra() -> None:
     if not all(map(find_spec, ("transformers", "sentence_transformers", "peft"))):
-        raise stylekit.StylekitError(
+        raise StylekitError(
             "Pretrained models need the extra [hf]. In stylekit's clone, run: pip install '.[hf]'"
         )
 
@@ -93,7 +94,7 @@ class Judge:
 
 def load_judge(name: str | Path, kind: str) -> Judge:
     """One copy for all metrics. `kind` may also be "SentenceTransformer"."""
-    return _judge(name, kind, stylekit.judge_device())
+    return _judge(name, kind, judge_device())
 
 
 @cache
@@ -118,7 +119,7 @@ def _loading(name: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yields the repository or folder, and the options of `from_pretrained`."""
     require_extra()
     if str(name).startswith(("/", ".", "~")) and not Path(name).is_dir():
-        raise stylekit.StylekitError(f"There is no folder {name}. If it has moved, --set its key.")
+        raise StylekitError(f"There is no folder {name}. If it has moved, --set its key.")
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -128,6 +129,6 @@ def _loading(name: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
         yield repository, {"revision": revision or None, "trust_remote_code": False}
     except Exception as error:  # the hub, the files and the configuration each raise their own
         reason = str(error).strip().partition("\n")[0]
-        raise stylekit.StylekitError(
+        raise StylekitError(
             f"Cannot load {str(name)!r}, as a folder or a Hugging Face name: {reason}"
         ) from error

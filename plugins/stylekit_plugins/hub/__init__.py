@@ -1,1 +1,0 @@
-"""What the plugins that use Hugging Face's pretrained models share."""

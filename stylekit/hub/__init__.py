@@ -1,0 +1,25 @@
+"""Hugging Face's pretrained models, for any plugin: pinned, and with none of their code run."""
+
+from stylekit.hub.backbone import Backbone
+from stylekit.hub.loading import (
+    Base,
+    has_encoder_and_decoder,
+    load_judge,
+    load_network,
+    load_tokenizer,
+    require_extra,
+)
+from stylekit.hub.windows import judged_whole, signed, window_of
+
+__all__ = [
+    "Backbone",
+    "Base",
+    "has_encoder_and_decoder",
+    "judged_whole",
+    "load_judge",
+    "load_network",
+    "load_tokenizer",
+    "require_extra",
+    "signed",
+    "window_of",
+]
