@@ -2,6 +2,8 @@
 from . import hub as hub
 from . import layers as layers
 from . import testing as testing
+from .api import Result as Result
+from .api import TrainedModel as TrainedModel
 from .api import load as load
 from .api import run as run
 from .contracts.adjuster import StyleAdjuster as StyleAdjuster
@@ -22,6 +24,12 @@ from .contracts.prediction import Prediction as Prediction
 from .contracts.sizes import Counts as Counts
 from .contracts.sizes import Sizes as Sizes
 from .contracts.state import State as State
+from .contracts.system import Candidate as Candidate
+from .contracts.system import Context as Context
+from .contracts.system import NoRewrite as NoRewrite
+from .contracts.system import Style as Style
+from .contracts.system import System as System
+from .contracts.system import Training as Training
 from .contracts.tagger import Tagger as Tagger
 from .contracts.tokenizer import Tokenizer as Tokenizer
 from .data.batches import Batch as Batch
@@ -32,6 +40,8 @@ from .data.corpus import Example as Example
 from .data.corpus import Task as Task
 from .data.downloads import download as download
 from .data.files import cached as cached
+from .data.files import read_json as read_json
+from .data.files import write_json as write_json
 from .data.files import write_whole as write_whole
 from .data.sentences import Sentences as Sentences
 from .data.text import MAX_LINE as MAX_LINE
@@ -47,6 +57,7 @@ from .data.writing import sentence_key as sentence_key
 from .errors import StylekitError as StylekitError
 from .errors import choices as choices
 from .hardware import judge_device as judge_device
+from .neural.training.helpers import train_helper as train_helper
 from .progress import Progress as Progress
 from .registry import Part as Part
 from .registry import adjusters as adjusters
@@ -56,8 +67,6 @@ from .registry import encoders as encoders
 from .registry import losses as losses
 from .registry import metrics as metrics
 from .registry import models as models
+from .registry import systems as systems
 from .registry import taggers as taggers
 from .registry import tokenizers as tokenizers
-from .runs.result import Result as Result
-from .runs.trained import TrainedModel as TrainedModel
-from .training.helpers import train_helper as train_helper

@@ -8,6 +8,14 @@ class StylekitError(Exception):
     """Something that the user gave is wrong. The message says what, and how to mend it."""
 
 
+class BadKey(StylekitError):
+    """A mistake in a recipe's key, found where the file that set it is not known."""
+
+    def __init__(self, key: str, message: str) -> None:
+        super().__init__(f"{key}: {message}")
+        self.key, self.message = key, message
+
+
 class Interrupted(KeyboardInterrupt):
     """A signal stopped training, after a checkpoint was saved."""
 

@@ -1,4 +1,4 @@
-"""The nine registries, which map a name in a recipe to a class.
+"""The ten registries, which map a name in a recipe to a class.
 
 A class arrives by an entry point, or by `register` in a local plugin file or the user's own
 program. Nothing is imported until it is named, so a broken plugin harms only its own users.
@@ -61,9 +61,11 @@ class PluginFile:
 class Scope(list[PluginFile]):
     """A recipe's plugin files, with the origins that a stored run's names are held to."""
 
-    def __init__(self, files: Iterable[PluginFile], origins: Origins) -> None:
+    def __init__(
+        self, files: Iterable[PluginFile], origins: Origins, edition: int | None = None
+    ) -> None:
         super().__init__(files)
-        self.origins = origins
+        self.origins, self.edition = origins, edition  # of the shipped recipes that it may name
 
 
 class Registry:
@@ -86,7 +88,7 @@ class Registry:
                     for taken, other in self._registered
                     if (taken, _identity(other)) != (name, _identity(plugin))
                 ]
-                self._only(name, [*self._outside(name, ()), plugin])
+                self._only(name, [*self._external(name, ()), plugin])
             self._registered.append((name, plugin))
             return plugin
 
@@ -147,7 +149,7 @@ class Registry:
             or not (plugin.__module__.startswith(LOCAL_PREFIX) or source_file(plugin) in paths)
         ]
 
-    def _outside(self, name: str, files: Sequence[PluginFile]) -> list[EntryPoint | type]:
+    def _external(self, name: str, files: Sequence[PluginFile]) -> list[EntryPoint | type]:
         """The plugins of that name that do not come with stylekit."""
         own = self._built_in.get(name)
         installed = [each for each in self._installed.select(name=name) if each is not own]
@@ -155,8 +157,8 @@ class Registry:
 
     def _find(self, name: str, files: Sequence[PluginFile]) -> EntryPoint | type:
         stored = files.origins.get(self.kind, {}).get(name) if isinstance(files, Scope) else None
-        if stored != BUILT_IN and (outside := self._outside(name, files)):
-            return self._only(name, outside)
+        if stored != BUILT_IN and (external := self._external(name, files)):
+            return self._only(name, external)
         if name not in self._built_in:
             raise StylekitError(
                 f"There is no {self.kind} called {name!r}. {choices(name, self.names(files))}"
@@ -184,7 +186,8 @@ class Registry:
 class Part(Generic[T]):
     """A plugin with its options chosen. Call it with what its contract supplies to build it.
 
-    A constructor's option of type `Part[StyleAdjuster]` is a nested table in the recipe.
+    A constructor's option of type `Part[StyleAdjuster]` is a nested table in the recipe, and one of
+    type `list[Part[System]]` is a list of them.
     """
 
     registry: Registry
@@ -217,10 +220,10 @@ def origin(part: Part[Any]) -> str:
 
 def rivalry(part: Part[Any]) -> str | None:
     """Says which is used, if a built-in and another plugin both have the part's name."""
-    outside = part.registry._outside(part.name, part.files)
-    if not (outside and part.name in built_ins(part.registry)):
+    external = part.registry._external(part.name, part.files)
+    if not (external and part.name in built_ins(part.registry)):
         return None
-    theirs = f"The {part.registry.kind} {part.name!r} from {_source(outside[0])}"
+    theirs = f"The {part.registry.kind} {part.name!r} from {_source(external[0])}"
     if origin(part) == BUILT_IN:
         return f"{theirs} is not used, because the run was made with the built-in one."
     return f"{theirs} is used in place of the built-in one."
@@ -260,10 +263,10 @@ def describe(error: BaseException, file: str | None = None) -> str:
 
 
 def blame(error: BaseException) -> str | None:
-    """Names the user's plugin that an exception passed through, if there is one."""
+    """Names the innermost plugin that an exception passed through, if there is one."""
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if frame.f_globals.get("__name__", "").partition(".")[0] in ("stylekit_plugins", "torch"):
-            continue
+        if frame.f_globals.get("__name__", "").partition(".")[0] in ("stylekit", "torch"):
+            continue  # a method that a plugin only inherits
         for registry in REGISTRIES:
             if name := registry.name_of(type(frame.f_locals.get("self"))):
                 return (
@@ -308,6 +311,7 @@ def _source(found: EntryPoint | type) -> str:
     return source_file(found) or found.__module__
 
 
+systems = Registry("system", "systems", "System")
 models = Registry("model", "models", "Model")
 encoders = Registry("encoder", "encoders", "Encoder")
 adjusters = Registry("adjuster", "adjusters", "StyleAdjuster")
@@ -318,4 +322,7 @@ metrics = Registry("metric", "metrics", "Metric")
 tokenizers = Registry("tokenizer", "tokenizers", "Tokenizer")
 taggers = Registry("tagger", "taggers", "Tagger")
 
-REGISTRIES = (models, encoders, adjusters, decoders, losses, datasets, metrics, tokenizers, taggers)
+REGISTRIES = (
+    *(systems, models, encoders, adjusters, decoders),
+    *(losses, datasets, metrics, tokenizers, taggers),
+)

@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 from stylekit.cli import main
-from stylekit.training.learner import Learner
+from stylekit.neural.training.learner import Learner
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(["stylekit.api", "torch._dynamo", "sacrebleu", "matplotlib.figure"])

@@ -12,9 +12,9 @@ from safetensors.torch import load_file
 
 import stylekit
 from stylekit.cli import main
-from stylekit.features import Featurizer
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.preparation import prepare_data
 from stylekit.recipe.recipe import read_recipe
-from stylekit.training.preparation import prepare_data
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"

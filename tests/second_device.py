@@ -169,7 +169,7 @@ def main(cases):
             stylekit.run(recipe, name, overrides=settings)
             model = stylekit.load(name, trust_plugins=True)
             model.transfer(["the king saw ."], model.styles[0], beam=2, strength=0.4)
-            print(name, next(model._alone.model.parameters()).device)
+            print(name, next(model._run.system.rewriter.model.parameters()).device)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 T5, BART, GPT2 = "google-t5/t5-small", "facebook/bart-large-cnn", "distilbert/distilgpt2"
 BERT = "distilbert/distilbert-base-uncased"
+SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 ROBERTA = "FacebookAI/roberta-base"
 BART_SIZES = {"layers": 1, "attention_heads": 2, "ffn_dim": 16}
 TINY = {
@@ -22,6 +23,11 @@ TINY = {
             "num_hidden_layers": 1,
             "num_attention_heads": 2,
         },
+    ),
+    SMOL: (
+        "CausalLM",
+        {"hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 1, "head_dim": 8}
+        | {"num_attention_heads": 2, "num_key_value_heads": 2},
     ),
     GPT2: ("CausalLM", {"n_embd": 16, "n_layer": 1, "n_head": 2}),
     BERT: (

@@ -26,10 +26,10 @@ def command(results: tuple[Path, ...], baseline: Path | None, form: str, html: P
     RESULT is a folder written by run, score or evaluate, or a folder of such folders.
     """
     from stylekit.evaluation.comparison import compare
+    from stylekit.experiments.grouping import read_systems
     from stylekit.reporting.formats import FORMATS
     from stylekit.reporting.page import write_comparison
     from stylekit.reporting.terminal import show_tables
-    from stylekit.runs.systems import read_systems
 
     tables = compare(*read_systems(results, baseline))
     if form == "terminal":

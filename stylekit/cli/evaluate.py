@@ -23,9 +23,9 @@ def command(
     trust_plugins: bool,
 ) -> None:
     """Score the model in RUN on other data, or with another search or other metrics."""
+    from stylekit.experiments.evaluate import evaluate_run
     from stylekit.reporting.page import write_report
     from stylekit.reporting.terminal import show_result
-    from stylekit.runs.evaluate import evaluate_run
 
     result = evaluate_run(run, out, dataset, overrides, split, device, trust_plugins)
     write_report(result)

@@ -16,7 +16,7 @@ TABLES = {
     "loss": "[losses.{name}]\nweight = 0.1",
     "metric": "[metrics.{name}]",
     **dict.fromkeys(["encoder", "adjuster", "decoder"], '[model.{kind}]\nname = "{name}"'),
-    **dict.fromkeys(["dataset", "tokenizer", "tagger"], '[{kind}]\nname = "{name}"'),
+    **dict.fromkeys(["system", "dataset", "tokenizer", "tagger"], '[{kind}]\nname = "{name}"'),
 }
 TEST = """from {module} import {cls}
 
@@ -82,7 +82,7 @@ def command(kind: str, name: str, package: bool) -> None:
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
         (folder / file).write_text(content, encoding="utf-8")
         click.echo(folder / file)
-    install = f"pip install -e ./{name} && " * package
+    install = f"pip install -e ./{name} && " if package else ""
     click.echo(f"Next: {install}stylekit check {folder / name}.toml", err=True)
     if base == BENCH:
         rivals = f"--vary model.adjuster={name},zeros,vector,style_matrix --baseline vector"

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import click
 
 from stylekit.cli import options
@@ -6,14 +8,20 @@ from stylekit.cli import options
 @click.command("prepare")
 @click.argument("recipe")
 @options.overrides
-def command(recipe: str, overrides: tuple[str, ...]) -> None:
+@click.option("--out", type=options.FOLDER, help="Also write the splits here, as text files.")
+def command(recipe: str, overrides: tuple[str, ...], out: Path | None) -> None:
     """Read, tokenize and tag a recipe's data, fill the cache, and describe the data."""
+    from stylekit.experiments.checks import check_recipe
+    from stylekit.experiments.splits import encode_splits, write_splits
     from stylekit.recipe.recipe import read_recipe
+    from stylekit.reporting.console import printable
     from stylekit.reporting.data_summary import show_data
-    from stylekit.training.checks import check_recipe
-    from stylekit.training.preparation import prepare_splits
 
     checked = read_recipe(recipe, overrides)
     if not checked.is_data_alone:
         check_recipe(checked)
-    show_data(*prepare_splits(checked))
+    corpus = checked.load_corpus()
+    if out:
+        count = write_splits(checked, corpus, out)
+        click.echo(printable(f"Wrote {count} files in {out}."), err=True)
+    show_data(corpus, *encode_splits(checked, corpus))

@@ -31,13 +31,13 @@ def command(
     """
     from stylekit.api import run_recipe
     from stylekit.evaluation.comparison import compare
+    from stylekit.experiments.checks import check_recipe, continued
+    from stylekit.experiments.grouping import read_systems
+    from stylekit.experiments.plan import baseline_folder, in_one_edition, plan_runs
+    from stylekit.experiments.run import check_free
     from stylekit.reporting.console import printable
     from stylekit.reporting.terminal import show_result, show_tables
     from stylekit.runs.folder import RunFolder
-    from stylekit.runs.systems import read_systems
-    from stylekit.training.checks import check_recipe, continued
-    from stylekit.training.experiment import check_free
-    from stylekit.training.plan import baseline_folder, in_one_edition, plan_runs
 
     runs = plan_runs(recipes, overrides, seeds, vary, out)
     against = baseline_folder(runs, baseline) if baseline else None
@@ -48,7 +48,7 @@ def command(
         runs = in_one_edition(runs)
     for recipe, folder in runs:  # so that a mistake in the last does not wait for the first
         check_recipe(continued(recipe, RunFolder(folder) if resume else None))
-        check_free(RunFolder(folder), resume)
+        check_free(RunFolder(folder), resume, recipe.has_system)
     done, failed = [], []
     for number, (recipe, folder) in enumerate(runs, 1):
         click.echo(printable(f"Run {number} of {len(runs)}: {folder}"), err=True)

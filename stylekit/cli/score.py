@@ -49,10 +49,10 @@ def command(
 ) -> None:
     """Score any system's outputs, beside copying the source."""
     from stylekit.evaluation.comparison import System, compare
+    from stylekit.experiments.external import Files, score_files
     from stylekit.reporting.page import write_report
     from stylekit.reporting.terminal import show_tables
-    from stylekit.runs.outside import Files, score_files
-    from stylekit.runs.result import Result, summary
+    from stylekit.runs.result import StoredResult, summary
 
     if not source and (references or not dataset):
         raise click.UsageError("Give --source, or leave out --reference and give --dataset.")
@@ -68,7 +68,7 @@ def command(
     name = name or (out.resolve().name if out else outputs[0].name)
     evaluation = score_files(name, given, metrics, dataset, overrides, out, device)
     if out:
-        write_report(Result(out))
+        write_report(StoredResult(out))
     if not as_json:
         show_tables(compare([System(name, [evaluation])]))
         return

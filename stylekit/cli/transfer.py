@@ -1,21 +1,30 @@
 import io
+import logging
 import sys
 import time
+from collections.abc import Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import click
 
 from stylekit.cli import options
+from stylekit.errors import StylekitError
+
+if TYPE_CHECKING:
+    from stylekit.contracts.system import Style
 
 GROUP_SECONDS = 2  # a group of lines that takes less is doubled, since larger ones batch better
+log = logging.getLogger(__name__)
 
 
 @click.command("transfer")
 @click.argument("run")
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, allow_dash=True), default="-")
-@click.option("--to", required=True, metavar="STYLE", help="The style to write.")
+@click.option("--to", metavar="STYLE", help="One of the run's styles.")
+@click.option("--describe", metavar="TEXT", help='Or a new style, such as "a patient teacher".')
+@click.option("--like", type=options.FILE, help="Or a file with an example of one on each line.")
 @click.option("--beam", type=click.IntRange(1, 100), help="1 is greedy.  [default: the recipe's]")
 @click.option("--batch-size", type=click.IntRange(1), help="Sentences searched at a time.")
 @click.option(
@@ -31,7 +40,9 @@ GROUP_SECONDS = 2  # a group of lines that takes less is doubled, since larger o
 def command(
     run: str,
     file: str,
-    to: str,
+    to: str | None,
+    describe: str | None,
+    like: Path | None,
     beam: int | None,
     batch_size: int | None,
     strength: float | None,
@@ -41,25 +52,50 @@ def command(
     overrides: tuple[str, ...],
     trust_plugins: bool,
 ) -> None:
-    """Rewrite each line of FILE, or of standard input, with the model in the folder RUN."""
-    from stylekit.data.text import opened, stream_lines
+    """Rewrite each line of FILE, or of standard input, with the system in the folder RUN."""
+    if [to, describe, like].count(None) != 2:
+        raise click.UsageError("Name the style to write with one of --to, --describe and --like.")
+    from stylekit.contracts.system import NoRewrite
+    from stylekit.experiments.loading import LoadedRun
     from stylekit.progress import Progress
-    from stylekit.runs.trained import TrainedModel
 
-    model = TrainedModel(run, trust_plugins=trust_plugins, device=device, overrides=overrides)
-    search, rewriter = model._search(to, beam, batch_size, strength), model._rewriter
-    progress, size = Progress("Lines rewritten"), search.batch_size
+    wanted = _new_style(describe, like, encoding) if to is None else to
+    loaded = LoadedRun(run, trust_plugins, device, overrides)
+    style, rewriter = loaded.style(wanted), loaded.rewriter(beam, batch_size, strength)
+    progress, size = Progress("Lines rewritten"), batch_size or loaded.recipe.search.batch_size
+    for waiting in _arriving(file, encoding):
+        if protocol:
+            waiting = loaded.by_protocol(waiting)
+        elif not progress.done:
+            loaded.note_protocol(waiting[:size])
+        while waiting:
+            lines, waiting, started = waiting[:size], waiting[size:], time.monotonic()
+            first = progress.done + 1
+            rewrites = rewriter.rewrite(lines, style, first, progress)
+            sys.stdout.buffer.write("".join(f"{line}\n" for line in rewrites).encode())
+            sys.stdout.buffer.flush()
+            for number, rewrite in enumerate(rewrites, first):
+                if isinstance(rewrite, NoRewrite):
+                    log.warning("Line %d is left as it was: %s.", number, rewrite.reason)
+            if len(lines) == size and time.monotonic() - started < GROUP_SECONDS:
+                size *= 2
+
+
+def _new_style(description: str | None, like: Path | None, encoding: str) -> "Style":
+    from stylekit.contracts.system import Style
+    from stylekit.data.text import read_aligned
+
+    if like is None:
+        return Style(description=(description or "").strip())
+    (lines,) = read_aligned([like], encoding, "--encoding")
+    if not (examples := [*filter(None, map(str.strip, lines))]):
+        raise StylekitError(f"{like} has no examples. Put one on each line.")
+    return Style(examples=examples)
+
+
+def _arriving(file: str, encoding: str) -> Iterator[list[str]]:
+    from stylekit.data.text import opened, stream_lines
+
     stdin = cast(io.BufferedIOBase, sys.stdin.buffer)
     with nullcontext(stdin) if file == "-" else opened(Path(file)) as stream:
-        for waiting in stream_lines(stream, "<stdin>" if file == "-" else file, encoding):
-            if protocol:
-                waiting = model._by_protocol(waiting)
-            elif not progress.done:
-                model._note_protocol(waiting[:size])
-            while waiting:
-                lines, waiting, started = waiting[:size], waiting[size:], time.monotonic()
-                rewrites = rewriter.rewrite(lines, to, search, progress.done + 1, progress=progress)
-                sys.stdout.buffer.write("".join(f"{line}\n" for line in rewrites).encode())
-                sys.stdout.buffer.flush()
-                if len(lines) == size and time.monotonic() - started < GROUP_SECONDS:
-                    size *= 2
+        yield from stream_lines(stream, "<stdin>" if file == "-" else file, encoding)

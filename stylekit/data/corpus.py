@@ -18,7 +18,7 @@ class Example:
     """One meaning, in one style (no pairs) or in several.
 
     Each of `texts` can be a source, and is a reference for the others. `references` holds further
-    right answers for a style.
+    right answers for a style. A style that has only references is never a source.
     """
 
     texts: Mapping[str, str]
@@ -65,7 +65,14 @@ class Task:
     def thinned(self, size: int) -> "Task":
         """At most `size` sentences, evenly spaced so that they stand for the whole."""
         total = len(self.sources)
-        kept = [i * total // min(size, total) for i in range(min(size, total))]
+        return self._only([i * total // min(size, total) for i in range(min(size, total))])
+
+    def sampled(self, size: int | None) -> "Task":
+        """The `size` sentences with the lowest hashes, so a larger sample holds a smaller one."""
+        hashes = [hashlib.sha256(source.strip().encode()).digest() for source in self.sources]
+        return self._only(sorted(sorted(range(len(hashes)), key=hashes.__getitem__)[:size]))
+
+    def _only(self, kept: Sequence[int]) -> "Task":
         sources, references = [self.sources[i] for i in kept], [self.references[i] for i in kept]
         return replace(self, sources=sources, references=references)
 

@@ -122,6 +122,12 @@ def stream_lines(stream: io.BufferedIOBase, name: str, encoding: str) -> Iterato
             return
 
 
+def check_line_lengths(lines: Sequence[str], first_line: int) -> None:
+    for number, line in enumerate(lines, first_line):
+        if len(line) > MAX_LINE:
+            raise StylekitError(f"Line {number}: {too_long()}")
+
+
 def too_long() -> str:
     return f"The line is longer than the limit of {MAX_LINE:,} characters."
 

@@ -10,7 +10,7 @@ from stylekit.evaluation.significance import LEVEL, interval, over_seeds, p_valu
 
 COPY = "copy"
 # These speak of one system, and the others of a metric.
-OWN_NOTES = ("overlap", "heeding", "budget", "fit")
+OWN_NOTES = ("overlap", "heeding", "budget", "fit", "failures", "sample")
 
 
 @dataclass(frozen=True, eq=False)

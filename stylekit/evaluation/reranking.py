@@ -1,10 +1,11 @@
-"""Metrics that choose among a beam's rewrites, and may then not judge the choice."""
+"""Metrics that choose among a system's candidates, and may then not judge the choice."""
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from stylekit.contracts.metric import Metric
+from stylekit.contracts.system import Candidate
 from stylekit.data.corpus import Direction, Task
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer
@@ -30,6 +31,16 @@ class Reranker(Scorer):
             rows = self._statistics(name, task, rewrites)
             totals += weight / 100 * np.array(list(map(self.metrics[name].sentence, rows)))
         return totals
+
+    def choose(
+        self, to: str, sources: Sequence[str], candidates: Sequence[Sequence[Candidate]]
+    ) -> list[str]:
+        """The best of each source's rewrites, by its own score and the rerankers'."""
+        counts = list(map(len, candidates))
+        rewrites, scores = zip(*(one for each in candidates for one in each), strict=True)
+        repeated = [text for text, n in zip(sources, counts, strict=True) for _ in range(n)]
+        totals = np.split(self(to, repeated, rewrites) + scores, np.cumsum(counts)[:-1])
+        return [each[int(own.argmax())].text for each, own in zip(candidates, totals, strict=True)]
 
     def check_apart_from(self, scorer: Scorer) -> None:
         """Both must be prepared."""

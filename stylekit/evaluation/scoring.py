@@ -10,7 +10,7 @@ import torch
 
 from stylekit.contracts.metric import Metric
 from stylekit.data.corpus import Corpus, Direction, Task
-from stylekit.errors import StylekitError
+from stylekit.errors import BadKey, StylekitError, choices
 from stylekit.evaluation.significance import resample
 from stylekit.hardware import forked_random_state, judging_on
 from stylekit.registry import Part
@@ -70,6 +70,8 @@ class Scorer:
     def __init__(self, parts: Mapping[str, Part[Metric]]) -> None:
         self.parts = parts
         self.metrics = {name: part() for name, part in parts.items()}
+        self.corpus: Corpus | None = None
+        self.device: torch.device | None = None
 
     @property
     def ranking(self) -> list[str]:
@@ -77,11 +79,35 @@ class Scorer:
         return [name for name, each in self.metrics.items() if each.higher_is_better is not None]
 
     def prepare(self, corpus: Corpus | None, device: torch.device | None = None) -> None:
-        with forked_random_state(), judging_on(device):
-            for metric in self.metrics.values():
-                metric.prepare(corpus and replace(corpus, test=()))
+        self.corpus, self.device = corpus and replace(corpus, test=()), device
+        for metric in self.metrics.values():
+            self.prepare_another(metric)
 
-    def rehearse(self, task: Task) -> None:
+    def prepare_another(self, metric: Metric) -> None:
+        """On the same text and device as its own."""
+        with forked_random_state(), judging_on(self.device):
+            metric.prepare(self.corpus)
+
+    def headline(self, keep_best: str | None, dev: Sequence[Task] = ()) -> str:
+        """The metric whose dev score says which weights are best."""
+        if not (ranked := self.ranking):
+            raise BadKey("metrics", "The recipe needs a metric that ranks, such as bleu.")
+        usable = [name for name in ranked if self.can_score(name, dev)]
+        name = keep_best or (usable or ranked)[0]
+        if name not in ranked:
+            message = f"{name!r} is not one of the recipe's metrics that rank outputs."
+            raise BadKey("train.keep_best", f"{message} {choices(name, ranked)}")
+        return name
+
+    def check_scorable(self, name: str, dev: Sequence[Task]) -> None:
+        if not self.can_score(name, dev):
+            raise BadKey(
+                "train.keep_best",
+                f"{name!r} needs references, and the dev split has none. For data with no pairs, "
+                "add a metric that needs none, as the recipes in docs/unpaired.md do.",
+            )
+
+    def dry_run(self, task: Task) -> None:
         """Tries each metric, so that a broken one fails before training and not after it."""
         for name in self.usable(task):
             self.total(name, task, task.sources)
@@ -96,6 +122,9 @@ class Scorer:
 
     def can_score(self, name: str, tasks: Sequence[Task]) -> bool:
         return any(name in self.usable(task) for task in tasks)
+
+    def scorable(self, names: Iterable[str], tasks: Sequence[Task]) -> list[Task]:
+        return [task for task in tasks if set(names) & set(self.usable(task))]
 
     def total(self, name: str, task: Task, outputs: Sequence[str]) -> float:
         return self._total(name, self._statistics(name, task, outputs))
@@ -167,6 +196,9 @@ class Scorer:
         return total
 
     def _signature(self, name: str, task: Task) -> str:
-        options = "|".join(f"{key}:{value}" for key, value in self.parts[name].options.items())
-        own = self.metrics[name].signature(task) or options or name
+        part = self.parts[name]
+        options = "|".join(f"{key}:{value}" for key, value in part.options.items())
+        own = self.metrics[name].signature(task) or options or part.name
+        if part.name not in (name, own):  # a label alone does not say which metric it is
+            own = f"{part.name}|{own}"
         return f"{own}|{task.signature}" if task.signature else own

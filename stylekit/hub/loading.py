@@ -45,13 +45,13 @@ def pinned(name: str | Path) -> str | Path:
 Base = Annotated[str | Path, AfterValidator(pinned)]
 
 
-def load_network(name: str | Path, kind: str, **settings: Any) -> Any:
-    """A new copy in fp32. `kind` is the name of one of transformers' Auto classes."""
+def load_network(name: str | Path, kind: str, dtype: torch.dtype | str = torch.float32) -> Any:
+    """A new copy. `kind` is the name of one of transformers' Auto classes."""
     with _loading(name) as (repository, options):
         import transformers
 
         network, report = getattr(transformers, kind).from_pretrained(
-            repository, output_loading_info=True, **NO_KERNELS, **options, **settings
+            repository, output_loading_info=True, dtype=dtype, **NO_KERNELS, **options
         )
         # They would be random. An encoder's pooler is never read, and often not stored.
         if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
@@ -59,7 +59,7 @@ def load_network(name: str | Path, kind: str, **settings: Any) -> Any:
     network.lacks_pooler = bool(report["missing_keys"])
     for key in report["missing_keys"]:  # or the network's hash would differ at every loading
         torch.nn.init.zeros_(network.get_parameter(key))
-    return network.float()
+    return network
 
 
 @cache

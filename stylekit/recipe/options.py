@@ -4,8 +4,8 @@ import json
 import re
 import types
 import typing
-from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass, is_dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -13,12 +13,14 @@ import pydantic
 
 from stylekit.errors import StylekitError, choices
 from stylekit.recipe.layers import BACKSLASHES, Layer, Patch, under
+from stylekit.recipe.nesting import with_ancestors
 from stylekit.registry import (
     REGISTRIES,
     Part,
     PluginFile,
     Registry,
     constructor_parameters,
+    systems,
 )
 
 
@@ -28,6 +30,10 @@ class UnknownKey(StylekitError):
 
 class UnknownPlugin(StylekitError):
     """A table names a plugin that cannot be had."""
+
+
+class Labelled(dict[str, tuple[Part[Any], Any]]):
+    """Losses or rerankers by label, each with the settings that all of its kind take."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +59,18 @@ class Option:
 
     @property
     def registry(self) -> Registry | None:
-        """Where the value comes from, if it is itself a plugin."""
+        """Where the value comes from, if it is itself a plugin or a list of them."""
         for member in self.types:
+            if typing.get_origin(member) in (list, Sequence):
+                member = typing.get_args(member)[0]
             if typing.get_origin(member) is Part:
                 contract = typing.get_args(member)[0].__name__
                 return next((r for r in REGISTRIES if r.contract == contract), None)
         return None
+
+    @property
+    def is_list(self) -> bool:
+        return any(typing.get_origin(member) in (list, Sequence) for member in self.types)
 
 
 def options_of(plugin: type) -> dict[str, Option]:
@@ -127,19 +139,63 @@ def read_options(
     """
     options = options_of(plugin)
     check_keys(layers, [*options, *reserved])
+    if reader := getattr(plugin, "_read_sections", None):  # its options are a recipe's sections
+        return reader(layers, files)
     values = {}
     for name, option in options.items():
         given = under(layers, name)
         if option.required and not given:
             raise layers[-1].error(f"The key {name!r} is required.")
-        if registry := option.registry:
-            default = option.default if isinstance(option.default, Part) else None
-            last = given[-1].value if given else option.default
-            absent = option.removable and (last is False or last is None)
-            values[name] = None if absent else read_part(registry, given, default, files)
-        else:
+        last = given[-1].value if given else option.default
+        if not (registry := option.registry):
             values[name] = read_value(option, given) if given else option.default
+        elif option.removable and (last is False or last is None):
+            values[name] = None
+        elif option.is_list:
+            values[name] = _read_parts(registry, given, option, files)
+        else:
+            default = option.default if isinstance(option.default, Part) else None
+            values[name] = read_part(registry, given, default, files)
     return values
+
+
+def _read_parts(
+    registry: Registry, layers: Sequence[Layer], option: Option, files: Sequence[PluginFile]
+) -> list[Part[Any]]:
+    """A list replaces the one before. A table changes items by their numbers, counted from 1."""
+    if not option.required:
+        default = to_toml(list(option.default or ()))
+        layers = [Layer(default, "the default", Path.cwd(), option.name), *layers]
+    items: dict[str, list[Layer]] = {}
+    for layer in layers:
+        if isinstance(layer.value, list) or layer.value is False:
+            layer = replace(layer, value=dict(entries(layer.value or [])))
+            items = {number: [] for number in layer.value}
+        elif not (items and isinstance(layer.value, dict)):
+            raise layer.error(f"Expected a list of {registry.plural}, not {layer.value!r}.")
+        check_keys([layer], list(items))
+        for number in layer.value:
+            items[number].append(layer[number])
+    return [read_part(registry, each, None, files) for each in items.values()]
+
+
+def keyed_parts(value: Any, key: str = "") -> Iterator[tuple[str, Part[Any]]]:
+    """Each plugin within an option's value, with its dotted key. An inner one comes first."""
+    if isinstance(value, Part):
+        yield from keyed_parts(dict(value.options), key)
+        yield key, value
+    elif isinstance(value, Labelled):
+        yield from keyed_parts({label: part for label, (part, _) in value.items()}, key)
+    elif isinstance(value, dict | list):
+        for name, inner in entries(value):
+            yield from keyed_parts(inner, f"{key}.{name}")
+
+
+def entries(value: dict[str, Any] | list[Any]) -> Iterable[tuple[str, Any]]:
+    """A table's entries, or a list's under the numbers by which a dotted key names them."""
+    if isinstance(value, dict):
+        return value.items()
+    return [(str(number), item) for number, item in enumerate(value, 1)]
 
 
 def read_part(
@@ -153,6 +209,8 @@ def read_part(
     first = Layer({}, "the default", Path.cwd(), registry.kind)
     if default:
         first = replace(first, value={"name": default.name, **default.options})
+    if registry is systems:
+        layers = [each for layer in layers for each in with_ancestors(layer, files)]
     kept = [first]
     for layer in layers:
         if layer.value is False and layer is not layers[-1]:  # removed, and brought back later
@@ -195,6 +253,13 @@ def to_toml(value: Any, place: Callable[[Path], Path] = Path) -> Any:
     """An option's value as a recipe would spell it. `place` may move each path."""
     if isinstance(value, Part):
         return {"name": value.name, **to_toml(dict(value.options), place)}
+    if isinstance(value, Labelled):
+        return {
+            label: to_toml(settings, place) | labelled_table(label, part, place)
+            for label, (part, settings) in value.items()
+        }
+    if is_dataclass(value) and not isinstance(value, type):
+        return to_toml(asdict(value), place)
     if isinstance(value, dict):
         return {str(key): to_toml(item, place) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -204,6 +269,13 @@ def to_toml(value: Any, place: Callable[[Path], Path] = Path) -> Any:
     if value is None:
         return False
     return pydantic.TypeAdapter(Any).dump_python(value, mode="json")
+
+
+def labelled_table(
+    label: str, part: Part[Any], place: Callable[[Path], Path] = Path
+) -> dict[str, Any]:
+    """The plugin's name is left out if it is the label."""
+    return to_toml(dict(part.options) if part.name == label else part, place)
 
 
 def _anchor(value: Any, folder: Path) -> Any:

@@ -1,15 +1,16 @@
 """A whole recipe, checked, with every default filled in."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from stylekit import registry
 from stylekit.data.corpus import Corpus
-from stylekit.errors import StylekitError, choices
+from stylekit.errors import BadKey, StylekitError
 from stylekit.recipe.layers import (
     EDITION,
     Layer,
@@ -20,21 +21,22 @@ from stylekit.recipe.layers import (
     read_layers,
     under,
 )
+from stylekit.recipe.nesting import NETWORK, system_layers
 from stylekit.recipe.options import (
+    Labelled,
     Option,
     check_keys,
-    check_table,
-    find_plugin,
-    options_of,
+    keyed_parts,
+    labelled_table,
     read_options,
     read_part,
     read_value,
     to_toml,
 )
+from stylekit.recipe.sections import read_losses, read_metrics, read_rerankers
 from stylekit.recipe.settings import (
+    ANY_SYSTEMS_TRAIN_KEYS,
     FIRST_TRAIN_SETTINGS,
-    LossSettings,
-    RerankSettings,
     SearchSettings,
     TrainSettings,
 )
@@ -42,19 +44,20 @@ from stylekit.registry import Origins, Part, PluginFile, Registry, Scope
 
 if TYPE_CHECKING:
     from stylekit.contracts.dataset import Dataset
-    from stylekit.contracts.loss import Loss
     from stylekit.contracts.metric import Metric
     from stylekit.contracts.model import Model
+    from stylekit.contracts.system import System
     from stylekit.contracts.tagger import Tagger
     from stylekit.contracts.tokenizer import Tokenizer
 
 SECTIONS = (  # those that decide a run
-    *("seed", "plugins", "dataset", "tokenizer", "tagger", "model"),
+    *("seed", "test_sample", "plugins", "dataset", "system", "tokenizer", "tagger", "model"),
     *("losses", "metrics", "train", "search", "rerank"),
 )
 KEYS = (*SECTIONS, "tune")
 WORD_HIDING = ("unknown_rate", "unknown_count")
 SEED = Option("seed", Annotated[int, Field(ge=0, lt=2**63)], 1, required=False)
+TEST_SAMPLE = Option("test_sample", PositiveInt | None, None, required=False)
 
 
 @dataclass(frozen=True)
@@ -70,12 +73,35 @@ class Recipe:
 
     @property
     def scope(self) -> Scope:
-        return Scope(self.files, self.origins)
+        return Scope(self.files, self.origins, self.edition)
 
     @property
     def seed(self) -> int:
         given = under(self.layers, "seed")
         return read_value(SEED, given) if given else SEED.default
+
+    @property
+    def test_sample(self) -> int | None:
+        given = under(self.layers, "test_sample")
+        return read_value(TEST_SAMPLE, given) if given else None
+
+    @property
+    def has_system(self) -> bool:
+        """Without a [system], the recipe's `network` is its system."""
+        return bool(system_layers(self.layers))
+
+    @property
+    def system(self) -> "Part[System]":
+        layers = system_layers(self.layers)
+        try:
+            return read_part(registry.systems, layers, None, self.scope)
+        except RecursionError:
+            raise layers[-1].error("Its stages extend a recipe that holds them.") from None
+
+    @property
+    def network(self) -> dict[str, Any]:
+        """The options of the system that a [model] table builds."""
+        return {section: getattr(self, section) for section in NETWORK}
 
     @property
     def dataset(self) -> "Part[Dataset]":
@@ -96,7 +122,7 @@ class Recipe:
 
     @property
     def _own_tokenizer(self) -> "Part[Tokenizer] | None":
-        model = self.model if under(self.layers, "model") else None
+        model = self.model if under(self.layers, "model") and not self.has_system else None
         return model.plugin.own_tokenizer(model.options) if model else None
 
     @property
@@ -108,38 +134,16 @@ class Recipe:
         return self._part(registry.models)
 
     @property
-    def losses(self) -> "dict[str, tuple[Part[Loss], LossSettings]]":
-        losses = {}
-        shared = list(options_of(LossSettings))
-        for name, tables in self._tables("losses", registry.losses).items():
-            keys = [key for table in tables for key in table.value]
-            settings = LossSettings(**read_options(LossSettings, tables, reserved=keys))
-            if settings.weight:
-                losses[name] = self._keyed_part(registry.losses, name, tables, shared), settings
-            elif name not in (valid := registry.losses.names(self.scope)):
-                raise tables[-1].error(f"There is no loss called {name!r}. {choices(name, valid)}")
-            elif set(keys) - set(shared):  # a misspelt key would otherwise wait for its weight
-                plugin = find_plugin(registry.losses, name, tables[0], self.scope)
-                check_keys(tables, [*shared, *options_of(plugin)])
-        return losses
+    def losses(self) -> Labelled:
+        return read_losses(under(self.layers, "losses"), self.scope)
 
     @property
     def metrics(self) -> "dict[str, Part[Metric]]":
-        return {
-            name: self._keyed_part(registry.metrics, name, tables)
-            for name, tables in self._tables("metrics", registry.metrics).items()
-        }
+        return read_metrics(under(self.layers, "metrics"), self.scope)
 
     @property
-    def rerank(self) -> "dict[str, tuple[Part[Metric], RerankSettings]]":
-        rerankers = {}
-        for name, tables in self._tables("rerank", registry.metrics).items():
-            keys = [key for table in tables for key in table.value]
-            settings = RerankSettings(**read_options(RerankSettings, tables, reserved=keys))
-            part = self._keyed_part(registry.metrics, name, tables, options_of(RerankSettings))
-            if settings.weight:
-                rerankers[name] = part, settings
-        return rerankers
+    def rerank(self) -> Labelled:
+        return read_rerankers(under(self.layers, "rerank"), self.scope)
 
     @property
     def train(self) -> TrainSettings:
@@ -169,24 +173,20 @@ class Recipe:
 
     @property
     def sections(self) -> list[str]:
-        return [key for key in SECTIONS if under(self.layers, key)]
+        """Those that a run of this recipe reads."""
+        unread = set(NETWORK) - {"train"} if self.has_system else {"system"}
+        return [section for section in SECTIONS if section not in unread]
 
     @property
     def is_data_alone(self) -> bool:
         """Such a recipe serves `score`, `evaluate` and `prepare`, and others extend it."""
-        return not {"model", "losses"} & set(self.sections)
+        return not (self.has_system or under(self.layers, "model") or under(self.layers, "losses"))
 
     def parts(self, *sections: str) -> list[Part[Any]]:
-        """Every plugin in the given sections, or in all of them. An inner one comes first."""
-        top: list[Part[Any]] = []
-        for section in sections or SECTIONS:
-            if section in ("dataset", "tokenizer", "tagger", "model"):
-                top.append(getattr(self, section))
-            elif section == "metrics":
-                top += self.metrics.values()
-            elif section in ("losses", "rerank"):
-                top += [part for part, _ in getattr(self, section).values()]
-        return list(_with_nested(top))
+        """Every plugin in those of the sections that a run reads. An inner one comes first."""
+        plain = ("seed", "test_sample", "plugins", "train", "search")
+        read = (key for key in sections or SECTIONS if key in self.sections and key not in plain)
+        return [part for section in read for _, part in keyed_parts(getattr(self, section))]
 
     def in_edition(self, edition: int) -> "Recipe":
         """With each shipped recipe among its files as that edition had it."""
@@ -233,9 +233,17 @@ class Recipe:
             layers = under([layer for layer in layers if isinstance(layer.value, dict)], name)
         return StylekitError(f"{layers[-1].origin if layers else self.name}: {key}: {message}")
 
+    @contextmanager
+    def blamed(self) -> Iterator[None]:
+        """Adds the file's name to an error about a key."""
+        try:
+            yield
+        except BadKey as error:
+            raise self.error(error.key, error.message) from error
+
     def to_table(self, *sections: str, place: Callable[[Path], Path] = Path) -> dict[str, Any]:
-        """The given sections, or all of them, checked and with the defaults filled in."""
-        return {section: to_toml(self._filled(section), place) for section in sections or SECTIONS}
+        """The given sections, or all that a run reads, checked and with the defaults filled in."""
+        return {section: self._filled(section, place) for section in sections or self.sections}
 
     def _since_model_was_named(self) -> Sequence[Layer]:
         """The layers from the one that chose this model in place of another."""
@@ -245,47 +253,24 @@ class Recipe:
         others = [index for index, each in enumerate(names) if each not in (None, name)]
         return self.layers[names.index(name, others[-1]) :] if others else self.layers
 
-    def _filled(self, section: str) -> Any:
-        match section:
-            case "plugins":
-                return [file.path for file in self.files]
-            case "losses" | "rerank":
-                tables = getattr(self, section).items()
-                return {name: {**asdict(how), **part.options} for name, (part, how) in tables}
-            case "metrics":
-                return {name: dict(part.options) for name, part in self.metrics.items()}
-            case "train" | "search":
-                return asdict(getattr(self, section))
-        return getattr(self, section)
+    def _filled(self, section: str, place: Callable[[Path], Path]) -> Any:
+        if section == "metrics":
+            return {key: labelled_table(key, part, place) for key, part in self.metrics.items()}
+        if section == "plugins":
+            return to_toml([file.path for file in self.files], place)
+        table = to_toml(getattr(self, section), place)
+        if section == "train" and self.has_system:
+            return {key: table[key] for key in ANY_SYSTEMS_TRAIN_KEYS}
+        return table
 
     def _part(self, kind: Registry, default: str | None = None) -> Part[Any]:
         layers = under(self.layers, kind.kind)
         if not (layers or default):
-            raise self.error(kind.kind, f"The recipe needs a [{kind.kind}] table with a name.")
+            other = ", or a [system]" if kind is registry.models else ""
+            raise self.error(
+                kind.kind, f"The recipe needs a [{kind.kind}] table with a name{other}."
+            )
         return read_part(kind, layers, Part(kind, default) if default else None, self.scope)
-
-    def _tables(self, section: str, kind: Registry) -> dict[str, list[Layer]]:
-        """The layers of each loss or metric that has not been removed by `false`."""
-        tables: dict[str, list[Layer]] = {}
-        for layer in under(self.layers, section):
-            check_table(layer)
-            for name in layer.value:
-                entry = layer[name]
-                if entry.value is False:
-                    if name not in (valid := [*tables, *kind.names(self.scope)]):
-                        raise entry.error(f"Unknown {kind.kind}. {choices(name, valid)}")
-                    tables.pop(name, None)
-                    continue
-                entry = replace(entry, value={}) if entry.value is True else entry
-                check_table(entry)
-                tables.setdefault(name, []).append(entry)
-        return tables
-
-    def _keyed_part(
-        self, kind: Registry, name: str, tables: list[Layer], reserved: Iterable[str] = ()
-    ) -> Part[Any]:
-        plugin = find_plugin(kind, name, tables[0], self.scope)
-        return Part(kind, name, read_options(plugin, tables, self.scope, reserved), self.scope)
 
 
 def read_recipe(name: str | Path, overrides: Overrides = ()) -> Recipe:
@@ -298,13 +283,6 @@ def recipe_from(name: str, layers: Sequence[Layer]) -> Recipe:
     for layer in layers:
         check_keys([layer], [*KEYS, "extends"])
     return Recipe(name, layers, _load_plugin_files(layers))
-
-
-def _with_nested(values: Iterable[Any]) -> Iterator[Part[Any]]:
-    for value in values:
-        if isinstance(value, Part):
-            yield from _with_nested(value.options.values())
-            yield value
 
 
 def _load_plugin_files(layers: Sequence[Layer]) -> list[PluginFile]:

@@ -56,6 +56,8 @@ class TrainSettings:
     init_from: Path | None = None
 
 
+# The other keys are for the system that a [model] table builds.
+ANY_SYSTEMS_TRAIN_KEYS = ("directions", "keep_best", "dev_size", "device", "threads")
 # What the first release did, before these were keys. A run that it began goes on in that way.
 FIRST_TRAIN_SETTINGS = {"further_references": False, "unpaired": False}
 

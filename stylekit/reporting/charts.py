@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from stylekit.evaluation.comparison import COPY, Table
 from stylekit.reporting.console import printable
-from stylekit.reporting.progress import SYMBOLS
+from stylekit.reporting.progress import symbol
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -26,20 +26,21 @@ STYLE: dict[Any, Any] = {
 BLUE, GREY = "#2563a8", "#777777"
 
 
-def curves(log: Sequence[dict[str, Any]], best_step: int) -> dict[str, str]:
+def curves(log: Sequence[dict[str, Any]], best_step: int | None) -> dict[str, str]:
     """A chart for each dev score, statistic and loss, by title. A line marks the weights kept."""
     series: dict[str, list[tuple[int, float]]] = {}
     for kind, label in (("dev", "dev {}"), ("statistics", "{}"), ("losses", "{} loss")):
         for line in log:
             for name, value in line.get(kind, {}).items():
-                title = label.format(SYMBOLS.get(name, name))
+                title = label.format(symbol(name))
                 series.setdefault(title, []).append((line["step"], value))
 
     def chart(title: str) -> str:
         def draw(axes: "Axes") -> None:
             steps, values = zip(*series[title], strict=True)
             axes.plot(steps, values, color=BLUE, marker="o" if len(steps) < 15 else "", ms=4)
-            axes.axvline(best_step, color=GREY, linestyle=":")
+            if best_step is not None:
+                axes.axvline(best_step, color=GREY, linestyle=":")
             axes.set(xlabel="step", xlim=(0, None))
             axes.ticklabel_format(useOffset=False)
 

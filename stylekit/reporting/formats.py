@@ -30,14 +30,18 @@ def cell_lines(cell: Cell | None) -> list[str]:
         return ["n/a"]
     spread = "" if cell.spread is None else f" ± {cell.spread:.2f}"
     lines = [f"{cell.mean:.2f}{spread}", "[{:.2f}, {:.2f}]".format(*cell.interval)]
-    return lines if cell.p is None else [*lines, f"p = {cell.p:.3f}" + "*" * cell.significant]
+    return (
+        lines
+        if cell.p is None
+        else [*lines, f"p = {cell.p:.3f}" + ("*" if cell.significant else "")]
+    )
 
 
 def legend(table: Table) -> str:
     seeds = " Scores are the mean ± the standard deviation over seeds."
     return (
         f"Brackets hold 95% bootstrap intervals. p is from a paired test against {table.baseline}, "
-        f"and * marks p < {LEVEL}." + seeds * any(row.runs[1:] for row in table.rows)
+        f"and * marks p < {LEVEL}." + (seeds if any(row.runs[1:] for row in table.rows) else "")
     )
 
 
@@ -70,7 +74,7 @@ def latex(tables: Sequence[Table]) -> str:
         if cell is None:
             return "n/a"
         score, interval = cell_lines(cell)[:2]
-        score = score.replace("±", r"\pm") + "^{*}" * cell.significant
+        score = score.replace("±", r"\pm") + ("^{*}" if cell.significant else "")
         return rf"${score}$ {{\scriptsize ${interval}$}}"
 
     lines = [r"% Needs \usepackage{booktabs}."]
@@ -129,7 +133,7 @@ def spreadsheet(rows: Iterable[Iterable[Any]]) -> str:
         [text(each) if isinstance(each, str) else each for each in row] for row in rows
     )
     # Without a byte-order mark, Excel misreads anything beyond ASCII.
-    return "\ufeff" * (not written.getvalue().isascii()) + written.getvalue()
+    return ("" if written.getvalue().isascii() else "\ufeff") + written.getvalue()
 
 
 def _one_line(text: str) -> str:

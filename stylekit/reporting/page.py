@@ -14,19 +14,20 @@ from stylekit.reporting import charts, formats
 from stylekit.reporting.edits import commonest_edits, difference
 from stylekit.reporting.progress import numbers
 from stylekit.runs.folder import read_log
-from stylekit.runs.result import Result
+from stylekit.runs.result import StoredResult
 
 MARK = '<meta name="generator" content="stylekit">'
 
 
-def write_report(result: Result) -> None:
-    files, training = result._files, result.training
+def write_report(result: StoredResult) -> None:
+    files, training = result.files, result.training
     page = _render(
         result.name,
-        compare([System(result.name, [result._evaluation])]),
-        manifest=result._manifest,
+        compare([System(result.name, [result.evaluation])]),
+        manifest=result.manifest,
         training=training,
-        curves=charts.curves(read_log(files.log), training.get("best_step", 0)),
+        statistics=result.statistics,
+        curves=charts.curves(read_log(files.log), training.get("best_step")),
         attention=read_json(files.attention) if files.attention.exists() else [],
         dial=read_json(files.dial) if files.dial.exists() else None,
         recipe=read_text(files.recipe),

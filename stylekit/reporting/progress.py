@@ -2,6 +2,7 @@
 
 import sys
 import time
+import unicodedata
 from datetime import timedelta
 from typing import Any
 
@@ -11,10 +12,16 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from stylekit.fitting import Monitor
 from stylekit.reporting.console import make_console
-from stylekit.training.loop import Monitor
 
-SYMBOLS = {"alpha": "α"}
+
+def symbol(name: str) -> str:
+    """A statistic that is named after a Greek letter is shown as that letter."""
+    try:
+        return unicodedata.lookup(f"GREEK SMALL LETTER {name}") if name.islower() else name
+    except KeyError:
+        return name
 
 
 def progress_monitor() -> Monitor:
@@ -23,7 +30,10 @@ def progress_monitor() -> Monitor:
 
 def numbers(values: dict[str, float], digits: int = 3) -> str:
     return "  ".join(
-        f"{SYMBOLS.get(name, name)} {value:.{digits}f}" for name, value in values.items()
+        f"{symbol(name)} {value:,}"
+        if isinstance(value, int)
+        else f"{symbol(name)} {value:.{digits}f}"
+        for name, value in values.items()
     )
 
 

@@ -12,7 +12,7 @@ from stylekit.evaluation.scoring import ALL, Scored
 from stylekit.reporting.console import make_console, printable
 from stylekit.reporting.formats import cell_lines, footnotes, legend, row_name
 from stylekit.reporting.progress import numbers
-from stylekit.runs.result import Result
+from stylekit.runs.result import StoredResult
 
 EXAMPLES = 3
 COLUMN_WIDTH = 19  # an interval and the gap before it
@@ -45,11 +45,11 @@ def show_tables(tables: Sequence[Table], examples: bool = False) -> None:
         console.print(printable(line), style="dim", soft_wrap=True)
 
 
-def show_result(result: Result) -> None:
-    show_tables(compare([System(result.name, [result._evaluation])]), examples=True)
+def show_result(result: StoredResult) -> None:
+    show_tables(compare([System(result.name, [result.evaluation])]), examples=True)
     console = make_console()
     console.print()
-    if training := result.training:
+    if "best_step" in (training := result.training):
         kept = f"Weights of step {training['best_step']} of {training['planned_steps']}"
         dev = numbers(training["dev"], digits=2)
         console.print(f"{kept}: greedy dev {dev}  {numbers(training['statistics'])}".rstrip())
@@ -57,6 +57,8 @@ def show_result(result: Result) -> None:
             console.print(
                 f"The output depends on the style asked for in {heeds:.0f}% of dev sentences."
             )
+    elif result.statistics:
+        console.print(printable(numbers(result.statistics)), soft_wrap=True)
     console.print(printable(f"Saved in {result.folder}, with report.html."), soft_wrap=True)
 
 

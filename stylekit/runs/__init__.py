@@ -1,1 +1,1 @@
-"""The run folder's format, and loading a trained model from one."""
+"""The format of a run folder. docs/runs.md describes it."""

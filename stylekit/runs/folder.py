@@ -37,13 +37,34 @@ class RunFolder:
         self.report = self.path / "report.html"
         self.metrics = self.path / "metrics.json"  # marks the run as finished
 
+    @property
+    def system(self) -> Path:
+        """What a [system] has saved."""
+        return self.path / "system"
+
+    @property
+    def fitted(self) -> Path:
+        """How its training went. It marks `system` as whole."""
+        return self.path / "fitted.json"
+
+    @property
+    def work(self) -> Path:
+        """Its checkpoints and stages, until the run is finished."""
+        return self.path / "work"
+
+    @property
+    def network(self) -> Path:
+        """In place of a manifest, for a network that is a stage."""
+        return self.path / "network.json"
+
     def output(self, split: str, direction: Direction, role: str = "") -> Path:
         """The rewrites, or the file beside them with a role such as `source` or `reference0`."""
         return self.outputs / ".".join(filter(None, [split, str(direction), role, "txt"]))
 
-    def check_empty(self) -> None:
+    def check_empty(self, for_system: bool = False) -> None:
         """Refuses a folder with a file that a new result would replace."""
-        for path in vars(self).values():
+        further = [self.system, self.fitted, self.work] if for_system else []
+        for path in [*vars(self).values(), *further]:
             if path != self.path and path.exists():
                 raise StylekitError(f"This would replace {path}. Choose another folder with --out.")
 

@@ -9,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from stylekit.contracts.system import NoRewrite
 from stylekit.data.corpus import Direction, Task
 from stylekit.data.files import read_json, write_json, write_whole
-from stylekit.errors import StylekitError, choices
+from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, pooled
 from stylekit.evaluation.significance import interval
 from stylekit.runs.folder import FORMAT, RunFolder, read_versioned
@@ -19,69 +20,43 @@ from stylekit.runs.folder import FORMAT, RunFolder, read_versioned
 SYSTEMS = ("test", "copy")
 
 
-class Result:
-    """A folder written by `run`, `evaluate` or `score`.
-
-    Directions are named as in "kjv-asv", with the headline one first. Where there are several,
-    "all" scores their sentences as one set.
-    """
+class StoredResult:
+    """A folder written by `run`, `evaluate` or `score`."""
 
     def __init__(self, folder: str | Path) -> None:
-        self._files = RunFolder(folder)
-        self.folder = self._files.path
-        self._manifest = self._files.read_manifest()
-        if not self._files.metrics.exists():
+        self.files = RunFolder(folder)
+        self.folder, self.manifest = self.files.path, self.files.read_manifest()
+        if not self.files.metrics.exists():
             raise StylekitError(f"The run in {self.folder} is not finished. Use run --resume.")
-        self._metrics = read_versioned(self._files.metrics)
+        self.metrics = read_versioned(self.files.metrics)
 
     @property
     def name(self) -> str:
-        return self._manifest["name"]
-
-    @property
-    def scores(self) -> dict[str, dict[str, float]]:
-        """`scores["kjv-asv"]["bleu"]`"""
-        return self._totals("test")
-
-    @property
-    def copy_scores(self) -> dict[str, dict[str, float]]:
-        """The same, for a system that copies its input."""
-        return self._totals("copy")
-
-    @property
-    def signatures(self) -> dict[str, dict[str, str]]:
-        return self._totals("test", "signature")
+        return self.manifest["name"]
 
     @property
     def training(self) -> dict[str, Any]:
-        """The steps taken, the kept weights' step and dev score, and the model's statistics.
+        return self.metrics.get("training", {})
 
-        If the run writes several styles, "heeds_style" is the percentage of dev sentences whose
-        rewrite depends on which is asked for.
-        """
-        return self._metrics.get("training", {})
-
-    def outputs(self, direction: str) -> list[str]:
-        if direction not in (scored := self._evaluation.directions):
-            raise StylekitError(
-                f"There is no direction {direction!r}. {choices(direction, scored)}"
-            )
-        return list(scored[direction].outputs)
+    @property
+    def statistics(self) -> dict[str, float]:
+        """The system's own."""
+        return self.training.get("statistics", self.metrics.get("statistics", {}))
 
     @cached_property
-    def _evaluation(self) -> Evaluation:
+    def evaluation(self) -> Evaluation:
         sets = {
             str(direction): self._read_texts(direction)
-            for direction in map(Direction._make, self._manifest["directions"])
-            if str(direction) in self.scores
+            for direction in map(Direction._make, self.manifest["directions"])
+            if str(direction) in self.metrics["test"]
         }
         for key, texts in sets.items():
-            if self._metrics.get("texts", {}).get(key) not in (None, _digest(*texts)):
-                raise self._edited(key)
-        if ALL in self.scores:
+            if self.metrics.get("texts", {}).get(key) not in (None, _digest(*texts)):
+                raise self.edited(key)
+        if ALL in self.metrics["test"]:
             tasks, outputs = zip(*sets.values(), strict=True)
             sets[ALL] = pooled(tasks), [line for lines in outputs for line in lines]
-        details = read_json(self._files.statistics)
+        details = read_json(self.files.statistics)
 
         def scores(system: str, direction: str) -> dict[str, Score]:
             return {
@@ -91,31 +66,31 @@ class Result:
                     np.array(details[system][direction][name]["resamples"]),
                     np.array(details[system][direction][name]["sentences"]),
                 )
-                for name, total in self._metrics[system][direction].items()
+                for name, total in self.metrics[system][direction].items()
             }
 
         directions = {key: Scored(*sets[key], *(scores(s, key) for s in SYSTEMS)) for key in sets}
-        about = self._metrics["higher_is_better"], self._metrics["notes"], self._manifest["split"]
-        return Evaluation(directions, *about).with_note("budget", self._stopped_early)
+        about = self.metrics["higher_is_better"], self.metrics["notes"], self.manifest["split"]
+        return Evaluation(directions, *about).with_note("budget", self.stopped_early)
 
     @property
-    def _stopped_early(self) -> str:
+    def stopped_early(self) -> str:
         """A sentence that says so, if it was."""
-        budget = self._metrics.get("budget", self.training)  # `evaluate` keeps only that
+        budget = self.metrics.get("budget", self.training)  # `evaluate` keeps only that
         steps, planned = budget.get("steps"), budget.get("planned_steps")
         if steps == planned:
             return ""
         return f"train.max_minutes stopped training at step {steps:,} of the {planned:,} planned."
 
-    def _edited(self, direction: str) -> StylekitError:
+    def edited(self, direction: str) -> StylekitError:
         return StylekitError(
-            f"The outputs, sources or references of {direction} in {self._files.outputs} have "
+            f"The outputs, sources or references of {direction} in {self.files.outputs} have "
             "changed since they were scored. Put them back, or use `stylekit score` on them."
         )
 
     def _read_texts(self, direction: Direction) -> tuple[Task, list[str]]:
         def path(role: str) -> Path:
-            return self._files.output(self._manifest["split"], direction, role)
+            return self.files.output(self.manifest["split"], direction, role)
 
         roles = ["", "source"]
         while path(f"reference{len(roles) - 2}").exists():
@@ -123,16 +98,16 @@ class Result:
         try:
             outputs, sources, *columns = files = [_read_lines(path(role)) for role in roles]
         except (FileNotFoundError, UnicodeError) as error:
-            raise self._edited(str(direction)) from error
+            raise self.edited(str(direction)) from error
         if len(set(map(len, files))) > 1:
-            raise self._edited(str(direction))
+            raise self.edited(str(direction))
         answers = [[column[i] for column in columns if column[i]] for i in range(len(sources))]
         return Task(direction, sources, answers), outputs
 
-    def _totals(self, system: str, field: str = "score") -> dict[str, dict[str, Any]]:
+    def totals(self, system: str, field: str = "score") -> dict[str, dict[str, Any]]:
         return {
             direction: {metric: score[field] for metric, score in scores.items()}
-            for direction, scores in self._metrics[system].items()
+            for direction, scores in self.metrics[system].items()
         }
 
 
@@ -143,7 +118,7 @@ def write_result(
     details: dict[str, Any] = {system: {} for system in SYSTEMS}
     for direction, scored in evaluation.directions.items():
         if direction != ALL:
-            for role, lines in _texts(scored).items():
+            for role, lines in {"": scored.outputs, **task_files(scored.task)}.items():
                 path = folder.output(split, scored.task.direction, role)
                 write_whole(path, "".join(f"{line}\n" for line in lines))
         for system, scores in zip(SYSTEMS, (scored.scores, scored.copy), strict=True):
@@ -156,12 +131,22 @@ def write_result(
                 for name, score in scores.items()
             }
     write_whole(folder.statistics, json.dumps(details, separators=(",", ":")))
-    about = {"higher_is_better": evaluation.higher_is_better, "notes": evaluation.notes}
+    about: dict[str, Any] = {"higher_is_better": evaluation.higher_is_better}
+    about["notes"] = evaluation.notes
     about["texts"] = {
         direction: _digest(scored.task, scored.outputs)
         for direction, scored in evaluation.directions.items()
         if direction != ALL
     }
+    failed = {
+        direction: {
+            n: o.reason for n, o in enumerate(scored.outputs, 1) if isinstance(o, NoRewrite)
+        }
+        for direction, scored in evaluation.directions.items()
+        if direction != ALL
+    }
+    if any(failed.values()):
+        about["failures"] = failed
     write_json(folder.metrics, {"format": FORMAT, **totals, **about, **facts})
 
 
@@ -172,9 +157,9 @@ def summary(scores: Mapping[str, Score]) -> dict[str, dict[str, Any]]:
     }
 
 
-def _texts(scored: Scored) -> dict[str, Sequence[str]]:
-    references = scored.task.references
-    texts = {"": scored.outputs, "source": scored.task.sources}
+def task_files(task: Task) -> dict[str, Sequence[str]]:
+    """The lines of the file of each role."""
+    references, texts = task.references, {"source": task.sources}
     for index in range(max(map(len, references))):
         # A sentence with fewer references than the others has an empty line.
         texts[f"reference{index}"] = [each[index] if each[index:] else "" for each in references]

@@ -15,8 +15,8 @@ from stylekit.runs.tensors import read_tensors, write_tensors
 TRAIN, DEV = "sentences", "dev"
 
 
-def write_seen(folder: RunFolder, corpus: Corpus, parent: RunFolder | None) -> None:
-    earlier, tensors = [parent.path] if parent else [], {}
+def write_seen(folder: RunFolder, corpus: Corpus, earlier: Sequence[Path]) -> None:
+    tensors = {}
     for key, examples in ((TRAIN, corpus.train), (DEV, corpus.dev)):
         tensors[key] = torch.from_numpy(
             np.union1d(split_fingerprints(examples), _read(earlier, key))

@@ -10,8 +10,10 @@ from typing import Any
 
 from stylekit import registry
 from stylekit.errors import StylekitError
+from stylekit.recipe.nesting import NEURAL
 from stylekit.recipe.options import options_of, to_toml
 from stylekit.recipe.recipe import Recipe
+from stylekit.recipe.sections import has_name_option
 from stylekit.recipe.settings import (
     FIRST_TRAIN_SETTINGS,
     LossSettings,
@@ -82,27 +84,42 @@ def with_new_defaults(stored: Mapping[str, Any], files: Sequence[PluginFile]) ->
         defaults = {each.name: to_toml(each.default) for each in options if not each.required}
         table = {**defaults, **table}
         for option in options:
-            if option.registry and isinstance(inner := table.get(option.name), dict):
-                table[option.name] = part(inner, option.registry, inner["name"])
+            if (kind := option.registry) and isinstance(inner := table.get(option.name), dict):
+                table[option.name] = part(inner, kind, inner["name"])
+            elif kind and isinstance(inner, list):
+                table[option.name] = [part(each, kind, each["name"]) for each in inner]
         return table
 
     def part(table: Mapping[str, Any], kind: Registry, name: str, *shared: type) -> dict[str, Any]:
+        if kind is registry.systems and name == NEURAL and "model" in table:
+            return network(table)
         with suppress(StylekitError):
             shared = *shared, kind.get(name, files)
         for schema in shared:
             table = filled(table, schema)
         return dict(table)
 
-    recipe = {"rerank": {}, **stored, "train": FIRST_TRAIN_SETTINGS | stored.get("train", {})}
-    for kind in (registry.datasets, registry.tokenizers, registry.taggers, registry.models):
+    def labelled(tables: Mapping[str, Any], section: str) -> dict[str, Any]:
+        kind, shared = KEYED[section]
+        names = {
+            label: label if has_name_option(kind, label, files) else table.get("name", label)
+            for label, table in tables.items()
+        }
+        return {label: part(tables[label], kind, name, *shared) for label, name in names.items()}
+
+    def network(table: Mapping[str, Any]) -> dict[str, Any]:
+        table = {**table, "losses": labelled(table.get("losses", {}), "losses")}
+        for kind in (registry.tokenizers, registry.taggers, registry.models):
+            if inner := table.get(kind.kind):
+                table[kind.kind] = part(inner, kind, inner["name"])
+        table["train"] = filled(FIRST_TRAIN_SETTINGS | table.get("train", {}), TrainSettings)
+        return table | {"search": filled(table.get("search", {}), SearchSettings)}
+
+    recipe = {"test_sample": False, **(stored if "system" in stored else network(stored))}
+    for kind in (registry.datasets, registry.systems):
         if table := recipe.get(kind.kind):
             recipe[kind.kind] = part(table, kind, table["name"])
-    for section, (kind, shared) in KEYED.items():
-        tables = recipe.get(section, {}).items()
-        recipe[section] = {name: part(table, kind, name, *shared) for name, table in tables}
-    for section, schema in (("train", TrainSettings), ("search", SearchSettings)):
-        recipe[section] = filled(recipe.get(section, {}), schema)
-    return recipe
+    return recipe | {key: labelled(recipe.get(key, {}), key) for key in ("metrics", "rerank")}
 
 
 def _names(value: Any, named: bool = False) -> Iterator[str]:

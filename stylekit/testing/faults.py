@@ -37,7 +37,7 @@ def require_shape(value: Any, what: str, letters: str, shape: Sequence[int]) -> 
 
 
 @torch.no_grad()
-def stirred(network: Network) -> Network:
+def perturbed(network: Network) -> Network:
     """As if trained a little: a layer that starts at zero would hide the faults behind it."""
     for parameter in network.parameters():
         if parameter.requires_grad:

@@ -8,15 +8,18 @@ from typing import Any
 import stylekit
 from stylekit.contracts.sizes import Sizes
 from stylekit.errors import StylekitError
+from stylekit.experiments.checks import chosen_directions
 from stylekit.hardware import forked_random_state, seed_everything
-from stylekit.recipe.options import options_of
+from stylekit.neural.dry_run import STAND_IN
+from stylekit.recipe.nesting import NEURAL
+from stylekit.recipe.options import keyed_parts, options_of
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import BUILT_IN, REGISTRIES, Part, construct, describe, origin, source_file
-from stylekit.testing import networks, parts, text
+from stylekit.testing import networks, parts, systems, text
 from stylekit.testing.faults import Fault
-from stylekit.training.rehearsal import STAND_IN
 
 CHECKS: dict[str, Callable[..., None]] = {
+    "system": systems.check_system,
     "model": networks.check_model,
     "loss": networks.check_loss,
     "encoder": parts.check_encoder,
@@ -27,7 +30,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "tokenizer": text.check_tokenizer,
     "tagger": text.check_tagger,
 }
-SECTIONS = ("dataset", "tokenizer", "tagger", "model", "metrics", "rerank", "losses")
+SECTIONS = ("dataset", "tokenizer", "tagger", "model", "metrics", "rerank", "losses", "system")
 log = logging.getLogger(__name__)
 
 
@@ -46,8 +49,11 @@ def check(plugin: type, /, **options: Any) -> None:
     _run(plugin, label, partial(CHECKS[kinds[0].kind], build, *setting))
 
 
-def check_own_plugins(recipes: Iterable[Recipe]) -> None:
-    """Checks each plugin that does not come with stylekit once, as a recipe first uses it."""
+def check_plugins(recipes: Iterable[Recipe], built_ins: bool) -> None:
+    """Checks each plugin once, as a recipe first uses it.
+
+    stylekit's tests do that for its built-ins, whose pretrained networks are slow to check.
+    """
     seen = set()
     for recipe in recipes:
         for part in recipe.parts(*SECTIONS):
@@ -55,7 +61,7 @@ def check_own_plugins(recipes: Iterable[Recipe]) -> None:
                 continue
             seen.add(part.label)
             kind = part.registry.kind
-            if origin(part) != BUILT_IN:
+            if built_ins or origin(part) != BUILT_IN:
                 _run(part.plugin, part.label, partial(CHECKS[kind], part, *_setting(part, recipe)))
                 log.info("%s keeps its contract.", part.label)
             elif kind == "adjuster":
@@ -66,13 +72,24 @@ def _setting(part: Part[Any], recipe: Recipe) -> list[Any]:
     """What a check takes from the recipe in place of a made-up one."""
     if (kind := part.registry.kind) == "model":
         return [part.plugin.own_tokenizer(part.options)]
+    if kind == "system":
+        corpus = recipe.load_corpus()
+        return [corpus, chosen_directions(recipe, corpus), recipe.metrics]
     if kind in ("encoder", "adjuster", "decoder"):
         with forked_random_state():
-            sizes = getattr(recipe.model(STAND_IN), "sizes", None)
+            sizes = getattr(_model_of(part, recipe)(STAND_IN), "sizes", None)
         return [sizes] if isinstance(sizes, Sizes) else []
     if kind == "metric":  # it may know its styles by name
         return [recipe.load_corpus()]
-    return [recipe.model] if kind == "loss" else []
+    return [_model_of(part, recipe)] if kind == "loss" else []
+
+
+def _model_of(part: Part[Any], recipe: Recipe) -> Part[Any]:
+    """That of the network which the part is in, whether the recipe's own or a stage."""
+    for stage in recipe.parts("system"):
+        if stage.name == NEURAL and any(inner == part for _, inner in keyed_parts(stage)):
+            return stage.options["model"]
+    return recipe.model
 
 
 def _run(plugin: type, label: str, checks: Callable[[], None]) -> None:

@@ -15,20 +15,20 @@ from stylekit.contracts.tokenizer import Tokenizer
 from stylekit.data.batches import Batch, Batches, TrainingData
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import RESERVED
-from stylekit.features import Featurizer
+from stylekit.neural.dry_run import STAND_IN, stepping_problem
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.preparation import prepare_data
+from stylekit.neural.training.step import SharedStep
 from stylekit.registry import Part
 from stylekit.testing.faults import (
     check_learning,
+    perturbed,
     require,
     require_gradients,
     require_same,
     require_shape,
-    stirred,
 )
 from stylekit.testing.text import sample_corpus
-from stylekit.training.preparation import prepare_data
-from stylekit.training.rehearsal import STAND_IN, stepping_problem
-from stylekit.training.step import SharedStep
 
 LATE_STEP = 100_000
 
@@ -48,7 +48,7 @@ def check_model(build: Callable[[Counts], Model], tokenizer: Part[Tokenizer] | N
             target.mask
         ]
 
-    model = stirred(fresh())
+    model = perturbed(fresh())
     encoding = model.encode(source)
     prediction = model.score(encoding, target.ids, style)
     whole = prediction.distribution()
@@ -73,7 +73,7 @@ def check_model(build: Callable[[Counts], Model], tokenizer: Part[Tokenizer] | N
         model.score(soft, target.ids, style).log_probs(target.ids).sum().backward()
         require(weights.grad is not None, "`encode_soft` must pass gradients to the weights.")
     with torch.no_grad():
-        problem = stepping_problem(stirred(build(STAND_IN)))
+        problem = stepping_problem(perturbed(build(STAND_IN)))
     require(not problem, f"It {problem}")
 
 
@@ -90,8 +90,8 @@ def check_loss(
         require_shape(result, "Its value", "", [])
         return result
 
-    stirred(network)
-    stirred(loss)
+    perturbed(network)
+    perturbed(loss)
     for step in (1, LATE_STEP):  # a loss may fade in, or out
         if (result := value(batch, step, training=True)).requires_grad:
             result.backward()

@@ -16,10 +16,10 @@ from stylekit.data.vocabulary import RESERVED
 from stylekit.testing.faults import (
     Fault,
     check_learning,
+    perturbed,
     require,
     require_same,
     require_shape,
-    stirred,
 )
 
 # All unlike, so that one cannot stand in for another.
@@ -40,7 +40,7 @@ log = logging.getLogger(__name__)
 
 
 def check_encoder(build: Callable[[Sizes], Encoder], sizes: Sizes = SIZES) -> None:
-    encoder, inputs = stirred(build(sizes)), torch.randn(B, S, sizes.features)
+    encoder, inputs = perturbed(build(sizes)), torch.randn(B, S, sizes.features)
     ids = torch.randint(RESERVED, sizes.words + S, (B, S)) * MASK
     whole = encoder(inputs.clone(), MASK, ids)
     require_shape(whole, "Its result", "B,S,H", [B, S, sizes.hidden])
@@ -52,7 +52,7 @@ def check_encoder(build: Callable[[Sizes], Encoder], sizes: Sizes = SIZES) -> No
 
 
 def check_adjuster(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES) -> None:
-    adjuster, states = stirred(build(sizes)), torch.randn(B, S, sizes.hidden)
+    adjuster, states = perturbed(build(sizes)), torch.randn(B, S, sizes.hidden)
     previous, style = torch.randn(B, T, sizes.embedding), torch.arange(B) % sizes.styles
     whole = adjuster(states.clone(), MASK, previous.clone(), style)
     require_shape(whole, "Its result", "B,T,H", [B, T, sizes.hidden])
@@ -76,7 +76,7 @@ def check_adjuster(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES
 
 def warn_if_styleless(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES) -> None:
     """It breaks no contract, and a control does it on purpose."""
-    adjuster, states = stirred(build(sizes)), torch.randn(B, S, sizes.hidden)
+    adjuster, states = perturbed(build(sizes)), torch.randn(B, S, sizes.hidden)
     previous = torch.randn(B, T, sizes.embedding)
     first, *others = (
         layer_norm(adjuster(states, MASK, previous, torch.full([B], style)), [sizes.hidden])
@@ -91,7 +91,7 @@ def warn_if_styleless(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SI
 
 
 def check_decoder(build: Callable[[Sizes], Decoder], sizes: Sizes = SIZES) -> None:
-    decoder, content = stirred(build(sizes)), torch.randn(B, S, sizes.hidden)
+    decoder, content = perturbed(build(sizes)), torch.randn(B, S, sizes.hidden)
     previous = torch.randn(B, T, sizes.embedding)
     width = getattr(decoder, "query_size", None)
     require(isinstance(width, int), "Set `self.query_size` to the width that `attend` is given.")

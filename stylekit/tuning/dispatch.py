@@ -1,24 +1,25 @@
-"""Ray Tune's part: it runs the trials that the search hands out, under ASHA."""
+"""Ray Tune's part: it runs the trials that a study hands out, under ASHA."""
 
 import json
 import os
 import shutil
 import sys
 import warnings
+from collections.abc import Sequence
 from contextlib import redirect_stdout
+from pathlib import Path
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ray import tune
 from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from stylekit.errors import StylekitError
+from stylekit.tuning import worker
+from stylekit.tuning.runners import Work
+from stylekit.tuning.settings import Objective, TuneSettings
 from stylekit.tuning.trials import Trial
-from stylekit.tuning.worker import run_trial
-
-if TYPE_CHECKING:
-    from stylekit.tuning.search import Search
 
 RETRIES = 3  # of a trial whose worker dies
 
@@ -28,9 +29,9 @@ class _Unshared(BaseException):
 
 
 class _Link:
-    """Tune pickles its searcher and callbacks in order to resume. The ledger does that here."""
+    """Tune pickles its searcher and callbacks in order to resume. The store does that here."""
 
-    search: "Search"
+    work: Work
     trials: dict[str, Trial]  # by Tune's id
 
     def __getstate__(self) -> dict[str, Any]:
@@ -39,7 +40,7 @@ class _Link:
 
 class _Source(_Link, Searcher):
     def suggest(self, trial_id: str) -> Any:
-        if not (found := self.search.next_job()):
+        if not (found := self.work.next_job()):
             return Searcher.FINISHED
         self.trials[trial_id], job = found
         return {"job": json.dumps(job)}
@@ -53,21 +54,28 @@ class _Source(_Link, Searcher):
 
 class _Listener(_Link, tune.Callback):
     def on_trial_result(self, trial: Any, result: dict[str, Any], **_: Any) -> None:
-        if "unreadable" in (news := json.loads(result["news"])):
-            raise _Unshared(news["unreadable"])
-        self.search.hear(self.trials[trial.trial_id], news)
+        if "unreadable" in (update := json.loads(result["update"])):
+            raise _Unshared(update["unreadable"])
+        self.work.on_result(self.trials[trial.trial_id], update)
 
     def on_trial_complete(self, trial: Any, **_: Any) -> None:
         if (own := self.trials[trial.trial_id]).status == "running":
-            self.search.hear(own, {"status": "pruned"})
+            self.work.on_result(own, {"status": "pruned"})
 
     def on_trial_error(self, trial: Any, **_: Any) -> None:
         reason = str(trial.get_error()).strip().rpartition("\n")[2][:400]
         cause = f"Its worker failed {RETRIES + 1} times. Ray says: {reason}"
-        self.search.hear(self.trials[trial.trial_id], {"status": "failed", "cause": cause})
+        self.work.on_result(self.trials[trial.trial_id], {"status": "failed", "cause": cause})
 
 
-def run_trials(search: "Search", needs: dict[str, float], slots: int) -> None:
+def run_on_ray(
+    work: Work,
+    asha: ASHAScheduler | None,
+    needs: dict[str, float],
+    slots: int,
+    scratch: Path,
+    cache: Path | None,
+) -> None:
     os.environ.update(
         RAY_AIR_NEW_OUTPUT="0",  # which prints even with verbose=0
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
@@ -76,21 +84,17 @@ def run_trials(search: "Search", needs: dict[str, float], slots: int) -> None:
         TUNE_MAX_PENDING_TRIALS_PG=str(slots),  # or workers would start one after another
     )
     source, listener = _Source(), _Listener()
-    source.search = listener.search = search
+    source.work = listener.work = work
     source.trials = listener.trials = {}
     trainable = tune.with_parameters(
-        run_trial,
-        files=search.recipe.files,
-        objective=search.tuning.objective,
-        cache=search.storage.cache if search.address else None,
+        worker.work, files=work.files, objective=work.objective, cache=cache
     )
-    scratch = search.storage.path / "ray"
     shutil.rmtree(scratch, ignore_errors=True)
     tuner = tune.Tuner(
         tune.with_resources(trainable, needs),
         tune_config=tune.TuneConfig(
             search_alg=source,
-            scheduler=_asha(search) if search.tuning.settings.asha else None,
+            scheduler=asha,
             num_samples=-1,
             max_concurrent_trials=slots,
             reuse_actors=True,  # so that a worker imports torch once
@@ -116,21 +120,24 @@ def run_trials(search: "Search", needs: dict[str, float], slots: int) -> None:
     shutil.rmtree(scratch, ignore_errors=True)
 
 
-def _asha(search: "Search") -> ASHAScheduler:
+def make_asha(
+    settings: TuneSettings, objective: Objective, trials: Sequence[Trial]
+) -> ASHAScheduler:
     """Its clock is the share of a trial's steps, so trials with other budgets can be compared."""
-    settings, merit = search.tuning.settings, search.tuning.objective.merit
     asha = ASHAScheduler(
         time_attr="progress",
-        metric="merit",
+        metric="value",
         mode="max",
         max_t=1,
         grace_period=settings.grace,
         reduction_factor=settings.reduction,
     )
-    for trial in search.ledger.trials:  # a resumed search judges by the earlier trials too
+    for trial in trials:  # a resumed search judges by the earlier trials too
         if trial.status != "running":
             earlier = SimpleNamespace(trial_id=trial.name)
             asha.on_trial_add(None, earlier)
             for share, scores in trial.curve:
-                asha.on_trial_result(None, earlier, {"progress": share, "merit": merit(scores)})
+                asha.on_trial_result(
+                    None, earlier, {"progress": share, "value": objective.value(scores)}
+                )
     return asha

@@ -34,7 +34,7 @@ class Proposals:
         """A point that has not been tried, or None if there is none."""
         tried = {spelt(trial.point) for trial in trials}
         algorithm, seed = self.tuning.settings.algorithm, self.space.base.seed
-        for attempt in range(REDRAWS * (algorithm != "grid")):
+        for attempt in range(0 if algorithm == "grid" else REDRAWS):
             own = seed_of(seed, len(trials), attempt)
             if algorithm == "optuna" and not attempt:
                 sampler = optuna.samplers.TPESampler(seed=own, n_startup_trials=RANDOM_START)
@@ -49,9 +49,9 @@ class Proposals:
 
     def importances(self, trials: Sequence[Trial]) -> dict[str, float]:
         """Each key's share, by PED-ANOVA (Watanabe et al. 2023), which needs only a ranking."""
-        merit = self.tuning.objective.merit
+        objective = self.tuning.objective.value
         scored = [trial for trial in trials if trial.status in ("done", "pruned")]
-        standings = [(t.status == "done", len(t.curve), merit(t.scores)) for t in scored]
+        standings = [(t.status == "done", len(t.curve), objective(t.scores)) for t in scored]
         ranks = {standing: rank for rank, standing in enumerate(sorted(set(standings)))}
         if len(ranks) < FEWEST_RANKS:
             return {}
@@ -82,14 +82,14 @@ class Proposals:
         self, trials: Sequence[Trial], sampler: optuna.samplers.BaseSampler | None
     ) -> optuna.Study:
         study = optuna.create_study(direction="maximize", sampler=sampler)
-        merit = self.tuning.objective.merit
+        objective = self.tuning.objective.value
         for trial in trials:
             curve = () if trial.status == "failed" else trial.curve
             record = self._record(
                 trial,
                 state=STATES[trial.status],
-                value=merit(trial.scores) if trial.status == "done" else None,
-                intermediate_values={round(100 * at): merit(scores) for at, scores in curve},
+                value=objective(trial.scores) if trial.status == "done" else None,
+                intermediate_values={round(100 * at): objective(scores) for at, scores in curve},
             )
             study.add_trial(record)
         return study

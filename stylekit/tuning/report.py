@@ -12,16 +12,16 @@ from stylekit.tuning.proposals import Proposals
 from stylekit.tuning.settings import Tuning
 from stylekit.tuning.space import Dimension, spelt
 from stylekit.tuning.table import cells, in_order
-from stylekit.tuning.trials import Ledger, Trial
+from stylekit.tuning.trials import Trial, TrialStore
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def write_summary(out: Path, tuning: Tuning, ledger: Ledger, proposals: Proposals) -> None:
-    trials, objective = ledger.trials, tuning.objective
+def write_summary(out: Path, tuning: Tuning, store: TrialStore, proposals: Proposals) -> None:
+    trials, objective = store.trials, tuning.objective
     write_csv(out, tuning, trials)
-    winners = [each for each in ledger.ranked(objective) if not objective.shortfall(each.scores)]
+    winners = [each for each in store.ranked(objective) if not objective.shortfall(each.scores)]
     scored = [trial for trial in trials if trial.status in ("done", "pruned")]
     keys, shares = tuning.space.dimensions, proposals.importances(trials)
     page = render(
@@ -29,7 +29,7 @@ def write_summary(out: Path, tuning: Tuning, ledger: Ledger, proposals: Proposal
         title=tuning.space.base.name,
         objective=objective,
         winner=winners[0] if winners else None,
-        rows=cells(tuning, in_order(tuning, ledger)),
+        rows=cells(tuning, in_order(tuning, store)),
         failed=[trial for trial in trials if trial.status == "failed"],
         curves={name: _curves(name, scored, winners[:1]) for name in objective.metrics},
         importance=_importance(shares) if shares else None,

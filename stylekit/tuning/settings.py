@@ -13,7 +13,6 @@ from stylekit.evaluation.scoring import Scorer
 from stylekit.recipe.layers import Layer, under
 from stylekit.recipe.options import check_table, read_options, to_toml
 from stylekit.recipe.recipe import Recipe
-from stylekit.training.checks import dev_metric
 from stylekit.tuning.space import Space
 
 DEFAULT_TRIALS = 16
@@ -61,7 +60,7 @@ class Objective:
     def shortfall(self, scores: Mapping[str, float]) -> float:
         return sum(bounds.shortfall(scores[name]) for name, bounds in self.constraints.items())
 
-    def merit(self, scores: Mapping[str, float]) -> float:
+    def value(self, scores: Mapping[str, float]) -> float:
         """One number to raise. While a constraint is broken, only coming nearer to it counts."""
         if shortfall := self.shortfall(scores):
             return -UNMET - shortfall
@@ -86,7 +85,8 @@ class Tuning:
         self.settings = TuneSettings(**read_options(TuneSettings, layers, reserved=tables))
         self.resources = Resources(**read_options(Resources, under(layers, "resources")))
         scorer = Scorer(recipe.metrics)
-        name = self.settings.objective or dev_metric(recipe, scorer, dev)
+        with recipe.blamed():
+            name = self.settings.objective or scorer.headline(recipe.train.keep_best, dev)
         self.objective = _objective(recipe, scorer, name, under(layers, "constraints"))
         for name in self.objective.metrics:
             if dev and not scorer.can_score(name, dev):
@@ -98,7 +98,7 @@ class Tuning:
         keeping = {}
         if self.objective.metric in scorer.ranking:
             keeping["train.keep_best"] = self.objective.metric
-        if self.objective.constraints:
+        if self.objective.constraints and not recipe.has_system:
             keeping["train.keep"] = "last"
         self.space = Space(recipe.overridden(keeping), under(layers, "space"))
         if self.settings.algorithm == "grid":

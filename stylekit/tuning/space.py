@@ -9,6 +9,7 @@ from pydantic import Field, PositiveFloat
 
 from stylekit.errors import StylekitError, choices
 from stylekit.recipe.layers import Layer, patch, precedence, split_key
+from stylekit.recipe.nesting import is_for_network
 from stylekit.recipe.options import Option, UnknownKey, check_keys, check_table, read_value
 from stylekit.recipe.recipe import SECTIONS, Recipe
 
@@ -19,7 +20,7 @@ KINDS: dict[str, Any] = {
     "uniform": tuple[float, float],
     "loguniform": tuple[PositiveFloat, PositiveFloat],
 }
-SEARCHABLE = [section for section in SECTIONS if section != "plugins"]
+SEARCHABLE = [section for section in SECTIONS if section not in ("plugins", "test_sample")]
 ALLOCATED = ("train.device", "train.threads")
 
 
@@ -117,6 +118,10 @@ class Space:
 
     def _check(self) -> None:
         corners = self.corners()
+        if all(self.recipe(point).has_system for point in corners):
+            for key, each in self.dimensions.items():
+                if is_for_network(key):
+                    raise each.layer.error("The recipe has a [system], which does not read this.")
         for key, each in self.dimensions.items():
             if not any(key in point for point in corners):  # so that the recipe says why
                 corners.append(corners[0] | {key: each.values[0]})

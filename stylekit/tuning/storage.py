@@ -3,8 +3,6 @@
 import hashlib
 import json
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,14 +10,15 @@ from typing import Any
 import numpy as np
 
 from stylekit.data.batches import TrainingData
-from stylekit.data.corpus import Corpus, Direction, Example
-from stylekit.data.files import read_json, write_whole
+from stylekit.data.corpus import Corpus, Example
+from stylekit.data.files import read_json, whole_folder, write_whole
 from stylekit.data.sentences import EncodedTexts
-from stylekit.features import Featurizer
+from stylekit.experiments.checks import chosen_directions
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.inheriting import parent_run
+from stylekit.neural.training.preparation import Prepared, prepare_run
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
-from stylekit.training.inheriting import parent_run
-from stylekit.training.preparation import Prepared, prepare_run
 from stylekit.tuning.trials import Trial
 
 
@@ -53,6 +52,8 @@ class Storage:
 
     def data(self, recipe: Recipe) -> Path:
         """The folder of the recipe's prepared data, which trials with the same data share."""
+        if recipe.has_system:
+            return self.path / "data" / _digest(recipe.to_table("dataset"))
         train = recipe.train
         key = [recipe.to_table("dataset", "tokenizer", "tagger"), str(train.init_from)]
         rows = train.directions, train.max_length, train.further_references, train.unpaired
@@ -60,51 +61,46 @@ class Storage:
 
 
 def write_prepared(folder: Path, recipe: Recipe, corpus: Corpus) -> None:
-    """The test split is left out, so that no trial can see it."""
-    prepared = prepare_run(recipe, corpus, parent_run(recipe))
-    data, texts = prepared.data, prepared.data.texts
-    content = {
+    """The text, and for a [model] its token ids. No trial can see the test split."""
+    splits = [
+        [[dict(row.texts), dict(row.references)] for row in split]
+        for split in (corpus.train, corpus.dev)
+    ]
+    content: dict[str, Any] = {
         "styles": corpus.styles,
         "signature": corpus.signature,
-        "directions": prepared.directions,
-        "rare": texts.rare,
-        "added": prepared.added,
-        "splits": [
-            [[dict(row.texts), dict(row.references)] for row in split]
-            for split in (corpus.train, corpus.dev)
-        ],
+        "splits": splits,
     }
-    arrays = texts.ids, texts.tags, texts.starts, data.styles, data.pairs, data.target_styles
-    with whole_folder(folder) as partial:
-        prepared.features.save(partial / "vocabularies")
+    with whole_folder(folder) as partial, recipe.blamed():
+        if not recipe.has_system:
+            features, train = Featurizer(recipe.tokenizer, recipe.tagger), recipe.train
+            parent = parent_run(train.init_from, features.parts)
+            directions = chosen_directions(recipe, corpus)
+            prepared = prepare_run(corpus, directions, features, train, parent)
+            data, texts = prepared.data, prepared.data.texts
+            arrays = texts.ids, texts.tags, texts.starts, data.styles, data.pairs
+            features.save(partial / "vocabularies")
+            np.savez(partial / "arrays.npz", *arrays, data.target_styles)
+            content |= {"rare": texts.rare, "added": prepared.added}
         write_whole(partial / "text.json", json.dumps(content))
-        np.savez(partial / "arrays.npz", *arrays)
 
 
-def read_prepared(folder: Path, recipe: Recipe) -> tuple[Corpus, Prepared]:
-    content, features = read_json(folder / "text.json"), Featurizer(recipe.tokenizer, recipe.tagger)
-    features.load(folder / "vocabularies")
+def read_corpus(folder: Path) -> Corpus:
+    content = read_json(folder / "text.json")
     train, dev = ([Example(*row) for row in split] for split in content["splits"])
-    corpus = Corpus(content["styles"], train, dev, (), signature=content["signature"])
+    return Corpus(content["styles"], train, dev, (), signature=content["signature"])
+
+
+def read_prepared(folder: Path, corpus: Corpus, features: Featurizer) -> Prepared:
+    content = read_json(folder / "text.json")
+    features.load(folder / "vocabularies")
     with np.load(folder / "arrays.npz") as arrays:
         ids, tags, starts, styles, pairs, target_styles = arrays.values()
     vocabulary, split = features.tokenizer.vocabulary, features.tokenizer.split
     texts = EncodedTexts(ids, tags, starts, len(vocabulary), content["rare"])
     training_only = replace(corpus, dev=())
     data = TrainingData(training_only, vocabulary, texts, styles, pairs, target_styles, split)
-    directions = [Direction(*each) for each in content["directions"]]
-    return corpus, Prepared(directions, features, data, content["added"])
-
-
-@contextmanager
-def whole_folder(folder: Path) -> Iterator[Path]:
-    """Yields a folder to fill, which takes the name only once it is complete."""
-    partial = folder.with_name(f".{folder.name}.partial")
-    shutil.rmtree(partial, ignore_errors=True)
-    partial.mkdir(parents=True)
-    yield partial
-    shutil.rmtree(folder, ignore_errors=True)
-    partial.rename(folder)
+    return Prepared(features, data, content.get("added", {}))
 
 
 def _digest(key: Any) -> str:

@@ -16,17 +16,17 @@ from stylekit.reporting.progress import numbers
 from stylekit.reporting.terminal import make_table
 from stylekit.tuning.settings import Tuning
 from stylekit.tuning.space import spelt
-from stylekit.tuning.trials import Ledger, Trial
+from stylekit.tuning.trials import Trial, TrialStore
 
 ROWS, LONGEST, GAP = 12, 24, 3
 log = logging.getLogger(__name__)
 
 
-def in_order(tuning: Tuning, ledger: Ledger) -> list[Trial]:
+def in_order(tuning: Tuning, store: TrialStore) -> list[Trial]:
     """Those that are running, those that are done from the best down, and then the others."""
-    running = [trial for trial in ledger.trials if trial.status == "running"]
-    others = [trial for trial in ledger.trials if trial.status in ("pruned", "failed")]
-    return [*running, *ledger.ranked(tuning.objective), *others]
+    running = [trial for trial in store.trials if trial.status == "running"]
+    others = [trial for trial in store.trials if trial.status in ("pruned", "failed")]
+    return [*running, *store.ranked(tuning.objective), *others]
 
 
 def cells(tuning: Tuning, trials: Sequence[Trial]) -> list[list[str]]:
@@ -41,8 +41,8 @@ def cells(tuning: Tuning, trials: Sequence[Trial]) -> list[list[str]]:
 
 
 class TrialTable:
-    def __init__(self, tuning: Tuning, ledger: Ledger) -> None:
-        self.tuning, self.ledger = tuning, ledger
+    def __init__(self, tuning: Tuning, store: TrialStore) -> None:
+        self.tuning, self.store = tuning, store
         self._live: Live | None = None
 
     @contextmanager
@@ -56,12 +56,12 @@ class TrialTable:
             self._live.refresh()
             yield
 
-    def update(self, trial: Trial, news: dict[str, Any]) -> None:
+    def update(self, trial: Trial, update: dict[str, Any]) -> None:
         if trial.status == "failed":
             log.warning("Trial %d failed: %s", trial.number, trial.cause)
         if self._live:
             self._live.update(self._grid(self._live.console.width), refresh=True)
-        elif "worker" in news:
+        elif "worker" in update:
             values = "  ".join(f"{key}={spelt(value)}" for key, value in trial.point.items())
             log.info("Trial %d starts: %s", trial.number, values)
         elif trial.status != "failed":
@@ -74,7 +74,7 @@ class TrialTable:
 
     def _grid(self, width: int) -> Table:
         """The keys that do not fit are left to trials.csv."""
-        trials = in_order(self.tuning, self.ledger)
+        trials = in_order(self.tuning, self.store)
         header, *rows = cells(self.tuning, trials[:ROWS])
         ends = [name.removesuffix(".name").rpartition(".")[2] for name in header]
         header = [
@@ -88,6 +88,8 @@ class TrialTable:
             grid.add_row(*row[:shown])
         statuses = [trial.status for trial in trials]
         counts = ", ".join(f"{statuses.count(each)} {each}" for each in dict.fromkeys(statuses))
-        grid.caption = counts + "; the other keys are in trials.csv" * (shown < len(header))
+        grid.caption = counts + (
+            "; the other keys are in trials.csv" if shown < len(header) else ""
+        )
         grid.caption_justify = "left"
         return grid

@@ -8,7 +8,7 @@ from stylekit.data.files import write_json
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import Origins
 from stylekit.runs.folder import FORMAT, read_versioned
-from stylekit.runs.record import changed_keys, refuse_changes
+from stylekit.runs.resuming import changed_keys, refuse_changes
 from stylekit.runs.upgrades import with_new_defaults
 from stylekit.tuning.settings import Objective
 from stylekit.tuning.space import Point
@@ -34,7 +34,7 @@ class Trial:
         return f"trial-{self.number}"
 
 
-class Ledger:
+class TrialStore:
     def __init__(
         self,
         path: Path,
@@ -65,4 +65,4 @@ class Ledger:
     def ranked(self, objective: Objective) -> list[Trial]:
         """The trials that trained to the end, best first."""
         done = [trial for trial in self.trials if trial.status == "done"]
-        return sorted(done, key=lambda trial: -objective.merit(trial.scores))
+        return sorted(done, key=lambda trial: -objective.value(trial.scores))

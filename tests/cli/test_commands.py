@@ -1,11 +1,15 @@
 import os
 import pty
+import re
 import subprocess
 import sys
 from types import SimpleNamespace
 
 import pytest
 from helpers import COMMAND, TOY, cli, refusal, sets, succeeds, toy_with
+
+from stylekit.recipe.options import options_of
+from stylekit.registry import REGISTRIES, built_ins
 
 
 def test_run_prints_results_on_stdout_and_plain_progress_on_stderr():
@@ -49,6 +53,15 @@ def test_list():
     assert "style_matrix" in succeeds("list")
     assert succeeds("list", "loss") == succeeds("list", "losses")
     assert "Did you mean 'adjusters'" in refusal("list", "ajusters")
+    assert "no adjuster called 'flim'" in refusal("list", "adjuster", "flim")
+
+
+@pytest.mark.parametrize("registry", REGISTRIES, ids=lambda registry: registry.kind)
+def test_list_explains_every_option_of_every_built_in(registry):
+    for name in built_ins(registry):
+        explained = succeeds("list", registry.kind, name).partition("Options:")[2]
+        keys = re.findall(r"^ {8}(\w+): ", explained, flags=re.M)
+        assert sorted(keys) == sorted(options_of(registry.get(name))), name
 
 
 @pytest.mark.parametrize("argument", ["--help", "list"])

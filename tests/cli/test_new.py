@@ -22,7 +22,8 @@ def test_a_new_plugin_passes_its_test_and_trains(registry, monkeypatch, tmp_path
     assert written == [f"{name}.toml", f"test_{name}.py", f"{name}.py"]
     checked = cli("check", on_toy_data(Path(f"{name}.toml")))
     assert f"{name!r} from {tmp_path / name}.py keeps its contract" in checked.stderr
-    assert "One training step: transfer" in checked.stderr
+    step = "After a dry run" if registry.kind == "system" else "One training step: transfer"
+    assert step in checked.stderr
     assert "does not depend on the style" not in checked.stderr
     manifest = json.loads((stylekit.run(f"{name}.toml").folder / "manifest.json").read_text())
     assert manifest["origins"][registry.kind][name] == f"{tmp_path / name}.py"

@@ -5,9 +5,9 @@ from helpers import TOY
 import stylekit
 from stylekit.data.batches import Batches
 from stylekit.data.sentences import EncodedTexts
-from stylekit.features import Featurizer
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.preparation import prepare_data
 from stylekit.recipe.recipe import read_recipe
-from stylekit.training.preparation import prepare_data
 
 
 @pytest.fixture

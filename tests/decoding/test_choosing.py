@@ -9,8 +9,8 @@ from helpers import REVIEWS, TOY, assert_same_run, refusal, sets, succeeds, toy_
 from safetensors.torch import load_file
 
 import stylekit
+from stylekit.neural.training.learner import Learner
 from stylekit.recipe.recipe import read_recipe
-from stylekit.training.learner import Learner
 
 HAS_THOU = """import numpy as np
 import stylekit

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stylekit
-from stylekit.decoding import rewriter
-from stylekit.decoding.segments import whole_sentences
-from stylekit.decoding.strength import loops
-from stylekit.decoding.unknown import keep_spacing, keep_unknown
+from stylekit.neural.decoding import rewriter
+from stylekit.neural.decoding.segments import whole_sentences
+from stylekit.neural.decoding.strength import loops
+from stylekit.neural.decoding.unknown import keep_spacing, keep_unknown
 
 KNOWN = stylekit.Vocabulary(["a", "b", "(", ")"])
 
@@ -83,14 +83,14 @@ def test_what_counts_as_a_loop(rewrite, expected):
 
 def test_a_strong_rewrite_that_loops_is_made_again_more_mildly(trained, monkeypatch):
     model, lines = stylekit.load(trained), ["you saw the king.", "a son has bread."]
-    dialled = rewriter.Dialled
+    dialled = rewriter.CopyBias
 
     def stuck(model, strength):
         dial = dialled(model, strength)
         dial.bonus = -1000  # so that it never goes on, or ends, as its source does
         return dial
 
-    monkeypatch.setattr(rewriter, "Dialled", stuck)
+    monkeypatch.setattr(rewriter, "CopyBias", stuck)
     mended = model.transfer(lines, "old", strength=1, beam=1)
     monkeypatch.setattr(rewriter, "loops", lambda *_: False)
     looping = model.transfer(lines, "old", strength=1, beam=1)

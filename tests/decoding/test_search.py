@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stylekit
-from stylekit.decoding.ensemble import Ensemble
-from stylekit.decoding.search import search
-from stylekit.decoding.segments import segments
-from stylekit.decoding.strength import Dialled
-from stylekit.decoding.unknown import keep_unknown
+from stylekit.neural.decoding.ensemble import Ensemble
+from stylekit.neural.decoding.search import search
+from stylekit.neural.decoding.segments import segments
+from stylekit.neural.decoding.strength import CopyBias
+from stylekit.neural.decoding.unknown import keep_unknown
 from stylekit.recipe.settings import SearchSettings
 
 WORDS = (4, 5, 6)
@@ -112,7 +112,7 @@ def test_an_ensemble_steps_by_the_mean_of_its_members_probabilities():
 @pytest.mark.parametrize(("strength", "bonus"), [(0.25, 3), (1, -3)])
 def test_the_dial_prices_only_the_word_that_goes_on_copying(written, favoured, strength, bonus):
     model, source = Table(), sentences([4, 5, 4])
-    dialled = Dialled(model, strength)
+    dialled = CopyBias(model, strength)
     state = dialled.start(dialled.encode(source), None)
     for previous in [stylekit.START, *written]:
         found, state = dialled.step(state, torch.tensor([previous]))
@@ -124,7 +124,7 @@ def test_the_dial_prices_only_the_word_that_goes_on_copying(written, favoured, s
 @given(st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=7), min_size=1, max_size=3))
 @pytest.mark.parametrize("beam", [1, 3])
 def test_near_zero_the_dial_makes_any_model_copy_even_words_that_recur(beam, sources):
-    model, settings = Dialled(Table(longest=8), 1e-320), SearchSettings(beam=beam)
+    model, settings = CopyBias(Table(longest=8), 1e-320), SearchSettings(beam=beam)
     found = search(model, sentences(*sources), torch.zeros(len(sources)), settings, [])
     assert [each[0].ids for each in found] == sources
 

@@ -3,7 +3,7 @@ from helpers import COUNTS, REVIEWS, TOY, cli, refusal, sets, succeeds, training
 
 import stylekit
 from stylekit.data.batches import Batches
-from stylekit.training.step import SharedStep
+from stylekit.neural.training.step import SharedStep
 from stylekit_plugins.antonyms.listed import read_list
 from stylekit_plugins.antonyms.ngrams import NGrams
 from stylekit_plugins.antonyms.targets import TemporaryTargets

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 
 import stylekit
 from stylekit.layers import Attention
-from stylekit.training.step import SharedStep
+from stylekit.neural.training.step import SharedStep
 from stylekit_plugins.adjusters.style_matrix import StyleMatrix
 from stylekit_plugins.decoders.lstm import LSTMDecoder
 from stylekit_plugins.encoders.bilstm import BiLSTM

@@ -16,10 +16,10 @@ from tiny_models import BART, BERT, GPT2, ROBERTA, T5
 
 import stylekit
 from stylekit import Part
-from stylekit.features import Featurizer
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.preparation import prepare_data
 from stylekit.recipe.recipe import read_recipe
 from stylekit.testing import check
-from stylekit.training.preparation import prepare_data
 
 QUICK = ["train.max_steps=2", "train.dev_size=2", "search.max_length_ratio=0.1", "search.beam=2"]
 LIKELIHOOD = ["losses.content_alignment=false", "losses.style_alignment=false"]
@@ -241,7 +241,7 @@ def test_a_long_sentence_is_read_whole_and_only_a_vast_one_is_cut(tiny):
     stylekit.run(
         TOY, "run", overrides=["model=seq2seq", f"model.base={tiny(T5)}", *QUICK, *LIKELIHOOD]
     )
-    cut = stylekit.load("run")._alone._segments
+    cut = stylekit.load("run")._run.system.rewriter._segments
     line = "Tired drivers make mistakes, so I suppose there will be a wave of accidents tonight. "
     assert cut(line) == [line]
     assert cut(line * 2) == [line] * 2

@@ -5,7 +5,7 @@ import torch
 from helpers import COUNTS, REVIEWS, TOY, refusal, sentences, sets, training_data, write
 
 import stylekit
-from stylekit.training.step import SharedStep
+from stylekit.neural.training.step import SharedStep
 from stylekit_plugins.models.delete_refill import GAP
 
 RECIPE = f"""extends = "{REVIEWS}"

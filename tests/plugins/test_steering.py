@@ -8,8 +8,8 @@ import torch
 from helpers import FIXTURES, TOY, cli, sets, succeeds, write
 
 import stylekit
+from stylekit.neural.heeding import heeds_style
 from stylekit.recipe.settings import SearchSettings
-from stylekit.runs.heeding import heeds_style
 
 STORED = FIXTURES / "run_format_1_released"  # it has a tiny T5, and a corpus that fits it
 SMALL_TRANSFORMER = [

@@ -6,20 +6,21 @@ from dataclasses import replace
 import pytest
 import torch
 from helpers import COUNTS, FIXTURES, on_shakespeare, public_data
-from tiny_models import GPT2, T5
+from tiny_models import GPT2, SMOL, T5
 
 import stylekit
+from stylekit.experiments.checks import check_recipe
+from stylekit.experiments.run import Experiment
+from stylekit.neural.training.learner import GRADIENT
 from stylekit.recipe.layers import read_layer, shipped_recipes
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import changed_keys
+from stylekit.runs.resuming import changed_keys
 from stylekit.runs.upgrades import with_new_defaults
-from stylekit.training.checks import check_recipe
-from stylekit.training.experiment import Experiment
-from stylekit.training.learner import GRADIENT
 
-PARTS = ("data/", "models/", "paper/base/", "best/base/")
-WHOLE = [name for name in shipped_recipes() if not name.startswith(PARTS)]
+PARTS = ("data/", "models/", "systems/", "paper/base/", "best/base/")
+SYSTEMS = [name for name in shipped_recipes() if name.startswith(("systems/", "yelp/"))]
+WHOLE = [name for name in shipped_recipes() if not name.startswith((*PARTS, *SYSTEMS))]
 MODELS = [name for name in shipped_recipes() if name.startswith("models/")]
 PAPER = [name for name in WHOLE if name.startswith("paper/")]
 BEYOND = ("steer", "style_input", "copy", "follow", "shortlist")
@@ -66,10 +67,11 @@ def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
     recipe = recipe.overridden(overrides)
     check_recipe(recipe)
     experiment = Experiment(recipe, recipe.load_corpus(), RunFolder("run"))
+    trainer = experiment.system.trainer(experiment.corpus, experiment.fitting)
 
     def losses():
         torch.manual_seed(0)  # the same dropout both times
-        return experiment.learner.learn(1, experiment.batches.at(1))
+        return trainer.learner.learn(1, trainer.batches.at(1))
 
     before, after = losses(), losses()
     assert set(before) == {*recipe.losses, GRADIENT}
@@ -77,7 +79,7 @@ def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
     likelihood = [key for key in ("transfer", "reconstruction") if key in before]
     assert sum(after[key] for key in likelihood) < sum(before[key] for key in likelihood)
     usable = experiment.scorer.usable(experiment.dev[0])
-    assert list(experiment.dev_scores(usable, experiment.rewriter, recipe.search)) == usable
+    assert list(experiment.dev_scores()) == usable
 
 
 @pytest.mark.usefixtures("_thin_data")
@@ -89,6 +91,22 @@ def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
     if "base" in read_layer(shipped_recipes()[name]).value["model"]:
         overrides.append(f"model.base={tiny(T5)}")
     assert any(stylekit.run(recipe, overrides=overrides).outputs("modern-original"))
+
+
+@pytest.mark.usefixtures("_thin_data")
+@pytest.mark.parametrize("name", SYSTEMS)
+def test_a_systems_recipe_rewrites_its_test_set(name, tmp_path, tiny, monkeypatch):
+    monkeypatch.setattr("stylekit_plugins.systems.chat.rewrite_in", lambda *_: "an answer")
+    recipe = name if name.startswith("yelp/") else on_shakespeare(tmp_path, name)
+    chat, overrides = "system", ["test_sample=1"]
+    if name == "systems/strap":
+        chat = "system.stages.1"
+        student = [f"model.base={tiny(T5)}", "train.max_steps=1", "train.dev_size=1"]
+        student += ["search.max_length_ratio=0.1"]
+        overrides += ["system.size=2", *(f"system.stages.2.{each}" for each in student)]
+    if "lexicon" not in name:
+        overrides += [f"{chat}.base={tiny(SMOL)}", f"{chat}.max_tokens=1"]
+    assert all(stylekit.run(recipe, overrides=overrides).outputs("all"))
 
 
 def test_the_papers_recipes_use_nothing_beyond_it():

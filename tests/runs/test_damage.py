@@ -122,7 +122,9 @@ def test_a_run_that_goes_on_with_another_corpus_counts_that_corpus():
     ]
     stylekit.run(TOY, "first", overrides=settings)
     stylekit.run(TOY, "second", overrides=[*settings, "dataset.draw=1", "train.init_from=first"])
-    first, second = (stylekit.load(name)._alone.model.leaning for name in ("first", "second"))
+    first, second = (
+        stylekit.load(name)._run.system.rewriter.model.leaning for name in ("first", "second")
+    )
     assert (first - second).abs().max() > 0.1
 
 

@@ -16,7 +16,13 @@ from stylekit.testing import check
 # Those that need a download are checked beside their other tests.
 ELSEWHERE = {"datasets", "acceptability", "fluency", "joint", "perplexity", "similarity"}
 ELSEWHERE |= {"classifier", "nltk", "pretrained", "prompted", "seq2seq", "stanza"}
+ELSEWHERE |= {"chat", "neural", "openai", "run"}
 OPTIONS = {"policy_gradient": {"helper_steps": 2, "helper_hidden": 8}}
+LEXICON = stylekit.Part(stylekit.systems, "lexicon", {"min_count": 1})
+OPTIONS |= {
+    "pipeline": {"stages": [LEXICON] * 2},
+    "distil": {"teacher": LEXICON, "student": LEXICON},
+}
 OPTIONS |= {name: {"steps": 2, "hidden": 8} for name in ("discriminator", "likelihood")}
 BUILT_IN = [
     (registry.get(name), OPTIONS.get(name, {}))
@@ -99,7 +105,21 @@ def metric(statistics):
     return type("Broken", (stylekit.Metric,), {"statistics": lambda _, *given: statistics(*given)})
 
 
+def system(rewrite, **methods):
+    return type("Broken", (stylekit.System,), {"rewrite": rewrite, **methods})
+
+
 BROKEN = {
+    "a str for each of 3": system(lambda self, texts, to: texts[:1]),
+    "must be one line": system(lambda self, texts, to: [f"{text}\n{text}" for text in texts]),
+    "in the order given": system(lambda self, texts, to: sorted(texts)),
+    "once saved and loaded. `save` must write all that `fit` learns, and": system(
+        lambda self, texts, to: [text + vars(self).get("mark", "") for text in texts],
+        fit=lambda self, *_: setattr(self, "mark", "!"),
+    ),
+    "as a pickle": system(
+        lambda self, texts, to: texts, save=lambda self, folder: torch.save({}, folder / "all.pt")
+    ),
     r"must be \[B,T,H\]": adjuster(lambda self, s, *_: s[:, :1]),
     "holds NaN": adjuster(lambda self, s, *_: s.log()),
     "Padding changes its result": adjuster(lambda _, s, h, *r: s + h.mean(1, keepdim=True)),

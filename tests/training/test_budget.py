@@ -1,10 +1,10 @@
 from helpers import TOY
 
 from stylekit.data.batches import Batches
-from stylekit.features import Featurizer
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.budget import planned_steps
+from stylekit.neural.training.preparation import prepare_data
 from stylekit.recipe.recipe import read_recipe
-from stylekit.training.budget import planned_steps
-from stylekit.training.preparation import prepare_data
 
 
 def steps_and_epoch(*overrides):

@@ -5,10 +5,10 @@ import torch
 from helpers import TOY
 
 import stylekit
+from stylekit.experiments.run import Experiment
 from stylekit.hardware import repeatable
 from stylekit.recipe.recipe import read_recipe
 from stylekit.runs.folder import RunFolder
-from stylekit.training.experiment import Experiment
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -17,7 +17,8 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 def test_a_step_never_waits_for_the_gpu():
     recipe = read_recipe(TOY, ["tagger=lexicon"])
     experiment = Experiment(recipe, recipe.load_corpus(), RunFolder("run"))
-    learner, batches = experiment.learner, experiment.batches
+    trainer = experiment.system.trainer(experiment.corpus, experiment.fitting)
+    learner, batches = trainer.learner, trainer.batches
     with repeatable(threads=None):
         learner.learn(1, batches.at(1))
         torch.cuda.set_sync_debug_mode("error")

@@ -7,8 +7,10 @@ from helpers import REVIEWS, TOY, cli, sets, toy_with, training_data, write
 
 import stylekit
 from stylekit.data.batches import Batches
+from stylekit.experiments.checks import chosen_directions
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.preparation import prepare_run
 from stylekit.recipe.recipe import read_recipe
-from stylekit.training.preparation import prepare_run
 
 MIXED = """
 from dataclasses import replace
@@ -36,7 +38,8 @@ class Direct(Answered):
 
 
 def rows_of(recipe):
-    data = prepare_run(recipe, recipe.load_corpus()).data
+    corpus, features = recipe.load_corpus(), Featurizer(recipe.tokenizer, recipe.tagger)
+    data = prepare_run(corpus, chosen_directions(recipe, corpus), features, recipe.train).data
     words = [
         " ".join(data.vocabulary[i] for i in data.texts[n][:-1]) for n in range(len(data.texts))
     ]

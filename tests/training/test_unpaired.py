@@ -18,10 +18,10 @@ from helpers import (
 )
 
 import stylekit
-from stylekit.decoding.search import search
+from stylekit.neural.decoding.search import search
+from stylekit.neural.training.step import LENGTH_RATIO, SharedStep
 from stylekit.recipe.recipe import read_recipe
 from stylekit.recipe.settings import SearchSettings
-from stylekit.training.step import LENGTH_RATIO, SharedStep
 
 
 @pytest.mark.parametrize("styles", [2, 3])

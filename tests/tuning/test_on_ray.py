@@ -30,7 +30,7 @@ from helpers import (
 
 import stylekit
 from stylekit.recipe.recipe import read_recipe
-from stylekit.tuning.search import on_this_machine
+from stylekit.tuning.study import on_this_machine
 
 SEARCHED = FIXTURES / "searched.toml"
 OUT = Path("out")

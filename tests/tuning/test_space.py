@@ -8,9 +8,9 @@ from helpers import FIXTURES, code_blocks, public_data, refusal, toy_with, write
 
 from stylekit.recipe.recipe import read_recipe
 from stylekit.tuning.proposals import Proposals
-from stylekit.tuning.search import Search, resumed
 from stylekit.tuning.settings import Tuning
-from stylekit.tuning.trials import Ledger, Trial
+from stylekit.tuning.study import Study, resumed
+from stylekit.tuning.trials import Trial, TrialStore
 
 RATE = '"train.learning_rate" = { loguniform = [1e-5, 1.0] }\n'
 
@@ -43,7 +43,8 @@ model.adjuster.experts.choice = [5]
         "[False]",
     ]
     recipes = [searched.space.recipe(point).to_table("model")["model"] for point in points]
-    assert {"name": "style_matrix", "attributes": 3} in [each["adjuster"] for each in recipes]
+    wanted = {"name": "style_matrix", "attributes": 3, "balanced": True}
+    assert wanted in [each["adjuster"] for each in recipes]
 
 
 def test_optuna_closes_in_and_importance_finds_the_key_that_matters(tmp_path):
@@ -79,7 +80,7 @@ class Ranked(stylekit.adjusters.get("film")):
 def test_a_constraint_comes_before_the_objective(tmp_path):
     objective = tuning(tmp_path, RATE, "tune.constraints.pinc={min=20, max=40}").objective
     best_first = [(50, 20), (10, 40), (60, 41), (90, 5)]
-    merits = [objective.merit({"bleu": bleu, "pinc": pinc}) for bleu, pinc in best_first]
+    merits = [objective.value({"bleu": bleu, "pinc": pinc}) for bleu, pinc in best_first]
     assert merits == sorted(set(merits), reverse=True)
 
 
@@ -87,7 +88,7 @@ def test_the_manuals_example_raises_content_under_a_constraint_on_style(tmp_path
     example = write(tmp_path / "example.toml", code_blocks("docs/tuning.md", "toml")[0])
     searched = Tuning(read_recipe(example))
     best_first = [(70, 80), (60, 95), (100, 3)]
-    merits = [searched.objective.merit({"source_bleu": b, "accuracy": a}) for b, a in best_first]
+    merits = [searched.objective.value({"source_bleu": b, "accuracy": a}) for b, a in best_first]
     assert merits == sorted(set(merits), reverse=True)
     assert searched.space.recipe({}).train.keep_best is None
 
@@ -133,10 +134,10 @@ def test_a_mistake_is_refused_before_any_data_is_read(tmp_path, toml, expected):
 def test_a_search_of_format_1_still_opens():
     path = FIXTURES / "search_format_1.json"
     recipe = read_recipe("tune/quick").in_edition(1)
-    ledger = Ledger(path, json.loads(path.read_text())["search"], set(), recipe, {})
+    store = TrialStore(path, json.loads(path.read_text())["search"], set(), recipe, {})
     searched = Tuning(recipe)
-    assert [trial.status for trial in ledger.trials] == ["done", "pruned"]
-    (winner,) = ledger.ranked(searched.objective)
+    assert [trial.status for trial in store.trials] == ["done", "pruned"]
+    (winner,) = store.ranked(searched.objective)
     assert winner.scores["bleu"] == pytest.approx(14.4254, abs=1e-4)
     assert searched.space.recipe(winner.point).train.learning_rate == 0.007134
 
@@ -145,5 +146,5 @@ def test_a_stored_search_resumes_with_the_shipped_recipe_and_the_patience_that_i
     public_data("StyleTransferBibleData")
     stored = json.loads((FIXTURES / "search_format_1.json").read_text())
     write(tmp_path / "out/search.json", json.dumps(stored))
-    search = Search(resumed(read_recipe("tune/quick"), stored), tmp_path / "out", None)
-    assert (len(search.ledger.trials), search.tuning.settings.grace) == (2, 0.25)
+    search = Study(resumed(read_recipe("tune/quick"), stored), tmp_path / "out", None)
+    assert (len(search.store.trials), search.tuning.settings.grace) == (2, 0.25)

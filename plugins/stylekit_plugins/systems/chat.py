@@ -1,0 +1,224 @@
+"""A local chat model."""
+
+import re
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+import jinja2
+import torch
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt
+
+import stylekit
+from stylekit import Candidate, NoRewrite, Style
+from stylekit.hub import Base, load_network, load_tokenizer
+from stylekit_plugins.retrieval import Shown
+from stylekit_plugins.systems import lora
+from stylekit_plugins.systems.answers import rewrite_in
+from stylekit_plugins.systems.prompting import PROMPT, Messages, Prompting, usable
+
+DTYPES: dict[str, torch.dtype | str] = {
+    "own": "auto",
+    "fp32": torch.float32,
+    "bf16": torch.bfloat16,
+}
+HELD = "\ue000"  # stands in a template for a control token that a user's text spells
+
+
+class Chat(Prompting):
+    """Asks a Hugging Face chat model, through its own template.
+
+    The template is rendered in transformers' sandbox, and the search is greedy. With `lora` the
+    model is first fine-tuned on the corpus's pairs.
+
+    Paper: Reif et al. (2022), https://arxiv.org/abs/2109.03910
+    Paper: Hu et al. (2022), https://arxiv.org/abs/2106.09685
+
+    Options:
+        base: A Hugging Face name, or a folder.
+        prompt: The user's turn, with {text}, and perhaps {style} and {examples}.
+        system_prompt: A turn before the others.
+        descriptions: What {style} becomes for each style. By default, its name.
+        examples: How many of the most similar training examples to show.
+        max_tokens: The longest answer. By default, three times the source and 64 more.
+        candidates: Above 1, the width of a beam whose answers rerankers choose among.
+        batch_size: Prompts answered, or pairs learnt from, at a time.
+        precision: "own" is that of the stored weights.
+        lora: The rank of the adapters to train.
+        steps: Of fine-tuning.
+        learning_rate: It rises over a tenth of the steps, and then falls to 0.
+        dev_steps: Steps between dev scores, which a search prunes by.
+        checkpoint_steps: Steps between checkpoints.
+    """
+
+    fit_options = ("lora", "steps", "learning_rate", "dev_steps", "checkpoint_steps")
+
+    def __init__(
+        self,
+        context: stylekit.Context,
+        *,
+        base: Base,
+        prompt: str = PROMPT,
+        system_prompt: str | None = None,
+        descriptions: dict[str, str] | None = None,
+        examples: NonNegativeInt = 0,
+        max_tokens: PositiveInt | None = None,
+        candidates: PositiveInt = 1,
+        batch_size: PositiveInt = 16,
+        precision: Literal["own", "fp32", "bf16"] = "own",
+        lora: PositiveInt | None = None,
+        steps: PositiveInt = 500,
+        learning_rate: PositiveFloat = 5e-4,
+        dev_steps: PositiveInt | None = None,
+        checkpoint_steps: PositiveInt = 50,
+    ) -> None:
+        super().__init__(prompt, system_prompt, descriptions, examples)
+        self.context, self.base, self.precision = context, base, precision
+        self.max_tokens, self.beam, self.batch_size = max_tokens, candidates, batch_size
+        self.rank, self.schedule = lora, (steps, learning_rate, dev_steps, checkpoint_steps)
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        if not (tokenizer := load_tokenizer(self.base)).chat_template:
+            raise stylekit.StylekitError(
+                f"{self.base} has no chat template. The model `prompted` needs none."
+            )
+        return tokenizer
+
+    @cached_property
+    def network(self) -> Any:
+        network = load_network(self.base, "AutoModelForCausalLM", DTYPES[self.precision])
+        network = lora.with_adapters(network, self.rank) if self.rank else network
+        return network.to(self.context.device)
+
+    def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
+        super().fit(corpus, training)
+        if not self.rank:
+            return
+        pairs = [
+            (source, answer, Style(task.direction.target))
+            for task in corpus.tasks("train", training.directions)
+            for source, answers in zip(task.sources, task.references, strict=True)
+            for answer in answers
+        ]
+        if not pairs:
+            raise stylekit.StylekitError(
+                "system.lora: Fine-tuning needs pairs, and the data has none. `distil` makes some."
+            )
+        settings = lora.Settings(*self.schedule, self.batch_size, self.context)
+        lora.fine_tune(self.network, pairs, self._lesson, settings, training)
+
+    def save(self, folder: Path) -> None:
+        super().save(folder)
+        if self.rank:
+            lora.save(self.network, folder)
+
+    def load(self, folder: Path) -> None:
+        super().load(folder)
+        if self.rank:
+            lora.load(self.network, folder)
+
+    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
+        shown = self.nearest(texts, to)
+        prompts = [self._prompt(text, to, each) for text, each in zip(texts, shown, strict=True)]
+        found = [[Candidate(NoRewrite(text, "too long"))] for text in texts]
+        rows = sorted((i for i in range(len(texts)) if prompts[i]), key=lambda i: len(prompts[i]))
+        progress = stylekit.Progress("Answering a group of prompts", len(rows))
+        for first in range(0, len(rows), self.batch_size):
+            batch = rows[first : first + self.batch_size]
+            answered = self._answers([prompts[row] for row in batch], [texts[row] for row in batch])
+            for row, candidates in zip(batch, answered, strict=True):
+                found[row] = usable(candidates)
+            progress.advance(len(batch))
+        return found
+
+    @torch.inference_mode()
+    def _answers(self, prompts: list[list[int]], sources: list[str]) -> list[list[Candidate]]:
+        network, limits = self.network.eval(), list(map(self._limit, sources))
+        own = network.generation_config.eos_token_id
+        ends = [*(own if isinstance(own, list) else [own]), self.tokenizer.eos_token_id]
+        ends = [token for token in ends if token is not None]
+        width = max(map(len, prompts))
+        ids = torch.tensor([[-1] * (width - len(each)) + each for each in prompts])  # [B,P]
+        ids = ids.to(network.device)
+        output = network.generate(
+            input_ids=ids.clamp_min(0),
+            attention_mask=ids >= 0,
+            do_sample=False,
+            num_beams=self.beam,
+            num_return_sequences=self.beam,
+            max_new_tokens=min(max(limits), self._positions - width),
+            eos_token_id=ends,
+            pad_token_id=ends[0],
+            return_dict_in_generate=True,
+            output_scores=self.beam > 1,
+        )
+        written = output.sequences[:, width:].tolist()  # [B*K,T]
+        scores = output.sequences_scores.tolist() if self.beam > 1 else [0.0] * len(written)
+        found: list[list[Candidate]] = [[] for _ in prompts]
+        for row, (tokens, score) in enumerate(zip(written, scores, strict=True)):
+            index = row // self.beam
+            # Each has its own limit, so that its neighbours do not decide whether it is cut off.
+            end = next(
+                (n for n, token in enumerate(tokens[: limits[index]]) if token in ends), None
+            )
+            answer = self.tokenizer.decode(tokens[:end], skip_special_tokens=True)
+            found[index].append(Candidate(rewrite_in(answer, sources[index], end is None), score))
+        return found
+
+    @property
+    def _positions(self) -> int:
+        return getattr(self.network.config, "max_position_embeddings", None) or 10**9
+
+    def _limit(self, source: str) -> int:
+        return self.max_tokens or 3 * len(self.tokenizer.encode(source)) + 64
+
+    def _prompt(self, text: str, to: Style, shown: Sequence[Shown]) -> list[int]:
+        """The least similar examples go until there is room to answer. With none, it is empty."""
+        for dropped in range(len(shown) + 1):
+            ids = self._encode(self.messages(text, to, shown[dropped:]))
+            if len(ids) + self._limit(text) <= self._positions:
+                return ids
+        return []
+
+    def _lesson(self, source: str, answer: str, to: Style) -> tuple[list[int], list[int]]:
+        """The ids of a prompt, and of the answer that should follow it."""
+        shown = self.retrievers[to.name].nearest(source, self.count + 1) if self.count else []
+        shown = [each for each in shown if each[0] != source][-self.count :]  # not its own answer
+        messages = self.messages(source, to, shown)
+        prompt = self._encode(messages)
+        whole = self._encode([*messages, {"role": "assistant", "content": answer}], False)
+        if whole[: len(prompt)] == prompt:
+            return prompt, whole[len(prompt) :]
+        # Its template writes a finished turn in another way than one to come.
+        ids = self.tokenizer.encode(answer, add_special_tokens=False)
+        return prompt, [*ids, self.tokenizer.eos_token_id]
+
+    def _encode(self, messages: Messages, to_answer: bool = True) -> list[int]:
+        """Only the template's control tokens are control tokens. In a text, they are text."""
+        tokenizer, held = self.tokenizer, []
+
+        def hold(match: re.Match[str]) -> str:
+            held.append(match[0])
+            return f"{HELD}{len(held) - 1}{HELD}"
+
+        safe = [each | {"content": self._controls.sub(hold, each["content"])} for each in messages]
+        try:
+            text = tokenizer.apply_chat_template(
+                safe, tokenize=False, add_generation_prompt=to_answer, enable_thinking=False
+            )
+        except jinja2.TemplateError as error:
+            raise stylekit.StylekitError(f"The chat template of {self.base}: {error}") from error
+        ids = []
+        for index, part in enumerate(text.split(HELD)):
+            is_held = index % 2 == 1
+            piece = held[int(part)] if is_held else part
+            ids += tokenizer.encode(piece, add_special_tokens=False, split_special_tokens=is_held)
+        return ids
+
+    @cached_property
+    def _controls(self) -> re.Pattern[str]:
+        added = self.tokenizer.added_tokens_decoder.values()
+        spellings = [HELD, *(token.content for token in added if token.special)]
+        return re.compile("|".join(map(re.escape, spellings)))

@@ -1,0 +1,123 @@
+"""A student that learns from a teacher's rewrites."""
+
+import logging
+import math
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import PositiveInt
+
+import stylekit
+from stylekit import Example, Part, Style
+from stylekit_plugins.systems.made_text import rewritten, some_of
+
+log = logging.getLogger("stylekit")
+
+
+class Distil(stylekit.System):
+    """A teacher rewrites unpaired text, metrics filter the pairs, and a student learns from them.
+
+    The student also learns from any real pairs, and only it is kept. The filters and the run's
+    metrics learn from the dataset's own text, and never from the teacher's.
+
+    Paper: Kim and Rush (2016), https://arxiv.org/abs/1606.07947
+
+    Options:
+        teacher: Any system.
+        student: Any system that learns from pairs. It may be a recipe, such as "models/t5".
+        size: The most sentences for the teacher to rewrite in each direction.
+        filters: A list of metrics that need no references. None may be a judge of the result.
+        min: The least score of a pair that is kept, by the filter's name.
+        max: The greatest.
+    """
+
+    fit_options = ("teacher", "size", "filters", "min", "max")
+
+    def __init__(
+        self,
+        context: stylekit.Context,
+        *,
+        teacher: Part[stylekit.System],
+        student: Part[stylekit.System],
+        size: PositiveInt | None = 10_000,
+        filters: Sequence[Part[stylekit.Metric]] = (),
+        min: dict[str, float] | None = None,
+        max: dict[str, float] | None = None,
+    ) -> None:
+        self.teacher, self.student = teacher(context), student(context)
+        self.filters = [(part.name, part()) for part in filters]
+        self.least, self.most, self.size, self.seed = min or {}, max or {}, size, context.seed
+        self.counts: dict[str, float] = {}
+        self.pairs: list[Example] = []
+        if odd := {*self.least, *self.most} ^ {name for name, _ in self.filters}:
+            raise stylekit.StylekitError(
+                f"{sorted(odd)[0]!r} must be in system.filters, and in system.min or system.max."
+            )
+        for name, metric in self.filters:
+            if metric.needs_references:
+                raise stylekit.StylekitError(f"{name!r} reads references, so it cannot filter.")
+
+    def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
+        return self.student.rewrite(texts, to)
+
+    def candidates(self, texts: Sequence[str], to: Style) -> list[list[stylekit.Candidate]]:
+        return self.student.candidates(texts, to)
+
+    def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
+        for _, metric in self.filters:
+            training.prepare_guide(metric)
+        training.stage("teacher", self.teacher, corpus)
+        counts = Counter[str]()
+        for direction in training.directions:
+            self.pairs += self._made_pairs(corpus, direction, training, counts)
+        listed = ", ".join(f"{name} {count:,}" for name, count in counts.items())
+        if not self.pairs:
+            raise stylekit.StylekitError(f"None of the teacher's rewrites is left: {listed}.")
+        log.info(f"The teacher's rewrites: {listed}.")
+        self.counts = {f"teacher.{k}": v for k, v in self.teacher.statistics().items()} | counts
+        real = [row for row in corpus.train if len({*row.texts, *row.references}) > 1]
+        training.stage("student", self.student, replace(corpus, train=real + self.pairs))
+
+    def save(self, folder: Path) -> None:
+        pairs = [[dict(row.texts), dict(row.references)] for row in self.pairs]
+        stylekit.write_json(folder / "pairs.json", pairs)  # to be read by people
+        stylekit.write_json(folder / "counts.json", self.counts)
+        (folder / "student").mkdir()
+        self.student.save(folder / "student")
+
+    def load(self, folder: Path) -> None:
+        self.counts = stylekit.read_json(folder / "counts.json")
+        self.student.load(folder / "student")
+
+    def statistics(self) -> dict[str, float]:
+        return self.counts | self.student.statistics()
+
+    def _made_pairs(
+        self,
+        corpus: stylekit.Corpus,
+        direction: stylekit.Direction,
+        training: stylekit.Training,
+        counts: Counter[str],
+    ) -> list[Example]:
+        """From the sentences that have no answer, or from all if every one has."""
+        source, target = direction
+        rows = [row for row in corpus.train if source in row.texts]
+        rows = [row for row in rows if not row.answers(target)] or rows
+        texts = some_of([row.texts[source] for row in rows], self.size, training)
+        made = rewritten(self.teacher.rewrite, texts, target, str(direction), training, self.seed)
+        pairs = [(text, output) for text, output in zip(texts, made, strict=True) if output]
+        counts.update(asked=len(texts), failed=len(texts) - len(pairs))
+        for name, metric in self.filters:
+            if not pairs:
+                break
+            sources, outputs = zip(*pairs, strict=True)
+            task = stylekit.Task(direction, sources, [()] * len(pairs))
+            scores = map(metric.sentence, metric.statistics(task, outputs))
+            least, most = self.least.get(name, -math.inf), self.most.get(name, math.inf)
+            kept = [pair for pair, s in zip(pairs, scores, strict=True) if least <= s <= most]
+            counts[f"dropped_by_{name}"] += len(pairs) - len(kept)
+            pairs = pairs if training.dry_run else kept  # of so few, none may pass
+        counts["kept"] += len(pairs)
+        return [Example({source: text}, {target: [output]}) for text, output in pairs]

@@ -1,0 +1,203 @@
+"""A chat model behind a server."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from importlib.util import find_spec
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+
+import stylekit
+from stylekit import Candidate, NoRewrite, Style
+from stylekit_plugins.systems.answers import rewrite_in
+from stylekit_plugins.systems.prompting import PROMPT, Messages, Prompting, usable
+
+# A server's codes for a request that fails because of its own text, where others would not.
+OF_THE_TEXT = {
+    "content_filter": "refused",
+    "content_policy_violation": "refused",
+    "context_length_exceeded": "too long",
+    "exceed_context_size_error": "too long",
+}
+
+
+# A recipe is copied into its run folder, so these two refuse a key, and do not repeat it.
+def _address(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname:
+        raise stylekit.StylekitError("Expected an address such as http://127.0.0.1:8080/v1.")
+    if "@" in parts.netloc or parts.query:
+        raise stylekit.StylekitError("It may hold no password and no query. Use api_key_env.")
+    return url
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_]\w*", name) or (len(name) > 24 and not name.isupper()):
+        raise stylekit.StylekitError("Give the name of the variable that holds the key.")
+    return name
+
+
+class Endpoint(Prompting):
+    """Asks any OpenAI-compatible server, with the prompts of `chat`.
+
+    Answers are kept in stylekit's cache, by the address, the model and the whole request, so no
+    run pays for one twice. The key is never written anywhere.
+
+    Options:
+        base_url: Requests go to BASE_URL/chat/completions.
+        model: The server's name for the model.
+        api_key_env: The environment variable that holds the key, if the server wants one.
+        prompt: The user's turn, with {text}, and perhaps {style} and {examples}.
+        system_prompt: A turn before the others.
+        descriptions: What {style} becomes for each style. By default, its name.
+        examples: How many of the most similar training examples to show.
+        temperature: Above 0, the run's seed is sent too. With false, it is the server's.
+        max_tokens: The longest answer. With false, it is the server's.
+        request: Further fields of each request, such as reasoning_effort.
+        candidates: Answers for rerankers to choose among. All but the first are sampled.
+        concurrency: Requests at a time.
+        retries: Of a request that times out, or that the server is too busy for.
+        timeout: Seconds to wait for each answer.
+    """
+
+    guarded_options = ("base_url", "api_key_env")
+
+    def __init__(
+        self,
+        context: stylekit.Context,
+        *,
+        base_url: Annotated[str, AfterValidator(_address)],
+        model: str,
+        api_key_env: Annotated[str, AfterValidator(_variable)] = "OPENAI_API_KEY",
+        prompt: str = PROMPT,
+        system_prompt: str | None = None,
+        descriptions: dict[str, str] | None = None,
+        examples: NonNegativeInt = 0,
+        temperature: NonNegativeFloat | None = 0.0,
+        max_tokens: PositiveInt | None = 1024,
+        request: dict[str, Any] | None = None,
+        candidates: PositiveInt = 1,
+        concurrency: Annotated[int, Field(ge=1, le=128)] = 8,
+        retries: NonNegativeInt = 5,
+        timeout: PositiveInt = 300,
+    ) -> None:
+        super().__init__(prompt, system_prompt, descriptions, examples)
+        self.url, self.model, self.variable = base_url.rstrip("/"), model, api_key_env
+        given = {"temperature": temperature, "max_tokens": max_tokens}
+        self.fields = {key: value for key, value in given.items() if value is not None}
+        self.fields |= request or {}
+        self.seed, self.samples = context.seed, candidates
+        self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
+        self.used = Counter[str]()
+
+    @cached_property
+    def client(self) -> Any:
+        if not find_spec("openai"):
+            raise stylekit.StylekitError(
+                "It needs the extra [openai]. In stylekit's clone, run: pip install '.[openai]'"
+            )
+        import openai
+
+        return openai.OpenAI(
+            base_url=self.url,
+            api_key=self._key or "none",  # or the client would look for a key of its own
+            max_retries=self.retries,  # it waits as long as Retry-After says
+            timeout=self.timeout,
+            http_client=openai.DefaultHttpxClient(follow_redirects=False),
+        )
+
+    def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
+        return [each[0].text for each in self._candidates(texts, to, 1)]
+
+    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
+        return self._candidates(texts, to, self.samples)
+
+    def statistics(self) -> dict[str, float]:
+        """The tokens are of every answer used, and `paid_tokens` of those not in the cache."""
+        return dict(self.used)
+
+    def _candidates(self, texts: Sequence[str], to: Style, count: int) -> list[list[Candidate]]:
+        requests = [
+            self._request(self.messages(text, to, shown), sample)
+            for text, shown in zip(texts, self.nearest(texts, to), strict=True)
+            for sample in range(count)
+        ]
+        self.client  # noqa: B018  (made once, before the threads)
+        pool, found = ThreadPoolExecutor(self.concurrency), []
+        progress = stylekit.Progress("Answering a group of prompts", len(requests))
+        try:
+            for index, (answer, paid) in enumerate(pool.map(self._answer, requests)):
+                tokens = answer["tokens"]
+                self.used.update(tokens, paid_tokens=sum(tokens.values()) if paid else 0)
+                source, failure = texts[index // count], answer["failure"]
+                text = NoRewrite(source, failure) if failure else rewrite_in(answer["text"], source)
+                found.append(Candidate(text))
+                progress.advance()
+        finally:
+            pool.shutdown(cancel_futures=True)  # those on their way still reach the cache
+        return [usable(found[first : first + count]) for first in range(0, len(found), count)]
+
+    def _request(self, messages: Messages, sample: int) -> dict[str, Any]:
+        fields = dict(self.fields)
+        if sample and fields.get("temperature") == 0:
+            fields["temperature"] = 1.0
+        if fields.get("temperature") != 0:
+            fields.setdefault("seed", (1000 * self.seed + sample) % 2**31)
+        return {
+            "model": self.model,
+            "messages": messages,
+            "extra_body": dict(sorted(fields.items())),
+        }
+
+    def _answer(self, request: dict[str, Any]) -> tuple[dict[str, Any], bool]:
+        """And whether it was paid for now."""
+        posted = []
+
+        def post() -> dict[str, Any]:
+            posted.append(request)
+            return self._post(request)
+
+        return stylekit.cached("answers", [self.url, request], post), bool(posted)
+
+    def _post(self, request: dict[str, Any]) -> dict[str, Any]:
+        import openai
+
+        try:
+            response = self.client.chat.completions.create(**request)
+            choice = response.choices[0]
+            text, ending = self._without_key(choice.message.content or ""), choice.finish_reason
+        except openai.APIError as error:
+            if failure := OF_THE_TEXT.get(error.code or "") or OF_THE_TEXT.get(error.type or ""):
+                return {"text": "", "failure": failure, "tokens": {}}
+            # Not chained, since a server may repeat the key in its message.
+            raise stylekit.StylekitError(self._explained(error)) from None
+        except (AttributeError, IndexError, TypeError, ValueError):
+            raise stylekit.StylekitError(
+                f"{self.url}/chat/completions did not answer with a chat completion. "
+                "Most addresses end in /v1."
+            ) from None
+        refused = ending == "content_filter" or getattr(choice.message, "refusal", None)
+        failure = "refused" if refused else "cut off" if ending == "length" else ""
+        kinds = "prompt_tokens", "completion_tokens"
+        tokens = {kind: getattr(response.usage, kind, 0) or 0 for kind in kinds}
+        return {"text": text, "failure": failure, "tokens": tokens}
+
+    def _explained(self, error: Exception) -> str:
+        advice = "The answers so far are in the cache."
+        if getattr(error, "status_code", None) in (401, 403):
+            advice = f"Check the key in {self.variable}." if self._key else f"Set {self.variable}."
+        reason = self._without_key(str(error.__cause__ or error))
+        return f"{self.url} gave no answer: {reason[:400]}\n{advice}"
+
+    @property
+    def _key(self) -> str:
+        return os.environ.get(self.variable, "").strip()
+
+    def _without_key(self, text: str) -> str:
+        # A shorter one is a stand-in such as "none", and may be an ordinary word.
+        return text.replace(self._key, "[the key]") if len(self._key) >= 8 else text

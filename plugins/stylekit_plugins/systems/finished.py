@@ -1,0 +1,42 @@
+"""A finished run, as a part of another system."""
+
+import hashlib
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import stylekit
+
+
+class FinishedRun(stylekit.System):
+    """Rewrites with a finished run, as a teacher or as a stage that learnt from other data.
+
+    Options:
+        folder: The run's. It stays where it is, and is not copied.
+        to: The style to ask it for, whichever is wanted: a paraphraser's, for example.
+    """
+
+    def __init__(self, context: stylekit.Context, *, folder: Path, to: str | None = None) -> None:
+        self.context, self.folder, self.to = context, folder, to
+
+    @cached_property
+    def model(self) -> stylekit.TrainedModel:
+        trusted, device = self.context.trusted, self.context.device
+        return stylekit.load(self.folder, trust_plugins=trusted, device=device)
+
+    def rewrite(self, texts: Sequence[str], to: stylekit.Style) -> list[str]:
+        return self.model.transfer(texts, self.to or to)
+
+    def save(self, folder: Path) -> None:
+        stylekit.write_json(folder / "run.json", self._identity())
+
+    def load(self, folder: Path) -> None:
+        if stylekit.read_json(folder / "run.json") != self._identity():
+            raise stylekit.StylekitError(
+                f"{self.folder} is not the run that this one was made with."
+            )
+
+    def _identity(self) -> str:
+        result = stylekit.Result(self.folder)
+        outputs = (line for direction in result.scores for line in result.outputs(direction))
+        return hashlib.sha256("\n".join(outputs).encode()).hexdigest()

@@ -1,0 +1,1 @@
+"""A rule-based system. Start at system.py."""

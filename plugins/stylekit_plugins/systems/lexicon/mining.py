@@ -1,0 +1,76 @@
+"""Rules from a corpus: the edits that its pairs make, or else the words that mark a style."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+import stylekit
+from stylekit_plugins.antonyms.mining import mine
+from stylekit_plugins.antonyms.ngrams import NGrams, log_odds
+from stylekit_plugins.systems.lexicon.rules import TOKEN, Rules, tokens_of
+
+LONGEST = 3  # tokens in a phrase
+
+
+def from_pairs(pairs: Sequence[tuple[str, str]], share: float, min_count: int) -> Rules:
+    """A phrase that is changed in at least `share` of its sightings gets its commonest change."""
+    edits: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    seen, changed = Counter[str](), Counter[str]()
+    for source, target in pairs:
+        old, touched = tokens_of(source), set[int]()
+        for start, end, replacement in _edits(old, target):
+            touched.update(range(start, end))
+            edits[" ".join(old[start:end])][replacement] += 1
+        for n in range(1, LONGEST + 1):
+            for start in range(len(old) - n + 1):
+                seen[phrase := " ".join(old[start : start + n])] += 1
+                changed[phrase] += touched.issuperset(range(start, start + n))
+    rules = {}
+    for phrase, replacements in edits.items():
+        replacement, count = replacements.most_common(1)[0]
+        if count >= min_count and seen[phrase] and changed[phrase] >= share * seen[phrase]:
+            rules[phrase] = replacement
+    # A rule in lower case serves every case, so a form that is seldom changed must be exempted.
+    common = (phrase for phrase, count in seen.items() if count >= min_count)
+    return rules | {
+        phrase: phrase
+        for phrase in common
+        if " " not in phrase and phrase.lower() in rules and changed[phrase] < share * seen[phrase]
+    }
+
+
+def from_styles(
+    sources: Sequence[str], targets: Sequence[str], ratio: float, min_count: int
+) -> Rules:
+    """A word that the source style uses `ratio` times as often gets the word of the target style
+    whose contexts are most like its own, or else is deleted."""
+    sides = [[tokens_of(text.lower()) for text in texts] for texts in (sources, targets)]
+    counts = Counter(token for side in sides for tokens in side for token in tokens)
+    vocabulary = stylekit.Vocabulary.from_counts(counts, min_count, len(counts))
+    ids = vocabulary.ids
+    source, target = (
+        NGrams([tuple(ids.get(token, stylekit.UNKNOWN) for token in tokens) for tokens in side])
+        for side in sides
+    )
+    antonyms, rules = mine(source, target), {}
+    for word, number in ids.items():
+        if word[0].isalpha() and log_odds((number,), source, target) <= -math.log(ratio):
+            found = {
+                each: alike for each, alike in antonyms.get((number,), {}).items() if not each[1:]
+            }
+            rules[word] = vocabulary[max(found, key=found.__getitem__)[0]] if found else ""
+    return rules
+
+
+def _edits(old: list[str], target: str) -> Iterator[tuple[int, int, str]]:
+    """Each span of the source's tokens that is changed, with what takes its place."""
+    spans = [match.span() for match in TOKEN.finditer(target)]
+    matcher = SequenceMatcher(None, old, tokens_of(target), autojunk=False)
+    for change, i, j, k, m in matcher.get_opcodes():
+        if change == "delete":
+            yield from ((n, n + 1, "") for n in range(i, j))
+        elif change == "replace" and j - i == m - k:  # word for word
+            yield from ((i + n, i + n + 1, target[slice(*spans[k + n])]) for n in range(j - i))
+        elif change == "replace":
+            yield i, j, target[spans[k][0] : spans[m - 1][1]]

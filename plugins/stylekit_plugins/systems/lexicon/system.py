@@ -1,0 +1,103 @@
+"""The baseline that every table should have to beat."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+import stylekit
+from stylekit_plugins.systems.lexicon.listed import read_list, rules_from
+from stylekit_plugins.systems.lexicon.mining import from_pairs, from_styles
+from stylekit_plugins.systems.lexicon.rules import Rules, apply_rules
+
+
+class Lexicon(stylekit.System):
+    """Deletes or replaces words, from a list or mined from the corpus, whatever their context.
+
+    From pairs it mines the phrases that the references usually change. Without pairs, it takes
+    the words that mark the source style, and swaps each for a word that fills the same places in
+    the target style.
+
+    Paper: Li et al. (2018), https://arxiv.org/abs/1804.06437
+
+    Options:
+        words: A file with a phrase on each line, and perhaps its replacement, as in awful,great.
+            It is for the first direction, and its replacements are turned round for the opposite
+            one. For other directions, give a table with a file for each target style.
+        encoding: Of that file.
+        replace: With false, every mined or listed phrase is deleted.
+        share: From pairs, the least share of a phrase's sightings in which it is changed.
+        ratio: Without pairs, how many times as often the source style must use a word.
+        min_count: The fewest sightings that make a rule.
+    """
+
+    fit_options = ("words", "encoding", "replace", "share", "ratio", "min_count")
+
+    def __init__(
+        self,
+        *,
+        words: Path | dict[str, Path] | None = None,
+        encoding: str = "utf-8",
+        replace: bool = True,
+        share: Annotated[float, Field(gt=0, le=1)] = 0.7,
+        ratio: Annotated[float, Field(gt=1)] = 4.0,
+        min_count: PositiveInt = 3,
+    ) -> None:
+        self.words, self.encoding, self.replace = words, encoding, replace
+        self.share, self.ratio, self.min_count = share, ratio, min_count
+        self.rules: dict[str, Rules] = {}  # by target style
+
+    def rewrite(self, texts: Sequence[str], to: stylekit.Style) -> list[str]:
+        if to.name not in self.rules:
+            raise stylekit.StylekitError(
+                f"This lexicon writes only the styles of its corpus: {', '.join(self.rules)}."
+            )
+        rules = self.rules[to.name]
+        longest = max((phrase.count(" ") + 1 for phrase in rules), default=1)
+        return [apply_rules(rules, longest, text) for text in texts]
+
+    def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
+        for target in dict.fromkeys(target for _, target in training.directions):
+            leading = [each for each in training.directions if each.target == target]
+            if self.words:
+                rules = self._listed(target, corpus.styles, training.directions[0])
+            else:
+                rules = self._mined(corpus, leading)
+            kept = {old: new if self.replace or old == new else "" for old, new in rules.items()}
+            self.rules[target] = kept
+
+    def save(self, folder: Path) -> None:
+        stylekit.write_json(folder / "rules.json", self.rules)
+
+    def load(self, folder: Path) -> None:
+        self.rules = stylekit.read_json(folder / "rules.json")
+
+    def statistics(self) -> dict[str, float]:
+        return {"rules": sum(map(len, self.rules.values()))}
+
+    def _listed(self, target: str, styles: Sequence[str], first: stylekit.Direction) -> Rules:
+        if isinstance(self.words, Path) and target in first:
+            pairs = read_list(self.words, self.encoding, styles)
+            turned = [(new, old) for old, new in pairs if new]
+            return rules_from(pairs if target == first.target else turned)
+        if not (isinstance(self.words, dict) and target in self.words):
+            raise stylekit.StylekitError(
+                f"system.words has no list for the style {target!r}. Give it one, as in "
+                f'words = {{ "{target}" = "FILE" }}, or leave it out of train.directions.'
+            )
+        return rules_from(read_list(self.words[target], self.encoding, styles))
+
+    def _mined(self, corpus: stylekit.Corpus, leading: list[stylekit.Direction]) -> Rules:
+        tasks = corpus.tasks("train", leading)
+        if pairs := [
+            (source, answer)
+            for task in tasks
+            for source, answers in zip(task.sources, task.references, strict=True)
+            for answer in answers
+        ]:
+            return from_pairs(pairs, self.share, self.min_count)
+        sources = [source for task in tasks for source in task.sources]
+        if not (sources and (targets := corpus.texts("train", leading[0].target))):
+            raise stylekit.StylekitError(f"Mining {leading[0]} needs training text in both styles.")
+        return from_styles(sources, targets, self.ratio, self.min_count)

@@ -1,0 +1,118 @@
+"""Systems in a row."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from pydantic import PositiveInt
+
+import stylekit
+from stylekit import Candidate, Example, NoRewrite, Part, Style
+from stylekit_plugins.systems.made_text import rewritten, some_of
+
+DEV_SIZE = 300
+
+
+class Pipeline(stylekit.System):
+    """Gives each stage what the one before it wrote.
+
+    Each stage learns from the corpus as it is, unless `restore` is set. That is STRAP: the earlier
+    stages paraphrase a sentence, which takes its style away, and the last learns to put it back.
+
+    Paper: Krishna et al. (2020), https://arxiv.org/abs/2010.05700
+
+    Options:
+        stages: A list of systems. Each may be a recipe, such as "models/t5".
+        restore: The last stage learns to restore each training sentence from what the others make
+            of it, and so needs no pairs.
+        size: The most sentences to restore in each direction.
+    """
+
+    fit_options = ("restore", "size")
+
+    def __init__(
+        self,
+        context: stylekit.Context,
+        *,
+        stages: list[Part[stylekit.System]],
+        restore: bool = False,
+        size: PositiveInt | None = 10_000,
+    ) -> None:
+        if len(stages) < (fewest := 2 if restore else 1):
+            raise stylekit.StylekitError(f"system.stages needs at least {fewest} of them.")
+        self.stages = {str(n): stage(context) for n, stage in enumerate(stages, 1)}
+        self.restore, self.size, self.seed = restore, size, context.seed
+
+    def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
+        return _through(list(self.stages.values()), texts, to)
+
+    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
+        """The last stage's."""
+        *earlier, last = self.stages.values()
+        inputs = _through(earlier, texts, to)
+        found = [[Candidate(text)] for text in inputs]
+        rows = [row for row, text in enumerate(inputs) if not isinstance(text, NoRewrite)]
+        offered = last.candidates([inputs[row] for row in rows], to) if rows else []
+        for row, each in zip(rows, offered, strict=True):
+            found[row] = [Candidate(_checked(text, texts[row]), score) for text, score in each]
+        return found
+
+    def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
+        *earlier, last = self.stages
+        for number in earlier:
+            training.stage(number, self.stages[number], corpus)
+        if self.restore:
+            splits = {"train": self.size, "dev": DEV_SIZE}
+            train, dev = (self._pairs(corpus, *each, training) for each in splits.items())
+            corpus = replace(corpus, train=train, dev=dev)
+        training.stage(last, self.stages[last], corpus)
+
+    def save(self, folder: Path) -> None:
+        for number, stage in self.stages.items():
+            (folder / number).mkdir()
+            stage.save(folder / number)
+
+    def load(self, folder: Path) -> None:
+        for number, stage in self.stages.items():
+            stage.load(folder / number)
+
+    def statistics(self) -> dict[str, float]:
+        return {
+            f"{number}.{name}": value
+            for number, stage in self.stages.items()
+            for name, value in stage.statistics().items()
+        }
+
+    def _pairs(
+        self, corpus: stylekit.Corpus, split: str, size: int | None, training: stylekit.Training
+    ) -> list[Example]:
+        """Each target sentence is the answer to what the earlier stages make of it."""
+        earlier, pairs = partial(_through, list(self.stages.values())[:-1]), []
+        for source, target in training.directions:
+            texts = some_of(corpus.texts(split, target), size, training)
+            name = f"{split}.{source}-{target}"
+            made = rewritten(earlier, texts, source, name, training, self.seed)
+            pairs += [
+                Example({source: plain}, {target: [text]})
+                for plain, text in zip(made, texts, strict=True)
+                if plain
+            ]
+        return pairs
+
+
+def _through(stages: Sequence[stylekit.System], texts: Sequence[str], to: Style) -> list[str]:
+    """A text that one stage fails on goes no further."""
+    outputs = [str(text) for text in texts]
+    for stage in stages:
+        rows = [row for row, text in enumerate(outputs) if not isinstance(text, NoRewrite)]
+        found = stage.rewrite([outputs[row] for row in rows], to) if rows else []
+        for row, output in zip(rows, found, strict=True):
+            outputs[row] = _checked(output, texts[row])
+    return outputs
+
+
+def _checked(output: str, source: str) -> str:
+    if isinstance(output, NoRewrite):
+        return NoRewrite(source, output.reason)
+    return output if output.strip() else NoRewrite(source, "empty")

@@ -1,0 +1,86 @@
+"""The conversation that `chat` and `openai` have with a model."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import stylekit
+from stylekit import Candidate, NoRewrite, Style
+from stylekit_plugins.retrieval import Retriever, Shown, check_described, examples_of
+
+PROMPT = (
+    "Rewrite the text in this style: {style}. Keep its meaning, and answer with the rewrite "
+    "alone.\n\n{examples}Text: {text}"
+)
+FROM_A_FILE = 8  # the fewest examples that are shown of a style that is known by nothing else
+Messages = list[dict[str, str]]
+
+
+class Prompting(stylekit.System):
+    """A subclass defines `candidates`."""
+
+    def __init__(
+        self,
+        prompt: str,
+        system_prompt: str | None,
+        descriptions: dict[str, str] | None,
+        examples: int,
+    ) -> None:
+        if "{text}" not in prompt:
+            raise stylekit.StylekitError("The system's prompt needs {text}, where the source goes.")
+        self.prompt, self.system_prompt = prompt, system_prompt
+        self.descriptions, self.count = descriptions or {}, examples
+        self.retrievers: dict[str, Retriever] = {}
+
+    def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
+        return [each[0].text for each in self.candidates(texts, to)]
+
+    def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
+        check_described(self.descriptions, corpus.styles, "system.descriptions")
+        for _, style in training.directions if self.count else ():
+            self.retrievers[style] = Retriever(examples_of(corpus, style))
+
+    def save(self, folder: Path) -> None:
+        shown = {style: each.shown for style, each in self.retrievers.items()}
+        stylekit.write_json(folder / "examples.json", shown)
+
+    def load(self, folder: Path) -> None:
+        stored = stylekit.read_json(folder / "examples.json")
+        self.retrievers = {style: Retriever(shown) for style, shown in stored.items()}
+        if self.count and not stored:
+            raise stylekit.StylekitError("This run kept no examples, so it cannot show any.")
+
+    def nearest(self, texts: Sequence[str], to: Style) -> list[list[Shown]]:
+        """The examples to show with each text, best last."""
+        if to.examples:
+            retriever = Retriever([(None, example) for example in to.examples])
+            return [retriever.nearest(text, max(self.count, FROM_A_FILE)) for text in texts]
+        retriever = self.retrievers.get(to.name, Retriever([]))
+        return [retriever.nearest(text, self.count) for text in texts]
+
+    def messages(self, text: str, to: Style, shown: Sequence[Shown]) -> Messages:
+        """Pairs are shown as earlier turns, and lone sentences within the prompt."""
+        templates = self.prompt + (self.system_prompt or "")
+        if to.description and "{style}" not in templates:
+            raise stylekit.StylekitError("This run's prompt has no {style} for a description.")
+        style = to.description or self.descriptions.get(to.name, to.name) or "that of the examples"
+        listed = "".join(f"- {target}\n" for source, target in shown if source is None)
+        listed = f"Examples of the style:\n{listed}\n" if listed else ""
+        prompt = self.prompt if "{examples}" in templates else "{examples}" + self.prompt
+
+        def turn(role: str, template: str, text: str) -> dict[str, str]:
+            # In one pass, so that braces in a user's text stay text.
+            values = {"{style}": style, "{examples}": listed, "{text}": text}
+            content = re.sub(r"\{(style|examples|text)\}", lambda m: values[m[0]], template)
+            return {"role": role, "content": content}
+
+        messages = [turn("system", self.system_prompt, text)] if self.system_prompt else []
+        for source, target in shown:
+            if source is not None:
+                messages += [turn("user", prompt, source), {"role": "assistant", "content": target}]
+        return [*messages, turn("user", prompt, text)]
+
+
+def usable(found: Sequence[Candidate]) -> list[Candidate]:
+    """Those that are rewrites, or else the first one's failure."""
+    return [each for each in found if not isinstance(each.text, NoRewrite)] or [found[0]]

@@ -1,0 +1,1 @@
+"""A recipe and a system in, a result out."""

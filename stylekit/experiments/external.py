@@ -1,0 +1,146 @@
+"""Scoring outputs that any system wrote to files."""
+
+import logging
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from stylekit.data.corpus import Corpus, Direction, Task
+from stylekit.data.text import read_aligned, read_text
+from stylekit.errors import StylekitError, choices
+from stylekit.evaluation.fit import misfit
+from stylekit.evaluation.scoring import Evaluation, Scorer
+from stylekit.hardware import choose_device
+from stylekit.recipe.layers import Layer, Overrides, under
+from stylekit.recipe.origins import note_rivals
+from stylekit.recipe.recipe import Recipe, read_recipe
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.record import make_manifest, write_record
+from stylekit.runs.result import write_result
+
+USUAL_METRICS = ("bleu", "chrf", "source_bleu", "pinc")
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Files:
+    """One direction's files. Without a source, the dataset's test set is meant."""
+
+    output: Path
+    source: Path | None
+    references: Sequence[Path]
+    origin: str | None  # the source's style
+    to: str | None
+    encoding: str
+
+
+def score_files(
+    name: str,
+    given: Sequence[Files],
+    metrics: Sequence[str],
+    dataset: str | None,
+    overrides: Overrides,
+    out: Path | None,
+    device: str = "auto",
+) -> Evaluation:
+    if out:
+        RunFolder(out).check_empty()
+    recipe = _recipe(name, metrics, dataset, overrides)
+    parts = recipe.metrics
+    scorer = Scorer({key: parts[key] for key in (*metrics, *parts) if key in parts})
+    if not parts:
+        raise StylekitError("No metric is left to score with. Name one with --metric.")
+    sections = ["dataset", "metrics"] if dataset else ["metrics"]
+    note_rivals(used := recipe.parts(*sections))
+    corpus = recipe.load_corpus() if dataset else None
+    rewrites = [_read(files, corpus, recipe.test_sample) for files in given]
+    for task, _ in rewrites:
+        lacking = [key for key in scorer.metrics if key not in scorer.usable(task)]
+        if lacking and (metrics or not scorer.usable(task)):
+            raise StylekitError(f"The metric {lacking[0]!r} needs references. Add --reference.")
+        if lacking:
+            log.warning("Left out, for lack of references: %s.", ", ".join(lacking))
+    misfits = []
+    for files, (task, outputs) in zip(given, rewrites, strict=True):
+        others = None
+        if corpus and not files.source:
+            others = [
+                t.sampled(recipe.test_sample) for t in corpus.tasks("test", corpus.directions)
+            ]
+        if cause := misfit(task, outputs, others):
+            log.warning("%s may not fit the test set. %s", files.output, cause)
+            misfits.append(cause)
+    scorer.prepare(corpus, choose_device(device))
+    evaluation = scorer.evaluate(rewrites).with_note("fit", " ".join(dict.fromkeys(misfits)))
+    if out:
+        folder = RunFolder(out)
+        with folder.locked():
+            folder.check_empty()
+            directions = [task.direction for task, _ in rewrites]
+            manifest = make_manifest(recipe, corpus, directions, used, "score")
+            write_record(folder, manifest, recipe, recipe.to_table(*sections))
+            write_result(folder, evaluation)
+    return evaluation
+
+
+def _recipe(name: str, metrics: Sequence[str], dataset: str | None, overrides: Overrides) -> Recipe:
+    recipe = read_recipe(dataset) if dataset else Recipe(name, [], [])
+    if not (metrics or under(recipe.layers, "metrics")):
+        metrics = [*USUAL_METRICS, "accuracy"] if dataset else USUAL_METRICS
+    others = {name: False for name in recipe.metrics if metrics}
+    chosen = Layer({"metrics": others | {each: {} for each in metrics}}, "--metric", Path.cwd())
+    recipe = replace(recipe, name=name, layers=[*recipe.layers, chosen])
+    of_data = ("dataset", "test_sample") if dataset else ()
+    return recipe.overridden(overrides, only=("metrics", "plugins", *of_data))
+
+
+def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task, list[str]]:
+    paths = [*filter(None, [files.source]), files.output, *files.references]
+    columns = [
+        [*map(str.strip, lines)] for lines in read_aligned(paths, files.encoding, "--encoding")
+    ]
+    direction = _direction(files, corpus)
+    if corpus and not files.source:
+        task, (outputs,) = corpus.task("test", direction).sampled(sample), columns
+        missing = len(task.sources) - len(outputs)
+        ended = read_text(files.output, files.encoding).count("\n")
+        if missing < 0 or (missing and ended < len(task.sources)):
+            raise StylekitError(
+                f"{files.output} has {len(outputs)} lines, and the test set of {direction} has "
+                f"{len(task.sources)}."
+            )
+        return task, outputs + [""] * missing  # its last outputs were blank
+
+    numbered = list(enumerate(zip(*columns, strict=True), 1))
+    rows = [row for _, row in numbered if any(row)]
+    if not rows:
+        raise StylekitError(f"{files.output} has no lines to score.")
+    if blank := len(numbered) - len(rows):
+        log.warning("Lines that are blank in every file are left out: %d.", blank)
+    for number, row in numbered:
+        if files.references and any(row) and not any(row[2:]):
+            raise StylekitError(f"{files.references[0]}, line {number}: There is no reference.")
+    if (tag := re.match(r"<\S+> ", rows[0][0])) and all(r[0].startswith(tag[0]) for r in rows):
+        log.warning(
+            "Every source starts with %s. It is scored as text, in the copy row too.",
+            tag[0].strip(),
+        )
+    references = [[text for text in row[2:] if text] for row in rows]
+    return Task(direction, [row[0] for row in rows], references), [row[1] for row in rows]
+
+
+def _direction(files: Files, corpus: Corpus | None) -> Direction:
+    if corpus is None:
+        return Direction("source", "output")
+    if files.to not in corpus.styles:
+        problem = (
+            f"The data has no style {files.to!r}." if files.to else "Name the target with --to."
+        )
+        raise StylekitError(f"{problem} {choices(files.to or '', corpus.styles)}")
+    others = [style for style in corpus.styles if style != files.to]
+    if files.origin is None and (files.source or len(others) == 1):
+        return Direction("source" if others[1:] else others[0], str(files.to))
+    if files.origin not in others:
+        raise StylekitError(f"Name the source's style with --from. {choices('', others)}")
+    return Direction(str(files.origin), str(files.to))

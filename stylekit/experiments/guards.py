@@ -1,0 +1,48 @@
+"""What may be done with a stored [system], which may be a stranger's."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from stylekit.errors import StylekitError
+from stylekit.recipe.options import entries, keyed_parts, options_of, to_toml
+from stylekit.recipe.recipe import Recipe
+from stylekit.registry import systems
+
+
+def check_stored_system(recipe: Recipe, stored: Recipe, folder: Path, trusted: bool) -> None:
+    """Refuses a `--set` that would do nothing, and a guarded option that the user has not seen."""
+    given = recipe.layers[len(stored.layers) :]
+    changed = [key for layer in given for key, value in _walk(layer.value) if not _has_keys(value)]
+    before = dict(_walk(stored.layers[0].value))
+    parts = {
+        k: part for k, part in keyed_parts(recipe.system, "system") if part.registry is systems
+    }
+    for_fit = [f"{key}.{name}." for key, part in parts.items() for name in part.plugin.fit_options]
+    for key in changed:
+        if f"{key}.".startswith(tuple(for_fit)):
+            raise StylekitError(f"--set {key}: Only a new run can change that.")
+    for key, part in parts.items():
+        if before.get(f"{key}.name") != part.name:
+            raise StylekitError(f"--set {key}: A finished run's system cannot be replaced.")
+        if trusted or f"{key}.".startswith(tuple(for_fit)):  # a teacher is never asked again
+            continue
+        for name in part.plugin.guarded_options:
+            value, default = part.options[name], options_of(part.plugin)[name].default
+            if value != default and f"{key}.{name}" not in changed:
+                raise StylekitError(
+                    f"{folder} has {key}.{name} = {to_toml(value)!r}, and a run folder may be a "
+                    "stranger's. If you trust it, add --trust-plugins (trust_plugins=True in "
+                    "Python). Or give the value yourself, with --set."
+                )
+
+
+def _has_keys(value: Any) -> bool:
+    return isinstance(value, dict | list) and bool(value)
+
+
+def _walk(table: Any, within: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key, at any depth, with its value."""
+    for name, value in entries(table) if _has_keys(table) else ():
+        yield within + name, value
+        yield from _walk(value, f"{within}{name}.")

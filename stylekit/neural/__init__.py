@@ -1,0 +1,1 @@
+"""The system that a [model] table builds. Start at system.py."""

@@ -1,0 +1,129 @@
+"""Rewriting text with a model. Dev scores and the system's rewrites both come from here."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+import torch
+
+from stylekit.contracts.model import Model
+from stylekit.contracts.system import Candidate
+from stylekit.data.corpus import Task
+from stylekit.data.sentences import EncodedTexts
+from stylekit.data.vocabulary import RESERVED
+from stylekit.hardware import full_precision
+from stylekit.neural.decoding.ensemble import Ensemble
+from stylekit.neural.decoding.packed import packed_layers
+from stylekit.neural.decoding.search import search
+from stylekit.neural.decoding.segments import segments, whole_sentences
+from stylekit.neural.decoding.strength import AS_TRAINED, STEP_DOWN, CopyBias, loops
+from stylekit.neural.decoding.unknown import keep_spacing, keep_unknown
+from stylekit.neural.features import Featurizer
+from stylekit.progress import Progress
+from stylekit.recipe.settings import SearchSettings
+
+# (the target style, sources, each one's candidates) -> a rewrite of each
+Choose = Callable[[str, Sequence[str], Sequence[list[Candidate]]], list[str]]
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    model: Model
+    features: Featurizer
+    styles: Sequence[str]
+    usual_length: int  # characters in a training sentence
+    device: torch.device
+    seed: int
+    partners: Sequence[Model] = ()  # which are searched together with the model
+    choose: Choose | None = None
+
+    def rewrite(
+        self,
+        lines: Sequence[str],
+        to: str,
+        settings: SearchSettings,
+        first_line: int = 1,
+        cache_tags: bool = False,
+        progress: Progress | None = None,
+    ) -> list[str]:
+        """A rewrite for each line. `first_line` numbers them, for messages and for sampling."""
+        places, parts = [], []
+        for index, line in enumerate(lines):
+            for order, part in enumerate(self._segments(line) if settings.cut_lines else [line]):
+                places.append((first_line + index, order))
+                parts.append(part)
+        progress = progress or Progress("Rewriting", len(lines))
+        before = progress.done
+        if settings.strength == 0:
+            progress.advance(len(lines))
+            return list(lines)
+        texts = self.features.encode([part.strip() for part in parts], cache=cache_tags)
+
+        model = Ensemble([self.model, *self.partners]) if self.partners else self.model
+        if settings.strength != AS_TRAINED:
+            model = CopyBias(model, settings.strength)
+        count = settings.beam if self.choose else 1
+        with full_precision(self.device), packed_layers(model.eval()):
+            for rows in self._batches(texts, settings.batch_size):
+                source = texts.sentences(rows).to(self.device)
+                style = torch.full((len(rows),), self.styles.index(to), device=self.device)
+                seeds = [(self.seed, *places[row]) for row in rows]
+                found = search(model, source, style, settings, seeds, count)
+                candidates = [
+                    [Candidate(self._text(ids, texts, row, settings), score) for ids, score in best]
+                    for row, best in zip(rows, found, strict=True)
+                ]
+                chosen = [each[0].text for each in candidates]
+                if self.choose:
+                    chosen = self.choose(to, [parts[row].strip() for row in rows], candidates)
+                for row, rewrite in zip(rows, chosen, strict=True):
+                    # The white space around the part stays as it was.
+                    parts[row] = parts[row].replace(parts[row].strip(), rewrite, 1)
+                progress.advance(sum(places[row][1] == 0 for row in rows))
+        progress.done = before + len(lines)  # with those that were left as they are
+
+        rewrites = [""] * len(lines)
+        for (number, _), part in zip(places, parts, strict=True):
+            rewrites[number - first_line] += part
+        if settings.strength > AS_TRAINED:  # pushed off its source, a model may lose its place
+            milder = replace(settings, strength=max(AS_TRAINED, settings.strength - STEP_DOWN))
+            split = self.features.tokenizer.split
+            for index, line in enumerate(lines):
+                if loops(split(line), split(rewrites[index])):
+                    (rewrites[index],) = self.rewrite([line], to, milder, first_line + index)
+        return rewrites
+
+    def rewrite_tasks(
+        self, tasks: Sequence[Task], settings: SearchSettings
+    ) -> list[tuple[Task, Sequence[str]]]:
+        progress = Progress("Rewriting", sum(len(task.sources) for task in tasks))
+        rewrite = partial(self.rewrite, settings=settings, cache_tags=True, progress=progress)
+        return [(task, rewrite(task.sources, task.direction.target)) for task in tasks]
+
+    def _segments(self, line: str) -> list[str]:
+        limits = [model.longest_source for model in (self.model, *self.partners)]
+        if None in limits:
+            return segments(line, self.usual_length)
+        split, most = self.features.tokenizer.split, min(filter(None, limits))
+        return whole_sentences(line, self.usual_length, lambda text: len(split(text)) <= most)
+
+    def _text(self, ids: list[int], texts: EncodedTexts, row: int, settings: SearchSettings) -> str:
+        tokenizer, tokens = self.features.tokenizer, self.features.spell(ids, texts, row)
+        source = self.features.source_tokens(texts, row)
+        if settings.keep_unknown:
+            known = tokenizer.vocabulary
+            tokens = keep_unknown(source, tokens, known, settings.replace_capitalised)
+        return keep_spacing(tokenizer.join(source), tokenizer.join(tokens)).strip()
+
+    def _batches(self, texts: EncodedTexts, size: int) -> Iterator[np.ndarray]:
+        """Rows of like length. A sentence with no known word is left out, and so left as it is."""
+        vocabulary = self.features.tokenizer.vocabulary
+
+        def has_known_word(row: int) -> bool:
+            known = (vocabulary[i] for i in texts[row].tolist() if RESERVED <= i < texts.words)
+            return any(character.isalnum() for token in known for character in token)
+
+        rows = list(filter(has_known_word, np.argsort(texts.lengths(), kind="stable")))
+        for first in range(0, len(rows), size):
+            yield np.array(rows[first : first + size])

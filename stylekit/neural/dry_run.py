@@ -1,0 +1,63 @@
+"""A model's first pass, on made-up words, so that a part that breaks its contract is found at once.
+
+Otherwise it could train for an hour and then fail in search, or quietly score badly.
+"""
+
+import torch
+from torch import Tensor
+
+from stylekit.contracts.model import Model
+from stylekit.contracts.sizes import Counts
+from stylekit.data.sentences import Sentences
+from stylekit.data.vocabulary import END, PAD, START
+from stylekit.errors import StylekitError
+from stylekit.registry import Part, blame, describe
+
+STAND_IN = Counts(words=16, tags=8, styles=2)  # enough to build a model without its data
+SOURCE = [[4, 5, 6, 7, END, PAD], [9, END, PAD, PAD, PAD, PAD], [10, 4, END, PAD, PAD, PAD]]
+TARGET = [[4, 11, 6, END], [9, 12, 13, END], [14, 4, 15, END]]
+TOLERANCE = 1e-4
+
+
+@torch.no_grad()
+def dry_run(model: Model, part: Part[Model]) -> None:
+    try:
+        problem = stepping_problem(model.eval())
+    except StylekitError:
+        raise
+    except Exception as error:
+        message = f"{_named(part)} fails on a trial batch: {describe(error)}"
+        raise StylekitError(blame(error) or message) from error
+    if problem:
+        raise StylekitError(f"{_named(part)} {problem}")
+
+
+def stepping_problem(model: Model) -> str | None:
+    ids, target, style = torch.tensor(SOURCE), torch.tensor(TARGET), torch.tensor([0, 1, 1])
+    tags = ids.clamp_max(STAND_IN.tags - 1)
+
+    def scored(rows: slice, length: int) -> Tensor:
+        encoding = model.encode(Sentences(ids[rows, :length], tags[rows, :length]))
+        return model.score(encoding, target[rows], style[rows]).log_probs(target[rows])
+
+    whole = scored(slice(None), ids.size(1))
+    state, previous = model.start(model.encode(Sentences(ids, tags)), style), torch.full([3], START)
+    rows, turn = torch.arange(3), torch.tensor([2, 0, 1])
+    for position in range(target.size(1)):
+        prediction, state = model.step(state, previous)
+        stepped = prediction.log_probs(target[rows, position, None])[:, 0]
+        if (stepped - whole[rows, position]).abs().max() > TOLERANCE:
+            return (
+                "gives other probabilities word by word than for a whole sentence. A position "
+                "may not read later words, and a state must have a row for each sentence."
+            )
+        rows, state = rows[turn], state.select(turn)
+        previous = target[rows, position]
+    if (scored(slice(1, 2), 2) - whole[1:2]).abs().max() > TOLERANCE:
+        return "scores a sentence differently alone and in a batch. Padding must be masked."
+    return None
+
+
+def _named(part: Part[Model]) -> str:
+    inner = [f"{key} {each.name!r}" for key, each in part.options.items() if isinstance(each, Part)]
+    return f"The model {part.name!r}" + (f" (with {', '.join(inner)})" if inner else "")

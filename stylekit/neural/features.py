@@ -1,0 +1,148 @@
+"""From text to word ids and tag ids, and from word ids back to text."""
+
+import inspect
+import sys
+from array import array
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from stylekit.contracts.sizes import Counts
+from stylekit.contracts.tagger import Tagger
+from stylekit.contracts.tokenizer import Tokenizer
+from stylekit.data.files import cached, read_json, write_json
+from stylekit.data.sentences import EncodedTexts
+from stylekit.data.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
+from stylekit.errors import StylekitError
+from stylekit.hardware import forked_random_state
+from stylekit.progress import Progress
+from stylekit.recipe.options import to_toml
+from stylekit.registry import Part
+
+CHUNK = 10_000  # sentences tagged and cached at a time, so that a slow tagger loses little
+GROUP = 2000  # of those, handed to the tagger at a time, to show progress
+
+
+class Featurizer:
+    """A tokenizer and a tagger, with their vocabularies."""
+
+    def __init__(self, tokenizer: Part[Tokenizer], tagger: Part[Tagger]) -> None:
+        self.tokenizer, self.tagger = tokenizer(), tagger()
+        self.tags = Vocabulary()
+        self.parts: dict[str, Part[Any]] = {"tokenizer": tokenizer, "tagger": tagger}
+
+    def counts(self, styles: int) -> Counts:
+        tags = len(self.tags) if self.tags.tokens else 0
+        return Counts(words=len(self.tokenizer.vocabulary), tags=tags, styles=styles)
+
+    def fit(self, texts: Sequence[str]) -> EncodedTexts:
+        """Learns both vocabularies from the training text, and encodes it."""
+        self.tokenizer.fit(texts)
+        return self.encode(texts, cache=True, learn_tags=True)
+
+    def encode(
+        self, texts: Sequence[str], cache: bool = False, learn_tags: bool = False
+    ) -> EncodedTexts:
+        vocabulary = self.tokenizer.vocabulary
+        word_ids, tag_ids = _Numbering(vocabulary.ids), _Numbering(self.tags.ids)
+        tag_ids[""] = UNKNOWN
+        ids, tags, starts = array("i"), array("i"), array("q", [0])
+        progress = Progress("Preparing sentences", len(texts))
+        for first in range(0, len(texts), CHUNK):
+            sentences = [self.tokenizer.split(text) for text in texts[first : first + CHUNK]]
+            tagged = self._tag(sentences, cache, progress)
+            progress.advance(first + len(sentences) - progress.done)
+            for tokens, labels in zip(sentences, tagged, strict=True):
+                ids.extend([*map(word_ids.__getitem__, tokens), END])
+                tags.extend([*map(tag_ids.__getitem__, labels), END])
+                starts.append(len(ids))
+        if learn_tags:
+            self.tags = Vocabulary([*self.tags.tokens, *tag_ids.new])
+        tag_array = np.array(tags)
+        tag_array[tag_array >= len(self.tags)] = UNKNOWN
+        return EncodedTexts(
+            np.array(ids), tag_array, np.array(starts), len(vocabulary), word_ids.new
+        )
+
+    def spell(self, ids: Iterable[int], texts: EncodedTexts, row: int) -> list[str]:
+        """The tokens of a rewrite of `texts[row]`, with that sentence's rare words put back."""
+        source = texts[row].tolist()
+        # A model that cannot copy writes UNKNOWN. The source's rare words fill those in order.
+        rare = (word for word in source if word >= texts.words)
+        tokens = []
+        for word in ids:
+            if word >= texts.words:
+                word = source[word - texts.words]
+            elif word == UNKNOWN:
+                word = next(rare, UNKNOWN)
+            if word >= texts.words:
+                tokens.append(texts.rare[word - texts.words])
+            elif word >= RESERVED:
+                tokens.append(self.tokenizer.vocabulary[word])
+        return tokens
+
+    def source_tokens(self, texts: EncodedTexts, row: int) -> list[str]:
+        known, words = self.tokenizer.vocabulary, texts.words
+        return [known[i] if i < words else texts.rare[i - words] for i in texts[row][:-1].tolist()]
+
+    def save(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self.tokenizer.save(folder)
+        write_json(folder / "tags.json", self.tags.tokens)
+
+    def load(self, folder: Path) -> None:
+        self.tokenizer.load(folder)
+        self.tags = Vocabulary(read_json(folder / "tags.json"))
+
+    def _tag(self, sentences: list[list[str]], cache: bool, progress: Progress) -> list[list[str]]:
+        """Tags tokens without their spacing. A token that is only white space gets no tag."""
+        stripped = [[token.strip() for token in tokens] for tokens in sentences]
+        words = [kept for tokens in stripped if (kept := list(filter(None, tokens)))]
+
+        def fresh() -> list[list[str]]:
+            tagged = []
+            for first in range(0, len(words), GROUP):
+                tagged += self._fresh_tags(words[first : first + GROUP])
+                progress.advance(len(tagged) - first)
+            return tagged
+
+        with forked_random_state():
+            tagged = cached("tags", self._cache_key(words), fresh) if cache else fresh()
+        labels = (label for sentence in tagged for label in sentence)
+        return [[next(labels) if token else "" for token in tokens] for tokens in stripped]
+
+    def _fresh_tags(self, words: list[list[str]]) -> list[list[str]]:
+        tagged = list(self.tagger.tag(words) or ())
+        try:
+            sound = all(
+                len(labels) == len(tokens) and all(isinstance(label, str) for label in labels)
+                for labels, tokens in zip(tagged, words, strict=True)
+            )
+        except (TypeError, ValueError):
+            sound = False
+        if not sound:
+            label = self.parts["tagger"].label
+            raise StylekitError(f"{label} must give a list for each sentence, of a str a token.")
+        return tagged
+
+    def _cache_key(self, words: list[list[str]]) -> list[object]:
+        module = sys.modules[type(self.tagger).__module__]
+        # A local file's module is named after its code; other code is read from its file.
+        code = inspect.getsource(module) if getattr(module, "__spec__", None) else module.__name__
+        return [to_toml(self.parts["tagger"]), code, self.tagger.version(), words]
+
+
+class _Numbering(dict[str, int]):
+    """A vocabulary's ids, with further ones for new tokens in the order that they appear."""
+
+    def __init__(self, ids: dict[str, int]) -> None:
+        super().__init__(ids)
+        self.first_new = RESERVED + len(ids)
+        self.new: list[str] = []
+
+    def __missing__(self, token: str) -> int:
+        self[token] = self.first_new + len(self.new)
+        self.new.append(token)
+        return self[token]

@@ -1,1 +1,0 @@
-"""From a recipe to a finished run folder."""

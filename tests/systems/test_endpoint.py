@@ -1,0 +1,218 @@
+"""`openai`: its faults against a mock, and its ordinary work against transformers' own server."""
+
+import http.server
+import json
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+import zlib
+from pathlib import Path
+
+import pytest
+from helpers import TOY, cli, refusal, sets, succeeds, write
+from tiny_models import SMOL
+
+import stylekit
+
+KEY = "sk-a-made-up-key-0123456789"
+
+
+class Mock(http.server.ThreadingHTTPServer):
+    """`respond` gives the status, the headers and the body for a source."""
+
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url, self.requests = f"http://127.0.0.1:{self.server_port}/v1", []
+        self.respond = lambda source: answer(f'Sure! Here is the rewrite:\n\n"{source.upper()}"')
+
+
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        about = {"path": self.path, "key": self.headers["Authorization"], "at": time.monotonic()}
+        self.server.requests.append(body | about)
+        source = body["messages"][-1]["content"].rpartition("Text: ")[2]
+        status, headers, content = self.server.respond(source)
+        self.send_response(status)
+        for name, value in {"Content-Type": "application/json", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(json.dumps(content).encode())
+
+    def log_message(self, *_): ...
+
+
+def answer(content, ending="stop", **message):
+    choice = {"message": {"role": "assistant", "content": content, **message}}
+    usage = {"prompt_tokens": 10, "completion_tokens": 2}
+    return 200, {}, {"choices": [choice | {"finish_reason": ending}], "usage": usage}
+
+
+@pytest.fixture
+def server(monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    monkeypatch.setenv("STYLEKIT_CACHE", str(tmp_path / "cache"))
+    with Mock() as mock:
+        threading.Thread(target=mock.serve_forever, args=[0.01], daemon=True).start()
+        yield mock
+        mock.shutdown()
+
+
+def recipe(url, toml="", model="any"):
+    head = f'extends = "{TOY}"\ntest_sample = 6\ntrain.directions = ["new-old"]\n'
+    system = f'[system]\nname = "openai"\nbase_url = "{url}"\nmodel = "{model}"\n'
+    return write(Path("asked.toml"), head + system + toml)
+
+
+def sources(run):
+    return Path(run, "outputs/test.new-old.source.txt").read_text().splitlines()
+
+
+def test_requests_run_side_by_side_keep_their_order_and_are_paid_for_once(server):
+    together, respond = threading.Barrier(3, timeout=30), server.respond
+
+    def last_first(source):
+        time.sleep(0.02 * (2 - together.wait()))
+        return respond(source)
+
+    server.respond = last_first
+    mine = recipe(server.url, 'examples = 2\ndescriptions.old = "King James"')
+    first = stylekit.run(mine, "first")
+    assert first.outputs("new-old") == [source.upper() for source in sources("first")]
+    used = {"prompt_tokens": 60, "completion_tokens": 12, "paid_tokens": 72}
+    assert first.training["statistics"] == used
+    request = server.requests[0]
+    assert (request["path"], request["key"]) == ("/v1/chat/completions", f"Bearer {KEY}")
+    assert [turn["role"] for turn in request["messages"]] == ["user", "assistant"] * 2 + ["user"]
+    assert "King James" in request["messages"][-1]["content"]
+    second = stylekit.run(mine, "second", overrides={"seed": 2})
+    assert (len(server.requests), second.outputs("new-old")) == (6, first.outputs("new-old"))
+    assert second.training["statistics"] == used | {"paid_tokens": 0}
+
+
+def test_it_waits_as_long_as_it_is_told_to(server):
+    server.respond = lambda source: (
+        answer(source) if server.requests[1:] else (429, {"Retry-After": "1.5"}, {})
+    )
+    stylekit.run(recipe(server.url), overrides={"test_sample": 1})
+    refused, repeated = server.requests
+    assert repeated["at"] - refused["at"] >= 1.5
+
+
+def test_an_answer_that_is_no_rewrite_is_counted_and_its_source_stands(server):
+    faults = [
+        answer(None),
+        answer("Thou art", "length"),
+        answer(None, refusal="No."),
+        answer("I'm sorry, but I can't help with that."),
+        (400, {}, {"error": {"message": "Too many.", "code": "context_length_exceeded"}}),
+        answer("Two\nlines."),
+    ]
+    server.respond = lambda source: faults.pop(0)
+    done = cli("run", recipe(server.url, "concurrency = 1"))
+    note = "5 of the 6 sentences (2 refused, 1 empty, 1 cut off, 1 too long)"
+    assert note in done.stdout
+    outputs = stylekit.Result("runs/asked").outputs("new-old")
+    assert outputs == [*sources("runs/asked")[:5], "Two lines."]
+
+
+def test_a_failure_loses_no_answer_and_the_key_is_written_nowhere(server):
+    respond = server.respond
+    refuse = 401, {}, {"error": {"message": f"Wrong key {KEY}."}}
+    server.respond = lambda source: refuse if server.requests[3:] else answer(f"Yours is {KEY}")
+    mine = recipe(server.url, "concurrency = 1")
+    message = refusal("run", mine)
+    assert "Check the key in OPENAI_API_KEY" in message
+    server.respond, server.requests = respond, []
+    done = cli("run", mine, "--resume")
+    assert (done.exit_code, len(server.requests)) == (0, 3)
+    written = [file.read_bytes() for file in Path("runs").rglob("*") if file.is_file()]
+    written += [zlib.decompress(file.read_bytes()) for file in Path("cache/answers").iterdir()]
+    assert not [
+        each for each in [*written, (message + done.output).encode()] if KEY.encode() in each
+    ]
+    for setting in (f"api_key_env={KEY}", f"base_url=http://me:{KEY}@127.0.0.1:9/v1"):
+        assert KEY not in refusal("check", mine, *sets(f"system.{setting}"))
+
+
+@pytest.mark.parametrize(
+    ("response", "expected"),
+    [
+        ((500, {}, {"error": {"message": "It is down."}}), "It is down."),
+        ((200, {}, {"hello": 1}), "did not answer with a chat completion"),
+        ((307, {"Location": "/elsewhere"}, {}), "gave no answer"),
+    ],
+)
+def test_a_server_that_fails_is_named(server, response, expected):
+    server.respond = lambda source: response
+    assert expected in refusal("run", recipe(server.url, "retries = 0"))
+    assert {request["path"] for request in server.requests} == {"/v1/chat/completions"}
+
+
+def test_a_loaded_run_sends_nothing_until_the_user_says_so(server, monkeypatch):
+    stylekit.run(recipe(server.url, 'api_key_env = "OTHER_SECRET"'), "run")
+    stage = f'{{ name = "openai", base_url = "{server.url}", model = "any" }}'
+    for name, inner in {"nested": stage, "named": '{ name = "run", folder = "nested" }'}.items():
+        overrides = [f'system={{ name = "pipeline", stages = [{inner}] }}']
+        if name == "nested":
+            stylekit.run("asked.toml", name, overrides=overrides)
+        else:
+            assert "stranger's" in refusal("run", "asked.toml", *sets(*overrides))
+    assert server.requests[0]["key"] == "Bearer none"
+    server.requests.clear()
+    monkeypatch.setenv("OTHER_SECRET", KEY)
+    address = sets(f"system.base_url={server.url}")
+    for arguments, key in [
+        (["transfer", "run", "--to", "old"], "system.base_url"),
+        (["evaluate", "run", "--out", "scored"], "system.base_url"),
+        (["transfer", "run", "--to", "old", *address], "system.api_key_env"),
+        (["transfer", "nested", "--to", "old"], "system.stages.1.base_url"),
+    ]:
+        assert f"has {key} = " in refusal(*arguments, stdin="private\n")
+    assert server.requests == []
+    own = sets(f"system.stages.1.base_url={server.url}")
+    assert succeeds("transfer", "nested", "--to", "old", *own, stdin="a\n") == "A\n"
+    trusted = "transfer", "run", "--trust-plugins"
+    assert succeeds(*trusted, "--describe", "a sage", stdin="b {style}\n") == "B {STYLE}\n"
+    assert "a sage" in server.requests[-1]["messages"][0]["content"]
+    succeeds(*trusted, "--like", write(Path("like.txt"), "Lo, a sign.\nHi"), stdin="c\n")
+    assert "- Lo, a sign.\n" in server.requests[-1]["messages"][0]["content"]
+
+
+def test_a_real_server_answers_as_the_same_model_does_here(tmp_path):
+    from huggingface_hub import snapshot_download
+
+    model = snapshot_download(SMOL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [Path(sys.executable).with_name("transformers"), "serve", model]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
+    prompt = 'prompt = "Repeat this once: {text}"\nmax_tokens = 24\n'
+    with (
+        Path("log").open("w") as log,
+        subprocess.Popen(command, env=offline, stdout=log, stderr=log) as real,
+    ):
+        try:
+            mine = recipe(f"http://127.0.0.1:{port}/v1", prompt + "concurrency = 2", model)
+            local = [f'system={{ name = "chat", base = "{model}", precision = "fp32" }}']
+            local += ["system.prompt=Repeat this once: {text}", "system.max_tokens=24"]
+            expected = stylekit.run(mine, "local", overrides=[*local, "test_sample=3"])
+            deadline = time.monotonic() + 200
+            while True:
+                with socket.socket() as probe:
+                    if probe.connect_ex(("127.0.0.1", port)) == 0:
+                        break
+                assert real.poll() is None, Path("log").read_text()
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+            served = stylekit.run(mine, "served", overrides=["test_sample=3"])
+        finally:
+            real.kill()
+    assert served.outputs("new-old") == expected.outputs("new-old") != sources("served")
+    assert served.training["statistics"]["completion_tokens"] > 3

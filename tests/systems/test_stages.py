@@ -1,0 +1,160 @@
+"""`pipeline`, `distil` and `run`: systems that are made of others."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from helpers import FIXTURES, REVIEWS, TOY, cli, refusal, sets, succeeds, write
+
+import stylekit
+from stylekit.neural.training.learner import Learner
+from stylekit.recipe.recipe import read_recipe
+
+PLUGINS = """
+from pathlib import Path
+import stylekit
+
+@stylekit.systems.register("flatten")
+class Flatten(stylekit.System):
+    def rewrite(self, texts, to):
+        with Path("asked.txt").open("a") as asked:
+            asked.writelines(f"{text}\\n" for text in texts)
+        words = "awful", "great", "sad", "happy"
+        flat = [" ".join("some" if w in words else w for w in text.split()) for text in texts]
+        return [stylekit.NoRewrite(t, "refused") if "coffee" in t else t for t in flat]
+
+@stylekit.metrics.register("watch")
+class Watch(stylekit.Metric):
+    def prepare(self, corpus):
+        with Path("judged.txt").open("a") as judged:
+            judged.write(corpus.hashes()["train"] + "\\n")
+
+    def statistics(self, task, outputs):
+        return [0.0] * len(outputs)
+"""
+SMALL = """
+extends = "bible_kjv_asv"
+tagger = "none"
+model = { embedding = 16, hidden = 32 }
+losses = { reconstruction = false, content_alignment = false, style_alignment = false }
+[train]
+max_steps = 150
+batch_tokens = 200
+learning_rate = 0.02
+warmup_steps = 10
+unknown_count = 0
+checkpoint_steps = 50
+dev_steps = 150
+"""
+
+
+def recipe(toml):
+    write(Path("plugins.py"), PLUGINS)
+    write(Path("small.toml"), SMALL)
+    return write(Path("mine.toml"), f'extends = "{REVIEWS}"\nplugins = ["plugins.py"]\n{toml}')
+
+
+def test_strap_learns_to_put_back_what_its_first_stage_takes_away():
+    mine = recipe(
+        'system = { name = "pipeline", stages = ["flatten", "small.toml"], restore = true }'
+    )
+    result = stylekit.run(mine, "run")
+    outputs = result.outputs("bad-good")
+    refused = [output for output in outputs if "coffee" in output]
+    assert all("awful" in each or "sad" in each for each in refused)
+    assert all("great" in each or "happy" in each for each in outputs if each not in refused)
+    assert " refused)" in succeeds("compare", "run")
+    Path("small.toml").unlink()
+    sources = Path("run/outputs/test.bad-good.source.txt").read_text().splitlines()
+    assert stylekit.load("run", trust_plugins=True).transfer(sources, "good") == outputs
+    reranked = {"rerank.pinc.weight": 1e4, "system.stages.2.search.prune": False}
+    model = stylekit.load("run", trust_plugins=True, overrides=reranked)
+    assert model.transfer(sources, "good") != outputs
+
+
+def test_a_student_learns_from_the_filtered_pairs_in_stages_that_resume(monkeypatch):
+    mine = recipe("""
+metrics.watch = true
+[system]
+name = "distil"
+teacher = { name = "pipeline", stages = ["lexicon"] }
+student = "small.toml"
+filters = [{ name = "source_bleu", tokenize = "none" }]
+max.source_bleu = 99
+""")
+    whole = stylekit.run(mine, "whole")
+    assert whole.scores["all"]["bleu"] > 95
+    counts = whole.training["statistics"]
+    assert counts["asked"] == 600 == counts["kept"] + counts["dropped_by_source_bleu"]
+    pairs = json.loads(Path("whole/system/pairs.json").read_text())
+    assert 0 < len(pairs) == counts["kept"] < 600
+    assert not [pair for pair in pairs if "we saw" in str(pair)]
+    own = json.loads(Path("whole/manifest.json").read_text())["data"]["train"]
+    assert set(Path("judged.txt").read_text().split()) == {own}
+
+    learn, steps = Learner.learn, []
+    monkeypatch.setattr(Learner, "learn", lambda s, n, b: learn(s, n, b) if n < 110 else 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        stylekit.run(mine, "cut")
+    changed = sets("system.student.model.hidden=8")
+    message = refusal("run", mine, "--out", "cut", "--resume", *changed)
+    assert "system.student.model.hidden was 32 and is now 8" in message
+    monkeypatch.setattr(Learner, "learn", lambda s, n, b: steps.append(n) or learn(s, n, b))
+    monkeypatch.setattr(stylekit.systems.get("lexicon"), "rewrite", None)
+    stylekit.run(mine, "cut", resume=True)
+    assert steps[0] == 101
+    first, second = (Path(run, "system/student/model.safetensors") for run in ("whole", "cut"))
+    assert first.read_bytes() == second.read_bytes()
+
+
+def test_check_takes_only_a_step_of_each_stage():
+    mine = recipe('system = { name = "distil", teacher = "flatten", student = "small.toml" }')
+    done = cli("check", mine, *sets("system.student.train.max_steps=1000000"))
+    assert "After a dry run: " in done.stderr
+    assert len(Path("asked.txt").read_text().splitlines()) < 50
+
+
+@pytest.mark.parametrize(
+    ("settings", "expected"),
+    [
+        (['filters=["accuracy"]', "min.accuracy=50"], "would judge a system that it helped"),
+        (['filters=["chrf"]', "min.chrf=50"], "reads references"),
+        (['filters=["pinc"]'], "'pinc' must be in system.filters, and in"),
+        (['filters=["pinc"]', "min.pinc=101"], "None of the teacher's rewrites is left"),
+        (['filters="pinc"'], "Expected a list of metrics"),
+        (['filters=["pinc", { name = "pinc", case = 1 }]'], "system.filters.2.case: Unknown key"),
+        (["student.model.hiden=3"], "system.student.model.hiden: Unknown key"),
+        (["student.losses.transfer=false"], "In one of its stages, losses"),
+        (["student=models/t6"], "Did you mean 'models/t5'"),
+        (["student=mine.toml"], "extend a recipe that holds them"),
+        ([f"student={TOY}"], "Add it to this one's `plugins`"),
+    ],
+)
+def test_a_mistake_in_a_stage_is_named(settings, expected):
+    mine = recipe('system = { name = "distil", teacher = "lexicon", student = "small.toml" }')
+    assert expected in refusal("run", mine, *sets(*(f"system.{each}" for each in settings)))
+
+
+def test_an_item_of_a_list_of_plugins_is_changed_by_its_number():
+    mine = recipe('system = { name = "pipeline", stages = ["lexicon", "lexicon"] }')
+    stages = read_recipe(mine, ["system.stages.2.ratio=9"]).system.options["stages"]
+    assert [stage.options["ratio"] for stage in stages] == [4, 9]
+    assert "Choose from: 1, 2" in refusal("check", mine, *sets("system.stages.3.ratio=9"))
+
+
+def test_a_finished_run_is_a_stage_and_must_stay_the_same():
+    stylekit.run(TOY, "first", overrides={"system": "lexicon"})
+    stages = '[{ name = "run", folder = "first", to = "old" }]'
+    stylekit.run(TOY, "second", overrides=["system=pipeline", f"system.stages={stages}"])
+    shutil.move("first", "moved")
+    moved = {"system.stages.1.folder": "moved"}
+    assert stylekit.load("second", overrides=moved).transfer(["you"], "new") == ["thou"]
+    stylekit.run(TOY, "first", overrides={"system": "lexicon", "system.replace": False})
+    assert "not the run that this one was made with" in refusal("transfer", "second", "--to", "old")
+
+
+def test_a_stored_run_of_a_system_with_stages_still_opens():
+    run = FIXTURES / "run_format_1_system"
+    sources = (run / "outputs/test.new-old.source.txt").read_text().splitlines()
+    assert stylekit.load(run).transfer(sources, "old") == stylekit.Result(run).outputs("new-old")
