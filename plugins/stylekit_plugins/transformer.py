@@ -37,7 +37,7 @@ class MultiHeadAttention(nn.Module):
         self.key_and_value = nn.Linear(hidden, 2 * hidden)
         self.output = nn.Linear(hidden, hidden)
 
-    def remember(self, states: Tensor) -> Memory:
+    def keys_and_values(self, states: Tensor) -> Memory:
         """states [B,S,H]."""
         keys, values = self.key_and_value(states).chunk(2, dim=2)
         return self._by_head(keys), self._by_head(values)
@@ -74,7 +74,7 @@ class Layer(nn.Module):
     ) -> tuple[Tensor, Memory]:
         """states [B,T,H] -> the next layer's, and the keys and values of the past and of these."""
         normed = self.own_norm(states)
-        keys, values = self.own.remember(normed)
+        keys, values = self.own.keys_and_values(normed)
         if past is not None:
             keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
         states = states + self.dropout(self.own(normed, (keys, values), visible))

@@ -18,7 +18,9 @@ def test_a_decoder_layer_equals_torchs():
     theirs.linear1, theirs.linear2 = ours.feed_forward[1], ours.feed_forward[3]
     states, source = torch.randn(2, 4, 8), torch.randn(2, 5, 8)
     earlier, mask = torch.ones(4, 4).tril().bool(), torch.arange(5) < torch.tensor([[5], [2]])
-    found, _ = ours(states, earlier[None], None, (ours.source.remember(source), mask[:, None]))
+    found, _ = ours(
+        states, earlier[None], None, (ours.source.keys_and_values(source), mask[:, None])
+    )
     expected = theirs(states, source, ~earlier, memory_key_padding_mask=~mask)
     assert torch.allclose(found, expected, atol=1e-5)
 

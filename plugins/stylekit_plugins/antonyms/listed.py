@@ -7,7 +7,7 @@ from pathlib import Path
 
 import stylekit
 from stylekit_plugins.antonyms.mining import Antonyms
-from stylekit_plugins.antonyms.ngrams import NGrams, Phrase, leaning
+from stylekit_plugins.antonyms.ngrams import NGrams, Phrase, log_odds
 from stylekit_plugins.datasets import structured
 from stylekit_plugins.datasets.splits import Skipped
 
@@ -24,7 +24,8 @@ def read_list(path: Path, encoding: str) -> list[list[str]]:
         words = [cell for cell in cells if not NUMBER.fullmatch(cell)] if cells[2:] else cells
         if words[1:]:
             rows.append(words[:2])
-            wide += len(words) > 2
+            if len(words) > 2:
+                wide += 1
         elif not rows:
             skipped.add(number, "above the first pair")
         else:
@@ -77,7 +78,7 @@ def known_pairs(rows: list[list[str]], data: stylekit.TrainingData) -> list[tupl
     if unknown:
         log.warning(
             f"{len(unknown)} of {len(rows)} lines of antonyms are left out, because the vocabulary "
-            f"lacks their words: {', '.join(unknown[:5])}{', ...' * (len(unknown) > 5)}"
+            f"lacks their words: {', '.join(unknown[:5])}{', ...' if len(unknown) > 5 else ''}"
         )
     return pairs
 
@@ -86,6 +87,6 @@ def directed(pairs: list[tuple[Phrase, Phrase]], source: NGrams, target: NGrams)
     """The swaps that lead towards the target style, so the order within a line does not matter."""
     antonyms: Antonyms = {}
     for phrase, antonym in pairs:
-        if leaning(antonym, source, target) > leaning(phrase, source, target):
+        if log_odds(antonym, source, target) > log_odds(phrase, source, target):
             antonyms.setdefault(phrase, {})[antonym] = 1.0
     return antonyms

@@ -4,14 +4,14 @@ import numpy as np
 from scipy import sparse
 
 from stylekit import END, START, UNKNOWN
-from stylekit_plugins.antonyms.ngrams import ORDERS, NGrams, Phrase, leaning
+from stylekit_plugins.antonyms.ngrams import ORDERS, NGrams, Phrase, log_odds
 
 # A phrase's antonyms, each with how alike their contexts are, from 0 to 1.
 Antonyms = dict[Phrase, dict[Phrase, float]]
 
 VERSION = 1  # of the method, for the cache
-MARKED = 0.9  # the least leaning of a phrase that is worth replacing
-CONTRAST = 2.0  # the least gain in leaning from a swap
+MARKED = 0.9  # the least log-odds, for its own style, of a phrase that is worth replacing
+CONTRAST = 2.0  # the least gain in log-odds from a swap
 CANDIDATES = 12
 CONTEXTS = ((1, 1), (2, 1), (1, 2))  # tokens before a phrase, and after it
 MOST_PHRASES = 20_000  # on either side
@@ -24,12 +24,12 @@ def mine(source: NGrams, target: NGrams) -> Antonyms:
     if not (marked and others):
         return {}
     ours, theirs = _context_vectors([(source, list(marked)), (target, list(others))])
-    names, leanings, antonyms = list(others), np.array(list(others.values())), {}
+    names, their_odds, antonyms = list(others), np.array(list(others.values())), {}
     rows = list(marked.items())
     for first in range(0, len(rows), CHUNK):
         cosines = (ours[first : first + CHUNK] @ theirs.T).toarray()
-        for (phrase, lean), alike in zip(rows[first : first + CHUNK], cosines, strict=True):
-            (allowed,) = np.nonzero((alike > 0) & (leanings >= lean + CONTRAST))
+        for (phrase, odds), alike in zip(rows[first : first + CHUNK], cosines, strict=True):
+            (allowed,) = np.nonzero((alike > 0) & (their_odds >= odds + CONTRAST))
             best = allowed[np.argsort(-alike[allowed], kind="stable")[:CANDIDATES]]
             antonyms[phrase] = {names[i]: float(alike[i]) for i in best}
     return {phrase: found for phrase, found in antonyms.items() if found}
@@ -38,14 +38,14 @@ def mine(source: NGrams, target: NGrams) -> Antonyms:
 def _phrases(
     style: NGrams, source: NGrams, target: NGrams, least: float, most: float
 ) -> dict[Phrase, float]:
-    """The style's common phrases whose leaning is in a range, with that leaning."""
+    """The style's common phrases whose log-odds are in a range, with those log-odds."""
     fewest = min(10, 3 + len(style.tokens) // 100_000)
     found = {
-        phrase: lean
+        phrase: odds
         for phrase, count in style.counts.items()
         if count >= fewest
         and not {START, END, UNKNOWN}.intersection(phrase)
-        and least <= (lean := leaning(phrase, source, target)) <= most
+        and least <= (odds := log_odds(phrase, source, target)) <= most
     }
     commonest = sorted(found, key=style.counts.__getitem__, reverse=True)[:MOST_PHRASES]
     return {phrase: found[phrase] for phrase in commonest}

@@ -39,10 +39,10 @@ class NGrams:
         return (max(count - DISCOUNT, 0) + DISCOUNT * followers * shorter) / self.counts[context]
 
 
-def leaning(phrase: Phrase, source: NGrams, target: NGrams) -> float:
+def log_odds(phrase: Phrase, source: NGrams, target: NGrams) -> float:
     """The log of how many times more often the target style uses the phrase than the source."""
     if (spare := len(phrase) - (n := ORDERS[-1])) > 0:  # too long to have been counted
-        return fmean(leaning(phrase[i : i + n], source, target) for i in range(spare + 1))
+        return fmean(log_odds(phrase[i : i + n], source, target) for i in range(spare + 1))
     prior = PRIOR / (len(source.tokens) + len(target.tokens))
     before, after = (
         each.counts.get(phrase, 0) / len(each.tokens) + prior for each in (source, target)

@@ -6,10 +6,10 @@ from functools import lru_cache
 from itertools import pairwise
 
 from stylekit_plugins.antonyms.mining import Antonyms
-from stylekit_plugins.antonyms.ngrams import NGrams, Phrase, leaning, padded
+from stylekit_plugins.antonyms.ngrams import NGrams, Phrase, log_odds, padded
 
 # A swap is scored in nats. These were chosen by reading swaps of Yelp's dev sentences.
-STYLE_WEIGHT = 0.3  # of its leaning, beside its log-probability in the target style
+STYLE_WEIGHT = 0.3  # of its log-odds, beside its log-probability in the target style
 LIKENESS_WEIGHT = 5.0  # of the log of how alike the two phrases' contexts are
 WORD_BONUS = 2.0  # or the shortest antonym would always be the likeliest
 CHANGE_COST = 2.0  # for each word that comes or goes
@@ -17,8 +17,8 @@ WORST_GAIN = -6.0  # a swap that scores lower is a poor fit
 
 # A sentence gets no target rather than a bad one: the model learns the rest from the others.
 MOST_SWAPS = 3
-STRONG = 2.0  # a word that leans this far to the source style must go
-MARGIN = 1.0  # how far a source, and then its target, must lean to its own style
+STRONG = 2.0  # a word with these log-odds for the source style must go
+MARGIN = 1.0  # the least log-odds of a source, and then of its target, for its own style
 UNUSUAL = 3.0  # how much less likely than its source a target may be
 
 
@@ -27,7 +27,7 @@ class Swapper:
 
     def __init__(self, source: NGrams, target: NGrams, antonyms: Antonyms) -> None:
         self.antonyms, self.longest = antonyms, max(map(len, antonyms), default=1)
-        self.leaning = lru_cache(1 << 20)(lambda phrase: leaning(phrase, source, target))
+        self.log_odds = lru_cache(1 << 20)(lambda phrase: log_odds(phrase, source, target))
         self.log_probability = lru_cache(1 << 20)(lambda each: math.log(target.probability(each)))
 
     def every_swap(self, sentence: Phrase) -> Phrase | None:
@@ -55,20 +55,20 @@ class Swapper:
                 return None
             _, start, end, antonym = best
             tokens = tokens[:start] + antonym + tokens[end:]
-            marked = min(self.leaning((token,)) for token in tokens) < -STRONG
+            marked = min(self.log_odds((token,)) for token in tokens) < -STRONG
             if not marked and self._style(tokens) > MARGIN:
                 usual = self._fluency(tokens) > self._fluency(original) - UNUSUAL
                 return tokens[2:-2] if usual else None
         return None
 
     def _most_marked(self, tokens: Phrase) -> int:
-        """The position that leans most to the source style: by its word, and less by its pairs."""
+        """The position most marked for the source style: by its word, and less by its pairs."""
 
-        def lean(i: int) -> float:
-            pairs = map(self.leaning, pairwise(tokens[i - 1 : i + 2]))
-            return self.leaning(tokens[i : i + 1]) + sum(pairs) / 3
+        def odds_at(i: int) -> float:
+            pairs = map(self.log_odds, pairwise(tokens[i - 1 : i + 2]))
+            return self.log_odds(tokens[i : i + 1]) + sum(pairs) / 3
 
-        return min(range(2, len(tokens) - 2), key=lean)
+        return min(range(2, len(tokens) - 2), key=odds_at)
 
     def _swaps(
         self, tokens: Phrase, covered: int, starts: range
@@ -94,6 +94,6 @@ class Swapper:
         return sum(map(self.log_probability, trigrams)) + WORD_BONUS * len(tokens)
 
     def _style(self, tokens: Phrase) -> float:
-        """The leaning of the words after the first, and of the pairs of words."""
+        """The log-odds of the words after the first, and of the pairs of words."""
         phrases = (*zip(tokens[1:]), *pairwise(tokens))
-        return sum(map(self.leaning, phrases)) / 2
+        return sum(map(self.log_odds, phrases)) / 2

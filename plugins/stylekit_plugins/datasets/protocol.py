@@ -67,11 +67,13 @@ class Protocol(stylekit.Dataset):
         return " ".join(text.split()[: self.max_words])
 
     def _signature(self) -> str:
-        fields = {
-            "text": self.lowercase and "lowercase",
-            "words": self.words,
-            "max_words": self.max_words,
-            "min_words": self.min_words > 1 and self.min_words,
-            "split": self.split and "/".join(f"{n:g}" for n in self.split) + f"@{self.split_seed}",
-        }
-        return "|".join(f"{name}:{value}" for name, value in fields.items() if value)
+        fields = ["text:lowercase"] if self.lowercase else []
+        fields.append(f"words:{self.words}")
+        if self.max_words:
+            fields.append(f"max_words:{self.max_words}")
+        if self.min_words > 1:
+            fields.append(f"min_words:{self.min_words}")
+        if self.split:
+            ratio = "/".join(f"{n:g}" for n in self.split)
+            fields.append(f"split:{ratio}@{self.split_seed}")
+        return "|".join(fields)

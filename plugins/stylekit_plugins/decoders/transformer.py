@@ -45,7 +45,7 @@ class TransformerDecoder(stylekit.Decoder):
         self.combine = nn.Linear(2 * hidden, hidden)
 
     def start(self, content: Tensor, mask: Tensor) -> Cache:
-        source = tuple(layer.source.remember(content) for layer in self.layers)  # type: ignore[operator,union-attr]
+        source = tuple(layer.source.keys_and_values(content) for layer in self.layers)  # type: ignore[operator,union-attr]
         return Cache(mask, source, (None,) * len(source), 0)
 
     def forward(

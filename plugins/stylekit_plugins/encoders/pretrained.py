@@ -28,6 +28,7 @@ class PretrainedEncoder(stylekit.Encoder):
         lora: PositiveInt | None = None,
     ) -> None:
         super().__init__()
+        # Stored weights have the backbone under this name.
         self.tuned = Backbone(base, "AutoModel", frozen=frozen, lora=lora)
         self.tokenizer = tokenizer = load_tokenizer(base)
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id):

@@ -9,7 +9,7 @@ import stylekit
 from stylekit.hub import judged_whole, load_judge, require_extra, signed, window_of
 
 
-class Labeller(stylekit.Metric):
+class ClassifierMetric(stylekit.Metric):
     """The share of outputs that get the label that `wanted` names."""
 
     def __init__(self, model: str | Path) -> None:
@@ -57,7 +57,7 @@ class Labeller(stylekit.Metric):
         return np.array([[scores[label] for label in self.labels] for scores in named])
 
 
-class Classifier(Labeller):
+class Classifier(ClassifierMetric):
     """The share of outputs that a pretrained classifier puts in the target style."""
 
     def __init__(self, *, model: str | Path, labels: dict[str, str] | None = None) -> None:
@@ -68,7 +68,7 @@ class Classifier(Labeller):
         return self.checked(self.by_style.get(style, style), "Give each style's in `labels`. ")
 
 
-class Acceptability(Labeller):
+class Acceptability(ClassifierMetric):
     """The share of outputs that a pretrained classifier, such as one for CoLA, gives `label`."""
 
     def __init__(self, *, model: str | Path, label: str = "LABEL_1") -> None:

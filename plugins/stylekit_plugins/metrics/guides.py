@@ -22,7 +22,7 @@ from stylekit_plugins.tokenizers.word import WordTokenizer
 BATCH = 256
 
 
-class Guide(stylekit.Metric):
+class LSTMMetric(stylekit.Metric):
     def __init__(
         self, *, words: PositiveInt = 8000, hidden: PositiveInt = 128, steps: PositiveInt = 1000
     ) -> None:
@@ -69,7 +69,7 @@ class Guide(stylekit.Metric):
         return [*(self.vocabulary.ids.get(t, stylekit.UNKNOWN) for t in tokens), stylekit.END]
 
 
-class Discriminator(Guide):
+class Discriminator(LSTMMetric):
     """The probability of the target style, by an LSTM trained on the training text."""
 
     def learn(self, text: Text, shape: Shape) -> None:
@@ -79,7 +79,7 @@ class Discriminator(Guide):
         return self.network(ids).softmax(1)[:, style]
 
 
-class Likelihood(Guide):
+class Likelihood(LSTMMetric):
     """How usual the words are in the target style, by an LSTM language model of that style.
 
     100 is certainty, and 0 a blind guess: 1 less the cross-entropy over that of a uniform choice.

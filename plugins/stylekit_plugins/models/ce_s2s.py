@@ -19,7 +19,7 @@ from stylekit_plugins.models.output.softmax import Softmax
 
 
 @dataclass(frozen=True)
-class Writing(stylekit.State):
+class DecoderState(stylekit.State):
     ids: Tensor  # [B,S]
     memory: Tensor  # [B,S+1,H]: the source's states, and then the sentinel
     mask: Tensor  # [B,S+1]
@@ -62,10 +62,10 @@ class CopyEnriched(stylekit.Model):
         states = self.encoder(self.dropout(self.embeddings(source)), source.mask, source.ids)
         return stylekit.Encoding(source.ids, source.mask, self.norm(states))
 
-    def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
+    def start(self, encoding: stylekit.Encoding, style: Tensor) -> DecoderState:
         states, mask = encoding.content, encoding.mask
         sentinel = self.sentinel.to(states.dtype).expand(len(states), 1, -1)
-        return Writing(
+        return DecoderState(
             encoding.ids,
             torch.cat([states, sentinel], dim=1),
             functional.pad(mask, (0, 1), value=True),
@@ -75,7 +75,7 @@ class CopyEnriched(stylekit.Model):
     def score(self, encoding: stylekit.Encoding, target: Tensor, style: Tensor) -> Mixture:
         return self._predict(self.start(encoding, style), previous_words(target))[0]
 
-    def step(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing]:
+    def step(self, state: DecoderState, previous: Tensor) -> tuple[Mixture, DecoderState]:
         return self._predict(state, previous[:, None])[:2]
 
     def attention_weights(
@@ -92,7 +92,9 @@ class CopyEnriched(stylekit.Model):
         self.encoder.prepare(data)
         self.head.prepare(data)
 
-    def _predict(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing, Tensor]:
+    def _predict(
+        self, state: DecoderState, previous: Tensor
+    ) -> tuple[Mixture, DecoderState, Tensor]:
         """previous [B,T] -> each position's prediction, the next state, and β [B,T,S]."""
         vectors, weights, decoder_state = self.decoder(
             self.dropout(self.embeddings.word(previous)),

@@ -24,8 +24,8 @@ class DeleteRefill(stylekit.Model):
     Given another style, it fills the gaps with that style's words.
     """
 
-    # [V+BUCKETS,K]: for each word and then each pair of words, the log of how many times more
-    # often each of the K styles uses it than the others do.
+    # Log-odds [V+BUCKETS,K]: for each word and then each pair of words, the log of how many times
+    # more often each of the K styles uses it than the others do. Stored weights fix the name.
     leaning: Tensor
 
     def __init__(
@@ -58,9 +58,9 @@ class DeleteRefill(stylekit.Model):
     def delete(self, source: stylekit.Sentences) -> stylekit.Sentences:
         """Each run of marked words becomes one GAP. A rare word is never deleted."""
         ids, mask = source.ids, source.mask
-        leaning = self.leaning[self._phrases(ids)] * mask[..., None, None]  # [B,S,2,K]
-        style = leaning.sum((1, 2)).argmax(1)  # by naive Bayes, since no model is told it
-        word, pair = leaning.take_along_dim(style[:, None, None, None], dim=3)[..., 0].unbind(2)
+        log_odds = self.leaning[self._phrases(ids)] * mask[..., None, None]  # [B,S,2,K]
+        style = log_odds.sum((1, 2)).argmax(1)  # by naive Bayes, since no model is told it
+        word, pair = log_odds.take_along_dim(style[:, None, None, None], dim=3)[..., 0].unbind(2)
         # A pair counts for what it says beyond its words: "not good" does, and "was awful" not.
         pair = pair - torch.maximum(word, functional.pad(word[:, :-1], (1, 0))).clamp_min(0)
         marks = torch.stack([word, pair, functional.pad(pair[:, 1:], (0, 1))]).amax(0)
@@ -94,7 +94,7 @@ class DeleteRefill(stylekit.Model):
         return self.refiller.statistics()
 
     def _phrases(self, ids: Tensor) -> Tensor:
-        """ids [B,S] -> the rows of `leaning` for each word, and for it with the last [B,S,2]."""
+        """ids [B,S] -> the rows of log-odds for each word, and for it with the last [B,S,2]."""
         ids = ids.masked_fill(ids >= self.words, stylekit.UNKNOWN)
         before = functional.pad(ids[:, :-1], (1, 0), value=END)
         return torch.stack([ids, self.words + (before * 2_654_435_761 + ids) % BUCKETS], dim=2)

@@ -18,8 +18,8 @@ from stylekit_plugins.models.output.softmax import Softmax
 
 
 @dataclass(frozen=True)
-class Writing(stylekit.State):
-    given: Tensor  # [B,H+E], the content vector joined to the style's
+class DecoderState(stylekit.State):
+    context: Tensor  # [B,H+E], the content vector joined to the style's
     hidden: Tensor  # [B,H]
 
 
@@ -54,23 +54,23 @@ class StyleEmbedding(stylekit.Model):
         content = last_states(states, source.mask)[:, None].expand_as(states)
         return stylekit.Encoding(source.ids, source.mask, content)
 
-    def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
+    def start(self, encoding: stylekit.Encoding, style: Tensor) -> DecoderState:
         content = encoding.content[:, 0].float()
-        return Writing(torch.cat([content, self.styles(style)], dim=1), content)
+        return DecoderState(torch.cat([content, self.styles(style)], dim=1), content)
 
     def score(self, encoding: stylekit.Encoding, target: Tensor, style: Tensor) -> Mixture:
         return self._predict(self.start(encoding, style), previous_words(target))[0]
 
-    def step(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing]:
+    def step(self, state: DecoderState, previous: Tensor) -> tuple[Mixture, DecoderState]:
         return self._predict(state, previous[:, None])
 
     def prepare(self, data: stylekit.TrainingData) -> None:
         self.head.prepare(data)
 
-    def _predict(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing]:
+    def _predict(self, state: DecoderState, previous: Tensor) -> tuple[Mixture, DecoderState]:
         """previous [B,T] -> each position's prediction, and the next state."""
         words = self.dropout(self.embeddings.word(previous))
-        given = state.given[:, None].expand(-1, words.size(1), -1)
-        vectors, hidden = self.decoder(torch.cat([words, given], dim=2), state.hidden[None])
+        context = state.context[:, None].expand(-1, words.size(1), -1)
+        vectors, hidden = self.decoder(torch.cat([words, context], dim=2), state.hidden[None])
         vocabulary = Softmax(self.head.output, self.head.norm(self.dropout(vectors)))
         return Mixture([vocabulary], words.new_ones(1), None), replace(state, hidden=hidden[0])

@@ -1,4 +1,4 @@
-"""A bias that helps attention to move through the source in order."""
+"""`follow`: a monotonic attention bias, which helps attention to move in order."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ ORDERS = 3
 
 
 @dataclass(frozen=True)
-class Trail(stylekit.State):
+class MonotonicState(stylekit.State):
     """Where a rewrite has been. A position's context of order n is the n tokens before it."""
 
     recent: Tensor  # [B,2], the words written before the previous one
@@ -32,23 +32,27 @@ class Follow(nn.Module):
         self.weights = nn.Linear(query_size, 2 * ORDERS)
         nn.init.constant_(self.weights.bias, 1.5)  # copying in order works from the first step
 
-    def start(self, source: Tensor) -> Trail:
+    def start(self, source: Tensor) -> MonotonicState:
         """source ids [B,S]."""
         before = functional.pad(source[:, :-1], (ORDERS, 0), value=stylekit.START)
         earlier = _matches(before, before).tril(-1).sum(3, dtype=torch.int16)
-        return Trail(before[:, : ORDERS - 1], before, earlier)
+        return MonotonicState(before[:, : ORDERS - 1], before, earlier)
 
-    def advance(self, trail: Trail, previous: Tensor) -> tuple[Tensor, Trail]:
-        """previous ids [B,T] -> what holds of each target and source position [B,6,T,S]."""
-        written = torch.cat([trail.recent, previous], dim=1)
-        matches = _matches(written, trail.before)
-        waiting = trail.waiting[:, :, None] - matches.cumsum(2, dtype=torch.int16)
-        cues = torch.cat([matches, matches & (waiting == -1)], dim=1)
-        return cues, Trail(written[:, 1 - ORDERS :], trail.before, waiting[:, :, -1])
+    def advance(self, state: MonotonicState, previous: Tensor) -> tuple[Tensor, MonotonicState]:
+        """previous ids [B,T] -> match features [B,6,T,S], and the next state.
 
-    def forward(self, query: Tensor, cues: Tensor) -> Tensor:
-        """query [B,T,Q], cues [B,6,T,S] -> a bias [B,T,S]."""
-        return (self.weights(query).float().mT[..., None] * cues).sum(1)
+        For each order: whether the two contexts match, and whether it is also that place's turn.
+        """
+        written = torch.cat([state.recent, previous], dim=1)
+        matches = _matches(written, state.before)
+        waiting = state.waiting[:, :, None] - matches.cumsum(2, dtype=torch.int16)
+        match_features = torch.cat([matches, matches & (waiting == -1)], dim=1)
+        recent = written[:, 1 - ORDERS :]
+        return match_features, MonotonicState(recent, state.before, waiting[:, :, -1])
+
+    def forward(self, query: Tensor, match_features: Tensor) -> Tensor:
+        """query [B,T,Q], match_features [B,6,T,S] -> a bias [B,T,S]."""
+        return (self.weights(query).float().mT[..., None] * match_features).sum(1)
 
 
 def _matches(first: Tensor, second: Tensor) -> Tensor:

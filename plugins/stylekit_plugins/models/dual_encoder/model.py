@@ -13,7 +13,7 @@ import stylekit
 from stylekit import Ability, Part
 from stylekit.layers import Attention, checked, previous_words
 from stylekit_plugins.fast.dropout import Dropout
-from stylekit_plugins.models.dual_encoder.follow import Follow, Trail
+from stylekit_plugins.models.dual_encoder.follow import Follow, MonotonicState
 from stylekit_plugins.models.dual_encoder.heads import Heads
 from stylekit_plugins.models.dual_encoder.steering import Steering
 from stylekit_plugins.models.embeddings import Embeddings
@@ -22,11 +22,11 @@ from stylekit_plugins.models.output.shortlist import Shortlist, Shortlisted
 
 
 @dataclass(frozen=True)
-class Writing(stylekit.State):
+class DecoderState(stylekit.State):
     source: stylekit.Encoding
     style: Tensor  # [B], the target style β
     decoder: stylekit.State
-    trail: Trail | None
+    monotonic: MonotonicState | None
 
 
 class DualEncoder(stylekit.Model):
@@ -92,11 +92,11 @@ class DualEncoder(stylekit.Model):
         self.adjuster = adjuster(sizes) if adjuster else None
         self.before_step(1)
 
-        self.abilities = frozenset(
-            [Ability.CONTENT_STATES, Ability.SOFT_INPUT]
-            + [Ability.STYLE_STATES] * (self.style_encoder is not None)
-            + [Ability.COPYING] * copy
-        )
+        self.abilities = frozenset({Ability.CONTENT_STATES, Ability.SOFT_INPUT})
+        if self.style_encoder is not None:
+            self.abilities |= {Ability.STYLE_STATES}
+        if copy:
+            self.abilities |= {Ability.COPYING}
 
     def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
         return self._encode(self.embeddings(source), source.ids, source.mask)
@@ -104,9 +104,11 @@ class DualEncoder(stylekit.Model):
     def encode_soft(self, sentences: stylekit.SoftSentences) -> stylekit.Encoding:
         return self._encode(self.embeddings.soft(sentences), sentences.ids[..., 0], sentences.mask)
 
-    def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
-        trail = self.follow.start(encoding.ids) if self.follow else None
-        return Writing(encoding, style, self.decoder.start(encoding.content, encoding.mask), trail)
+    def start(self, encoding: stylekit.Encoding, style: Tensor) -> DecoderState:
+        monotonic = self.follow.start(encoding.ids) if self.follow else None
+        return DecoderState(
+            encoding, style, self.decoder.start(encoding.content, encoding.mask), monotonic
+        )
 
     def score(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
@@ -118,7 +120,9 @@ class DualEncoder(stylekit.Model):
             return Shortlisted(prediction, prediction.over(shortlist), shortlist)
         return prediction
 
-    def step(self, state: Writing, previous: Tensor) -> tuple[stylekit.Prediction, Writing]:
+    def step(
+        self, state: DecoderState, previous: Tensor
+    ) -> tuple[stylekit.Prediction, DecoderState]:
         return self._predict(state, previous[:, None])[:2]
 
     def attention_weights(
@@ -156,15 +160,17 @@ class DualEncoder(stylekit.Model):
             style = self._checked("style_encoder", self.style_encoder(inputs, mask, ids), mask)
         return stylekit.Encoding(ids, mask, content, style)
 
-    def _predict(self, state: Writing, previous: Tensor) -> tuple[Mixture, Writing, Tensor]:
+    def _predict(
+        self, state: DecoderState, previous: Tensor
+    ) -> tuple[Mixture, DecoderState, Tensor]:
         """previous [B,T] -> each position's prediction, the next state, and attention [B,T,S]."""
-        source, trail = state.source, state.trail
-        if self.follow and trail:
-            cues, trail = self.follow.advance(trail, previous)
+        source, monotonic = state.source, state.monotonic
+        if self.follow and monotonic:
+            match_features, monotonic = self.follow.advance(monotonic, previous)
         words = self.dropout(self.embeddings.word(previous))  # x_{t-1}
 
         def attend(query: Tensor) -> tuple[Tensor, Tensor]:
-            bias = self.follow(query, cues) if self.follow else None
+            bias = self.follow(query, match_features) if self.follow else None
             return self.attention(query, source.content, source.mask, bias)
 
         inputs = words + self.style_input(state.style)[:, None] if self.style_input else words
@@ -178,9 +184,9 @@ class DualEncoder(stylekit.Model):
             content, weights, decoder_state = self.decoder(inputs, state.decoder, attend)
             for_head = self._adjust(state, words) if self.adjuster is not None else None
             prediction = self.heads(self.dropout(content), for_head, weights, source.ids)
-        return prediction, replace(state, decoder=decoder_state, trail=trail), weights
+        return prediction, replace(state, decoder=decoder_state, monotonic=monotonic), weights
 
-    def _adjust(self, state: Writing, words: Tensor) -> Tensor:
+    def _adjust(self, state: DecoderState, words: Tensor) -> Tensor:
         """x_{t-1} [B,T,E] -> s_t [B,T,H]."""
         assert self.adjuster is not None
         style = self.adjuster(_style_states(state.source), state.source.mask, words, state.style)

@@ -79,9 +79,9 @@ class Mixture(stylekit.Prediction):
     def over(self, shortlist: Shortlist) -> "Mixture":
         """The same mix, with the shortlist's columns in place of ids."""
         heads = [replace(head, shortlist=shortlist) for head in self.heads]
-        pointer = self.pointer and replace(
-            self.pointer, source=shortlist.columns[self.pointer.source]
-        )
+        pointer = self.pointer
+        if pointer is not None:
+            pointer = replace(pointer, source=shortlist.columns[pointer.source])
         return Mixture(heads, self.shares, pointer)
 
     def _probabilities(self) -> tuple[Tensor, Tensor]:

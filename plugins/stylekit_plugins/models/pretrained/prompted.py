@@ -8,10 +8,10 @@ from torch.nn.utils.rnn import pad_sequence
 import stylekit
 from stylekit.hub import Backbone, Base, has_encoder_and_decoder
 from stylekit_plugins.models.pretrained.examples import Examples
-from stylekit_plugins.models.pretrained.writer import Writer, Writing
+from stylekit_plugins.models.pretrained.huggingface import DecoderState, HuggingFaceModel
 
 
-class Prompted(Writer):
+class Prompted(HuggingFaceModel):
     """Prompts a local model with an instruction and the most similar training examples.
 
     The prompt is plain text. A repository's chat template is a program, so it is not used.
@@ -35,7 +35,8 @@ class Prompted(Writer):
         self.register_buffer("at_break", torch.full([len(self.known.line_ends)], stylekit.END))
 
     def prepare(self, data: stylekit.TrainingData) -> None:
-        for style in self.descriptions.keys() - data.corpus.styles:
+        if unknown := self.descriptions.keys() - data.corpus.styles:
+            style = min(unknown)
             raise stylekit.StylekitError(
                 f"model.descriptions: The data has no style {style!r}. "
                 + stylekit.choices(style, data.corpus.styles)
@@ -49,7 +50,7 @@ class Prompted(Writer):
         """The prompt depends on the target style, so the reading waits for `start`."""
         return source
 
-    def start(self, encoding: stylekit.Sentences, style: Tensor) -> Writing:
+    def start(self, encoding: stylekit.Sentences, style: Tensor) -> DecoderState:
         rows = zip(self.pieces_for(encoding.ids).tolist(), encoding.mask.sum(1), strict=True)
         texts = [self.tokenizer.decode(row[: length - 1]).strip() for row, length in rows]
         prompts = self.tokenizer(list(map(self.prompt, texts, style.tolist())))["input_ids"]
@@ -58,7 +59,7 @@ class Prompted(Writer):
         pieces, mask = pieces.clamp_min(0), pieces >= 0
         if self.has_encoder:
             return self.decoder_start(self.read(pieces, mask))
-        return Writing(pieces, mask, None)
+        return DecoderState(pieces, mask, None)
 
     def prompt(self, text: str, style: int) -> str:
         """The least similar examples go, until there is room for the prompt and its rewrite."""
@@ -69,7 +70,8 @@ class Prompted(Writer):
             for source, target in self.examples.nearest(text, style, self.count)
         ]
         room = min(self.longest, self.tokenizer.model_max_length)
-        room -= 0 if self.has_encoder else 3 * len(self.tokenizer.encode(text)) + 16
+        if not self.has_encoder:
+            room -= 3 * len(self.tokenizer.encode(text)) + 16
         while True:
             prompt = "\n\n".join([instruction, *shown, f"Text: {text}\nRewrite:"])
             if not shown or len(self.tokenizer.encode(prompt)) <= room:

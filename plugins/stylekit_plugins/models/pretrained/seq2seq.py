@@ -10,13 +10,13 @@ from torch.nn import functional
 import stylekit
 from stylekit.hub import Backbone, Base
 from stylekit.layers import checked
-from stylekit_plugins.models.pretrained.writer import Writer, Writing
+from stylekit_plugins.models.pretrained.huggingface import DecoderState, HuggingFaceModel
 
 # Adam moves a weight by about the learning rate, which fine-tuning keeps low.
 STYLE_GAIN = 10
 
 
-class Seq2Seq(Writer):
+class Seq2Seq(HuggingFaceModel):
     """Fine-tunes a model such as T5 or BART, whole or by LoRA, to write every style.
 
     The target style is added to each of the decoder's inputs: as a learnt vector, or with an
@@ -47,14 +47,14 @@ class Seq2Seq(Writer):
             self.adjuster = adjuster(self.sizes)
 
     def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
-        marks = source.ids.new_tensor(self.marks).expand(len(source.ids), -1)
-        mask = functional.pad(source.mask, (len(self.marks), 0), value=True)
-        return self.read(torch.cat([marks, self.pieces_for(source.ids)], dim=1), mask)
+        bos_ids = source.ids.new_tensor(self.bos_ids).expand(len(source.ids), -1)
+        mask = functional.pad(source.mask, (len(self.bos_ids), 0), value=True)
+        return self.read(torch.cat([bos_ids, self.pieces_for(source.ids)], dim=1), mask)
 
-    def start(self, encoding: stylekit.Encoding, style: Tensor) -> Writing:
+    def start(self, encoding: stylekit.Encoding, style: Tensor) -> DecoderState:
         return self.decoder_start(encoding, style)
 
-    def decoder_inputs(self, state: Writing, words: Tensor) -> Tensor:
+    def decoder_inputs(self, state: DecoderState, words: Tensor) -> Tensor:
         assert state.source is not None
         if self.part is None:
             return words + self.styles[state.style, None] * self.scale

@@ -27,9 +27,9 @@ log = logging.getLogger("stylekit")
 
 
 @dataclass(frozen=True)
-class Writing(stylekit.State):
-    opening: Tensor  # [B,P], the network's ids before the first word, padded on the left
-    written: Tensor  # [B,P+t], false on that padding
+class DecoderState(stylekit.State):
+    prefix: Tensor  # [B,P], the network's ids before the first word, padded on the left
+    mask: Tensor  # [B,P+t], false on that padding
     source: stylekit.Encoding | None  # None if the network has no encoder
     style: Tensor | None = None  # [B], for a model that does not say it in words
     cache: Any = None  # the network's keys and values, which it changes in place
@@ -40,23 +40,24 @@ class Writing(stylekit.State):
         return super().select(rows)
 
 
-class Writer(stylekit.Model):
+class HuggingFaceModel(stylekit.Model):
     """A subclass says how a sentence is read, and what comes before its rewrite."""
 
     pieces: Tensor  # [V], the network's id for each of ours
     banned: Tensor  # [V], added to the scores
 
-    def __init__(self, counts: stylekit.Counts, base: str | Path, tuned: Backbone) -> None:
+    def __init__(self, counts: stylekit.Counts, base: str | Path, backbone: Backbone) -> None:
         super().__init__()
-        self.tuned, self.known = tuned, pieces_of(base)
+        self.tuned = backbone  # stored weights have it under this name
+        self.known = pieces_of(base)
         self.tokenizer = tokenizer = self.known.tokenizer
-        self.has_encoder = tuned.network.config.is_encoder_decoder
-        self.longest = getattr(tuned.network.config, "max_position_embeddings", torch.inf)
+        self.has_encoder = backbone.network.config.is_encoder_decoder
+        self.longest = getattr(backbone.network.config, "max_position_embeddings", torch.inf)
         self.longest_source = int(min(USUAL_LONGEST, self.longest / POSITIONS_A_TOKEN))
-        renamed = "cache" in inspect.signature(tuned.network.forward).parameters
+        renamed = "cache" in inspect.signature(backbone.network.forward).parameters
         self.cache_key = "cache" if renamed else "past_key_values"  # by transformers' version
-        # BART opens every text with a mark, and T5 with none.
-        self.marks = [i for i in tokenizer("")["input_ids"] if i != tokenizer.eos_token_id]
+        # BART starts every text with a special token, and T5 with none.
+        self.bos_ids = [i for i in tokenizer("")["input_ids"] if i != tokenizer.eos_token_id]
         self.register_buffer("pieces", torch.arange(counts.words))
         self.pieces[[PAD, START, END]] = tokenizer.eos_token_id
         unknown = tokenizer.unk_token_id
@@ -78,7 +79,7 @@ class Writer(stylekit.Model):
     def score(self, encoding: Any, target: Tensor, style: Tensor) -> stylekit.Prediction:
         return self._predict(self.start(encoding, style), previous_words(target), keep=False)[0]
 
-    def step(self, state: Any, previous: Tensor) -> tuple[stylekit.Prediction, Writing]:
+    def step(self, state: Any, previous: Tensor) -> tuple[stylekit.Prediction, DecoderState]:
         return self._predict(state, previous[:, None], keep=True)
 
     def pieces_for(self, ids: Tensor) -> Tensor:
@@ -90,12 +91,12 @@ class Writer(stylekit.Model):
         states = self.tuned.network.get_encoder()(pieces, attention_mask=mask).last_hidden_state
         return stylekit.Encoding(pieces, mask, states)
 
-    def decoder_start(self, source: stylekit.Encoding, style: Tensor | None = None) -> Writing:
+    def decoder_start(self, source: stylekit.Encoding, style: Tensor | None = None) -> DecoderState:
         first = self.tuned.network.config.decoder_start_token_id
-        opening = source.ids.new_tensor([first, *self.marks]).expand(len(source.ids), -1)
-        return Writing(opening, torch.ones_like(opening, dtype=torch.bool), source, style)
+        prefix = source.ids.new_tensor([first, *self.bos_ids]).expand(len(source.ids), -1)
+        return DecoderState(prefix, torch.ones_like(prefix, dtype=torch.bool), source, style)
 
-    def decoder_inputs(self, state: Writing, words: Tensor) -> Tensor:
+    def decoder_inputs(self, state: DecoderState, words: Tensor) -> Tensor:
         """The previous words' embeddings [B,T,H] -> what the decoder reads."""
         return words
 
@@ -117,7 +118,8 @@ class Writer(stylekit.Model):
             new = np.setdiff1d(texts[target], texts[source]) - texts.words
             found = {texts.rare[i].strip() for i in new[new >= 0]} - {""}
             lacking.update(sorted(found))
-            targets += bool(found)
+            if found:
+                targets += 1
         if targets:
             listed = ", ".join(repr(text[:20]) for text, _ in lacking.most_common(8))
             log.warning(
@@ -126,17 +128,19 @@ class Writer(stylekit.Model):
                 "those. A model whose pieces cover every byte, such as BART, can."
             )
 
-    def _predict(self, state: Any, previous: Tensor, keep: bool) -> tuple[stylekit.Logits, Writing]:
+    def _predict(
+        self, state: Any, previous: Tensor, keep: bool
+    ) -> tuple[stylekit.Logits, DecoderState]:
         """previous [B,T] -> each position's prediction, and the next state."""
         network, pieces, length = self.tuned.network, self.pieces_for(previous), previous.size(1)
         new = length
-        if state.cache is None:  # the opening takes START's place
-            pieces, new = torch.cat([state.opening, pieces[:, 1:]], dim=1), length - 1
-        written = functional.pad(state.written, (0, new), value=True)
-        self.check_length(written.size(1))
+        if state.cache is None:  # the prefix takes START's place
+            pieces, new = torch.cat([state.prefix, pieces[:, 1:]], dim=1), length - 1
+        mask = functional.pad(state.mask, (0, new), value=True)
+        self.check_length(mask.size(1))
         if state.source is None:
-            places = (written.cumsum(1) - 1).clamp_min(0)[:, -pieces.size(1) :]
-            given = {"input_ids": pieces, "attention_mask": written, "position_ids": places}
+            places = (mask.cumsum(1) - 1).clamp_min(0)[:, -pieces.size(1) :]
+            given = {"input_ids": pieces, "attention_mask": mask, "position_ids": places}
             given |= {"logits_to_keep": length}  # type: ignore[dict-item]
         else:
             inputs = network.get_decoder().get_input_embeddings()(pieces)
@@ -148,4 +152,4 @@ class Writer(stylekit.Model):
         output = network(**given, **{self.cache_key: state.cache}, use_cache=keep)
         cache = output.get("cache", output.get("past_key_values"))
         prediction = stylekit.Logits(self.scores(output.logits[:, -length:]))
-        return prediction, replace(state, written=written, cache=cache)
+        return prediction, replace(state, mask=mask, cache=cache)
