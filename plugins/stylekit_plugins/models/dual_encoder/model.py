@@ -1,9 +1,9 @@
-"""The dual-encoder model of Hao et al. (2020). docs/model.md gives its equations.
+"""The model `dual_encoder`: its options, and our additions to the forward pass in paper.py.
 
 Shapes: B sentences, S source tokens, T target tokens, E embedding, H hidden, V words.
 """
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -11,30 +11,25 @@ from torch import Tensor, nn
 
 import stylekit
 from stylekit import Ability, Part
-from stylekit.layers import Attention, checked, previous_words
+from stylekit.layers import Attention, previous_words
 from stylekit_plugins.fast.dropout import Dropout
 from stylekit_plugins.models.dual_encoder.follow import Follow, MonotonicState
 from stylekit_plugins.models.dual_encoder.heads import Heads
+from stylekit_plugins.models.dual_encoder.paper import DecoderState, PaperModel, style_states
 from stylekit_plugins.models.dual_encoder.steering import Steering
 from stylekit_plugins.models.embeddings import Embeddings
 from stylekit_plugins.models.output.mixture import Mixture
 from stylekit_plugins.models.output.shortlist import Shortlist, Shortlisted
 
 
-@dataclass(frozen=True)
-class DecoderState(stylekit.State):
-    source: stylekit.Encoding
-    style: Tensor  # [B], the target style β
-    decoder: stylekit.State
-    monotonic: MonotonicState | None
-
-
-class DualEncoder(stylekit.Model):
+class DualEncoder(PaperModel):
     """Content and style encoders, a decoder and a style adjuster.
 
     As printed, the adjuster feeds a second head, which is mixed with the decoder's. With `steer`
     there is one head, and the adjuster steers the decoder.
     """
+
+    heads: Heads
 
     def __init__(
         self,
@@ -67,6 +62,7 @@ class DualEncoder(stylekit.Model):
         self.temperatures = temperature, temperature_end or temperature, temperature_steps
         self.parts = {"encoder": encoder, "style_encoder": style_encoder, "adjuster": adjuster}
 
+        # These names are keys of stored weights, and this order decides a seed's first weights.
         self.embeddings = Embeddings(sizes)
         self.dropout = Dropout(dropout)
         self.encoder = encoder(sizes)
@@ -98,23 +94,20 @@ class DualEncoder(stylekit.Model):
         if copy:
             self.abilities |= {Ability.COPYING}
 
-    def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
-        return self._encode(self.embeddings(source), source.ids, source.mask)
-
     def encode_soft(self, sentences: stylekit.SoftSentences) -> stylekit.Encoding:
         return self._encode(self.embeddings.soft(sentences), sentences.ids[..., 0], sentences.mask)
 
     def start(self, encoding: stylekit.Encoding, style: Tensor) -> DecoderState:
-        monotonic = self.follow.start(encoding.ids) if self.follow else None
-        return DecoderState(
-            encoding, style, self.decoder.start(encoding.content, encoding.mask), monotonic
-        )
+        state = super().start(encoding, style)
+        if self.follow is None:
+            return state
+        return replace(state, monotonic=self.follow.start(encoding.ids))
 
     def score(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
     ) -> stylekit.Prediction:
         prediction = self._predict(self.start(encoding, style), previous_words(target))[0]
-        # On a GPU the whole softmax costs less than waiting to learn the batch's words.
+        # A fast path. On a GPU the whole softmax costs less than waiting for the batch's words.
         if self.training and self.shortlist and target.is_cpu:
             shortlist = Shortlist(self.shortlist, self.sizes.words, encoding.ids, target)
             return Shortlisted(prediction, prediction.over(shortlist), shortlist)
@@ -131,7 +124,7 @@ class DualEncoder(stylekit.Model):
         previous = previous_words(target)
         maps = {"content": self._predict(self.start(encoding, style), previous)[2]}
         if self.adjuster is not None:
-            given = _style_states(encoding), encoding.mask, self.embeddings.word(previous), style
+            given = style_states(encoding), encoding.mask, self.embeddings.word(previous), style
             if (weights := self.adjuster.attention_weights(*given)) is not None:
                 maps["style"] = weights
         return maps
@@ -151,52 +144,40 @@ class DualEncoder(stylekit.Model):
     def statistics(self) -> dict[str, float]:
         return {} if self.heads.style is None else {"alpha": self.heads.alpha.item()}
 
-    def _encode(self, inputs: Tensor, ids: Tensor, mask: Tensor) -> stylekit.Encoding:
-        """inputs [B,S,F] -> content states h_c and style states h_s, each [B,S,H]."""
-        inputs = self.dropout(inputs)
-        content = self.content_norm(self._checked("encoder", self.encoder(inputs, mask, ids), mask))
-        style = None
-        if self.style_encoder is not None:
-            style = self._checked("style_encoder", self.style_encoder(inputs, mask, ids), mask)
-        return stylekit.Encoding(ids, mask, content, style)
-
     def _predict(
         self, state: DecoderState, previous: Tensor
     ) -> tuple[Mixture, DecoderState, Tensor]:
-        """previous [B,T] -> each position's prediction, the next state, and attention [B,T,S]."""
+        if self.steering or self.style_input or self.follow or self.heads.gate:
+            return self._predict_with_additions(state, previous)
+        return super()._predict(state, previous)
+
+    def _predict_with_additions(
+        self, state: DecoderState, previous: Tensor
+    ) -> tuple[Mixture, DecoderState, Tensor]:
+        """The steps of PaperModel._predict, with each addition marked by its option."""
         source, monotonic = state.source, state.monotonic
-        if self.follow and monotonic:
+        inputs = x = self.dropout(self.embeddings.word(previous))
+
+        if self.style_input:  # style_input: the decoder reads an embedding of β too
+            inputs = x + self.style_input(state.style)[:, None]
+
+        if self.follow:  # follow: a bias on the content attention
+            assert isinstance(monotonic, MonotonicState)
             match_features, monotonic = self.follow.advance(monotonic, previous)
-        words = self.dropout(self.embeddings.word(previous))  # x_{t-1}
 
         def attend(query: Tensor) -> tuple[Tensor, Tensor]:
             bias = self.follow(query, match_features) if self.follow else None
             return self.attention(query, source.content, source.mask, bias)
 
-        inputs = words + self.style_input(state.style)[:, None] if self.style_input else words
-        if self.steering:
-            style = self._adjust(state, words)  # s_t
-            inputs = self.steering.before(inputs, style)
-            content, weights, decoder_state = self.decoder(inputs, state.decoder, attend)  # d_t
-            content = self.steering.after(content, style)
-            prediction = self.heads(self.dropout(content), None, weights, source.ids)
-        else:  # as printed
-            content, weights, decoder_state = self.decoder(inputs, state.decoder, attend)
-            for_head = self._adjust(state, words) if self.adjuster is not None else None
-            prediction = self.heads(self.dropout(content), for_head, weights, source.ids)
-        return prediction, replace(state, decoder=decoder_state, monotonic=monotonic), weights
+        if self.steering:  # steer: s_t goes in before the decoder and after it, and has no head
+            s = self._adjust(state, x)
+            inputs = self.steering.before(inputs, s)
+            d, weights, decoder_state = self.decoder(inputs, state.decoder, attend)
+            d, for_style_head = self.steering.after(d, s), None
+        else:
+            d, weights, decoder_state = self.decoder(inputs, state.decoder, attend)
+            for_style_head = self._adjust(state, x) if self.adjuster is not None else None
 
-    def _adjust(self, state: DecoderState, words: Tensor) -> Tensor:
-        """x_{t-1} [B,T,E] -> s_t [B,T,H]."""
-        assert self.adjuster is not None
-        style = self.adjuster(_style_states(state.source), state.source.mask, words, state.style)
-        return self._checked("adjuster", style, words[..., 0])
-
-    def _checked(self, role: str, vectors: Tensor, positions: Tensor) -> Tensor:
-        part = self.parts[role]
-        assert part is not None
-        return checked(part, vectors, *positions.shape, self.sizes.hidden)
-
-
-def _style_states(encoding: stylekit.Encoding) -> Tensor:
-    return encoding.content if encoding.style is None else encoding.style
+        # copy: the heads' gate mixes in the attention
+        p = self.heads(self.dropout(d), for_style_head, weights, source.ids)
+        return p, replace(state, decoder=decoder_state, monotonic=monotonic), weights

@@ -1,4 +1,4 @@
-"""The path by which the adjuster steers the decoder, in place of a style head."""
+"""`steer`: the path by which the adjuster steers the decoder, in place of a style head."""
 
 import torch
 from torch import Tensor, nn

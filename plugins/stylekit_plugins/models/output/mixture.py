@@ -1,6 +1,9 @@
 """A prediction: one or two softmaxes, and optionally the attention, mixed as probabilities.
 
 p = g p_copy + (1 - g) (α p_c + (1 - α) p_s)
+
+`log_probs` computes it for given words, and `_probabilities` for all. `top`, `likeliest` and `over`
+are fast paths.
 """
 
 from collections.abc import Sequence

@@ -34,6 +34,7 @@ class Softmax:
         """words [B,T] -> [B,T]."""
         if self.squash or not words.is_cpu:
             return self.logits().float().log_softmax(2).gather(2, words[..., None])[..., 0]
+        # A fast path to the same numbers.
         weight, bias = self._rows()
         bias = bias + self.shortlist.correction if self.shortlist else bias
         return picked_log_softmax(self.vectors, weight, bias, words)
