@@ -1,6 +1,9 @@
 """A prediction: one or two softmaxes, and optionally the attention, mixed as probabilities.
 
 p = g p_copy + (1 - g) (α p_c + (1 - α) p_s)
+
+`log_probs` computes it for given words, and `_probabilities` for all. `top`, `likeliest` and `over`
+are fast paths.
 """
 
 from collections.abc import Sequence
@@ -79,9 +82,9 @@ class Mixture(stylekit.Prediction):
     def over(self, shortlist: Shortlist) -> "Mixture":
         """The same mix, with the shortlist's columns in place of ids."""
         heads = [replace(head, shortlist=shortlist) for head in self.heads]
-        pointer = self.pointer and replace(
-            self.pointer, source=shortlist.columns[self.pointer.source]
-        )
+        pointer = self.pointer
+        if pointer is not None:
+            pointer = replace(pointer, source=shortlist.columns[pointer.source])
         return Mixture(heads, self.shares, pointer)
 
     def _probabilities(self) -> tuple[Tensor, Tensor]:
