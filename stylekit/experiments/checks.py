@@ -101,8 +101,8 @@ def check_directions(recipe: Recipe) -> None:
             chosen_directions(recipe, corpus)
 
 
-def chosen_directions(recipe: Recipe, corpus: Corpus) -> list[Direction]:
-    """The directions to train and test, headline first."""
+def chosen_directions(recipe: Recipe, corpus: Corpus, tested: bool = True) -> list[Direction]:
+    """The directions to train and test, headline first. A search's trials are not `tested`."""
     every = {str(direction): direction for direction in corpus.directions}
     names = recipe.train.directions
     for name in names or ():
@@ -110,7 +110,7 @@ def chosen_directions(recipe: Recipe, corpus: Corpus) -> list[Direction]:
             message = f"The data has no direction {name!r}. {choices(name, every)}"
             raise recipe.error("train.directions", message)
     directions = [every[name] for name in dict.fromkeys(names or every)]
-    for split in ("dev", "test"):
+    for split in ("dev", "test") if tested else ("dev",):
         if not corpus.tasks(split, directions):
             raise StylekitError(f"The {split} split has no sentence to rewrite.")
     return directions

@@ -83,7 +83,7 @@ def _finished(folder: RunFolder, recipe: Recipe) -> bool:
 
 
 class Experiment:
-    """`watched` names further metrics to log on dev, beside the one that chooses the weights."""
+    """`watched` names the metrics that a search wants logged on dev, if this is its trial."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class Experiment:
         self.recipe, self.corpus, self.folder = recipe, corpus, folder
         settings, self.recorded = recipe.train, False
         self.device = choose_device(settings.device)
-        self.directions = chosen_directions(recipe, corpus)
+        self.directions = chosen_directions(recipe, corpus, tested=not watched)
         self.dev = [t.thinned(settings.dev_size) for t in corpus.tasks("dev", self.directions)]
         self.machine = {"device": self.device.type, "threads": torch.get_num_threads()}
         if not recipe.has_system:

@@ -1,5 +1,6 @@
 """Ray Tune's part: it runs the trials that a study hands out, under ASHA."""
 
+import copy
 import json
 import os
 import shutil
@@ -68,6 +69,28 @@ class _Listener(_Link, tune.Callback):
         self.work.on_result(self.trials[trial.trial_id], {"status": "failed", "cause": cause})
 
 
+class _PatientASHA(ASHAScheduler):
+    """Spares a trial that is behind by less than it gained since its last score.
+
+    A trial with a high learning rate trails until the schedule has lowered it, and may then win.
+    """
+
+    def __init__(self, **settings: Any) -> None:
+        super().__init__(**settings)
+        self.latest: dict[str, float] = {}
+
+    def on_trial_result(self, controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        if (value := result.get("value")) is None:
+            return self.CONTINUE
+        gain = max(0.0, value - self.latest.get(trial.trial_id, value))
+        self.latest[trial.trial_id] = value
+        # A copy is asked, so that later trials are set against what this one really scored.
+        hopeful = result | {"value": value + gain}
+        verdict = ASHAScheduler.on_trial_result(copy.deepcopy(self), controller, trial, hopeful)
+        super().on_trial_result(controller, trial, result)
+        return verdict
+
+
 def run_on_ray(
     work: Work,
     asha: ASHAScheduler | None,
@@ -124,7 +147,7 @@ def make_asha(
     settings: TuneSettings, objective: Objective, trials: Sequence[Trial]
 ) -> ASHAScheduler:
     """Its clock is the share of a trial's steps, so trials with other budgets can be compared."""
-    asha = ASHAScheduler(
+    asha = _PatientASHA(
         time_attr="progress",
         metric="value",
         mode="max",

@@ -39,13 +39,13 @@ tagger = "none"
 model = { embedding = 16, hidden = 32 }
 losses = { reconstruction = false, content_alignment = false, style_alignment = false }
 [train]
-max_steps = 150
+max_steps = 120
 batch_tokens = 200
 learning_rate = 0.02
 warmup_steps = 10
 unknown_count = 0
-checkpoint_steps = 50
-dev_steps = 150
+checkpoint_steps = 30
+dev_steps = 120
 """
 
 
@@ -69,6 +69,7 @@ def test_strap_learns_to_put_back_what_its_first_stage_takes_away():
     sources = Path("run/outputs/test.bad-good.source.txt").read_text().splitlines()
     assert stylekit.load("run", trust_plugins=True).transfer(sources, "good") == outputs
     reranked = {"rerank.pinc.weight": 1e4, "system.stages.2.search.prune": False}
+    reranked["system.stages.2.search.beam"] = 8
     model = stylekit.load("run", trust_plugins=True, overrides=reranked)
     assert model.transfer(sources, "good") != outputs
 
@@ -94,7 +95,7 @@ max.source_bleu = 99
     assert set(Path("judged.txt").read_text().split()) == {own}
 
     learn, steps = Learner.learn, []
-    monkeypatch.setattr(Learner, "learn", lambda s, n, b: learn(s, n, b) if n < 110 else 1 / 0)
+    monkeypatch.setattr(Learner, "learn", lambda s, n, b: learn(s, n, b) if n < 65 else 1 / 0)
     with pytest.raises(ZeroDivisionError):
         stylekit.run(mine, "cut")
     changed = sets("system.student.model.hidden=8")
@@ -103,7 +104,7 @@ max.source_bleu = 99
     monkeypatch.setattr(Learner, "learn", lambda s, n, b: steps.append(n) or learn(s, n, b))
     monkeypatch.setattr(stylekit.systems.get("lexicon"), "rewrite", None)
     stylekit.run(mine, "cut", resume=True)
-    assert steps[0] == 101
+    assert steps[0] == 61
     first, second = (Path(run, "system/student/model.safetensors") for run in ("whole", "cut"))
     assert first.read_bytes() == second.read_bytes()
 
@@ -127,12 +128,13 @@ def test_check_takes_only_a_step_of_each_stage():
         (["student.model.hiden=3"], "system.student.model.hiden: Unknown key"),
         (["student.losses.transfer=false"], "In one of its stages, losses"),
         (["student=models/t6"], "Did you mean 'models/t5'"),
-        (["student=mine.toml"], "extend a recipe that holds them"),
+        (["student=circle.toml"], "extend a recipe that holds them"),
         ([f"student={TOY}"], "Add it to this one's `plugins`"),
     ],
 )
 def test_a_mistake_in_a_stage_is_named(settings, expected):
     mine = recipe('system = { name = "distil", teacher = "lexicon", student = "small.toml" }')
+    write(Path("circle.toml"), 'system = { name = "pipeline", stages = ["circle.toml"] }')
     assert expected in refusal("run", mine, *sets(*(f"system.{each}" for each in settings)))
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+import weakref
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -103,13 +104,15 @@ class Endpoint(Prompting):
             )
         import openai
 
-        return openai.OpenAI(
+        client = openai.OpenAI(
             base_url=self.url,
             api_key=self._key or "none",  # or the client would look for a key of its own
-            max_retries=self.retries,  # it waits as long as Retry-After says
+            max_retries=self.retries,  # it waits as Retry-After says, up to two minutes
             timeout=self.timeout,
             http_client=openai.DefaultHttpxClient(follow_redirects=False),
         )
+        weakref.finalize(self, client.close)
+        return client
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         return [each[0].text for each in self._candidates(texts, to, 1)]
