@@ -58,7 +58,7 @@ def test_a_filled_in_recipe_means_the_same(name, tmp_path, tiny):
     settings = ["train.max_steps=1"] if name in FROM_A_RUN else []
     if name in PRETRAINED:
         settings.append(f"model.base={tiny(T5)}")
-    if name.startswith("models/"):
+    if name.startswith(("models/", "systems/")):
         name = on_shakespeare(tmp_path, name)
     printed = succeeds("check", name, "--no-step", *sets(*settings))
     assert tomllib.loads(printed)["dataset"]["name"]
@@ -111,6 +111,7 @@ def test_the_docs_name_every_plugin_and_key():
     names, classes = [], [TrainSettings, SearchSettings, LossSettings]
     for registry in REGISTRIES:
         names += registry.names()
-        classes += map(registry.get, registry.names())
+        if registry.kind != "system":  # `stylekit list` is their reference
+            classes += map(registry.get, registry.names())
     names += [key for each in classes for key in options_of(each)]
     assert [name for name in names if f"`{name}`" not in manual] == []

@@ -93,6 +93,6 @@ class Nosy(stylekit.Loss):
     assert "'nosy' reads each sentence's right answer" in message
 
 
-def test_a_recipe_for_pairs_says_what_to_extend():
+def test_a_recipe_for_pairs_says_what_data_without_them_needs():
     plugins = f"plugins=['{REVIEWS.with_suffix('.py')}']"
-    assert 'extend "yelp"' in refusal("run", TOY, *sets(plugins, "dataset=reviews"))
+    assert "add a metric that needs none" in refusal("run", TOY, *sets(plugins, "dataset=reviews"))

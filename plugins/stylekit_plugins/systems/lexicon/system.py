@@ -40,7 +40,7 @@ class Lexicon(stylekit.System):
         words: Path | dict[str, Path] | None = None,
         encoding: str = "utf-8",
         replace: bool = True,
-        share: Annotated[float, Field(gt=0, le=1)] = 0.7,
+        share: Annotated[float, Field(gt=0, le=1)] = 0.85,
         ratio: Annotated[float, Field(gt=1)] = 4.0,
         min_count: PositiveInt = 3,
     ) -> None:
