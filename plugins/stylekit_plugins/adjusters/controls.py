@@ -8,7 +8,9 @@ import stylekit
 class Zeros(stylekit.StyleAdjuster):
     """Says nothing. A model that it steers is not told the target style.
 
-    s_t = 0
+    It is a control, which shows what a model scores with no help from its adjuster:
+
+        s_t = 0
     """
 
     def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
@@ -19,7 +21,9 @@ class Zeros(stylekit.StyleAdjuster):
 class Vector(stylekit.StyleAdjuster):
     """One learnt vector for each style, whatever the sentence and the word.
 
-    s_t = B_β
+    It is a control: the simplest way to tell a model the target style β.
+
+        s_t = B_β
     """
 
     def __init__(self, sizes: stylekit.Sizes) -> None:

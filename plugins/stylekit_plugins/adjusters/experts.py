@@ -11,8 +11,16 @@ from stylekit.layers import Attention
 class Experts(stylekit.StyleAdjuster):
     """Small networks, of which the target style and the previous word choose a mix.
 
-    u_t = [x_{t-1}, attention(x_{t-1}, h_s)]
-    s_t = Σ_k softmax(W u_t + R_β)_k · expert_k(u_t)
+    This is a mixture of experts. The target style β owns a bias R_β on the choice among them:
+
+        u_t = [x_{t-1}, attention(x_{t-1}, h_s)]
+        s_t = Σ_k softmax(W u_t + R_β)_k · expert_k(u_t)
+
+    Paper: Jacobs et al. (1991), Adaptive Mixtures of Local Experts
+
+    Options:
+        experts: The number of networks.
+        width: The width of each one's hidden layer.
     """
 
     def __init__(

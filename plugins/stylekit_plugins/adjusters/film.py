@@ -9,7 +9,11 @@ from stylekit.layers import Attention
 class FiLM(stylekit.StyleAdjuster):
     """Scales and shifts what the previous word finds in the style states, by the target style.
 
-    s_t = (1 + G_β) ⊙ attention(x_{t-1}, h_s) + B_β
+    This is feature-wise linear modulation. The target style β owns a gain G_β and a bias B_β:
+
+        s_t = (1 + G_β) ⊙ attention(x_{t-1}, h_s) + B_β
+
+    Paper: Perez et al. (2018), https://arxiv.org/abs/1709.07871
     """
 
     def __init__(self, sizes: stylekit.Sizes) -> None:

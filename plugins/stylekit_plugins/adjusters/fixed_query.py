@@ -9,7 +9,11 @@ from stylekit.layers import Attention
 class FixedQuery(stylekit.StyleAdjuster):
     """Attends over the style states with one vector for each style, the same at every word.
 
-    s_t = attention(H_β, h_s) + B_β
+    It is the paper's ablation Ours-DE. The target style β owns a query H_β and a bias B_β:
+
+        s_t = attention(H_β, h_s) + B_β
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
     """
 
     def __init__(self, sizes: stylekit.Sizes) -> None:

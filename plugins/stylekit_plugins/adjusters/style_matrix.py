@@ -11,11 +11,18 @@ from stylekit.layers import Attention
 class StyleMatrix(stylekit.StyleAdjuster):
     """Attends over the style states with a mix of the target style's attribute vectors.
 
-    k_t = sigmoid(W x_{t-1} + b)ᵀ M_β
-    s_t = attention(k_t, h_s) + B_β
+    Each style β owns a matrix M_β of attribute vectors and a bias B_β. The previous word x_{t-1}
+    chooses the mix, which queries the style states h_s:
 
-    In training the first term soon grows far larger than B_β, and hides it. `balanced` normalises
-    that term, and starts B_β at the same size.
+        k_t = sigmoid(W x_{t-1} + b)ᵀ M_β
+        s_t = attention(k_t, h_s) + B_β
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+
+    Options:
+        attributes: The number of attribute vectors of each style: the rows of M_β.
+        balanced: Normalises the attention's result, and starts B_β at the same size. Otherwise that
+            result soon grows far larger than B_β in training, and hides it.
     """
 
     def __init__(

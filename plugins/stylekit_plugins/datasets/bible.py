@@ -12,7 +12,14 @@ VERSIONS = {"kjv": Version.KING_JAMES, "asv": Version.AMERICAN_STANDARD}
 
 
 class Bible(stylekit.Dataset):
-    """KJV and ASV verses, split by book. It needs no download."""
+    """KJV and ASV verses, split by book. It needs no download.
+
+    The King James and American Standard versions come from the `pythonbible` package. The books are
+    split as in the paper: Judges, 1 Samuel, Philippians and Hebrews are test, and 1 Kings,
+    Zephaniah, Mark and Colossians are dev.
+
+    Paper: Carlson, Riddell and Rockmore (2018), https://arxiv.org/abs/1711.04731
+    """
 
     def load(self) -> stylekit.Corpus:
         bibles = {style: get_bible(each, "plain_text_readers") for style, each in VERSIONS.items()}

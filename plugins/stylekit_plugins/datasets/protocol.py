@@ -14,7 +14,21 @@ KERAS_FILTER = str.maketrans(dict.fromkeys('!"#$%&()*+,-./:;<=>?@[\\]^_`{|}~', "
 
 
 class Protocol(stylekit.Dataset):
-    """The dataset `source`, with its sources and references lower-cased, cut or split anew."""
+    """Another dataset, with its sources and references lower-cased, cut or split anew.
+
+    It reproduces a paper's preprocessing. Every score's signature shows what was changed.
+
+    Options:
+        source: The dataset to change.
+        lowercase: Puts all text in lower case.
+        words: With "spaces", words end at white space. With "keras", any ASCII mark but the
+            apostrophe ends one too, and is dropped.
+        max_words: Longer texts are cut to this many words.
+        min_words: An example that has a text of fewer words is dropped.
+        split: Pools the splits, and draws train, dev and test in a ratio such as [8, 1, 1]. Further
+            references are dropped.
+        split_seed: The seed of that draw.
+    """
 
     def __init__(
         self,

@@ -37,9 +37,15 @@ def pairs(styles: list[str], *sides: list[str]) -> list[stylekit.Example]:
 
 
 class Carlson(stylekit.Dataset):
-    """A pair of Bible versions, as split by Carlson, Riddell and Rockmore (2018).
+    """A pair of Bible versions, with Carlson's own text and splits.
 
-    With `others`, each training verse also has the two other versions, where they can be matched.
+    The verses are fetched from keithecarlson/StyleTransferBibleData, at a fixed commit.
+
+    Paper: Carlson, Riddell and Rockmore (2018), https://arxiv.org/abs/1711.04731
+
+    Options:
+        pair: The two versions: "kjv-asv", "bbe-asv" or "ylt-bbe".
+        others: Gives each training verse the two other versions too, where they can be matched.
     """
 
     def __init__(self, *, pair: Pair = "kjv-asv", others: bool = False) -> None:
@@ -75,10 +81,16 @@ class Carlson(stylekit.Dataset):
 
 
 class CarlsonStyles(stylekit.Dataset):
-    """KJV, ASV, BBE and YLT verses, as split by Carlson, Riddell and Rockmore (2018).
+    """KJV, ASV, BBE and YLT verses, with Carlson's own text and splits.
 
-    Each verse is rewritten in twelve directions, so only `test_size` of his 1,835 test verses are
-    kept: a fixed sample, evenly spaced through his shuffled file.
+    With four styles, the source does not say which one is wanted. Each verse is rewritten in twelve
+    directions, so only a sample of the test verses is kept.
+
+    Paper: Carlson, Riddell and Rockmore (2018), https://arxiv.org/abs/1711.04731
+
+    Options:
+        test_size: How many of the 1,835 test verses to keep, evenly spaced through his shuffled
+            file.
     """
 
     def __init__(self, *, test_size: PositiveInt = 500) -> None:
@@ -94,10 +106,17 @@ class CarlsonStyles(stylekit.Dataset):
 
 
 class Shakespeare(stylekit.Dataset):
-    """Modern and original Shakespeare (Xu et al. 2012), as split by Jhamtani et al. (2017).
+    """Lines of Shakespeare's plays, in modern English and in the original.
 
-    Short lines recur from play to play. With `drop_seen`, a training pair goes if either side is
-    also a dev or test line, in any case, spacing or punctuation.
+    The pairs are those of Xu et al., as tokenized and split by Jhamtani et al. Short lines recur
+    from play to play, and so from split to split.
+
+    Paper: Xu et al. (2012), Paraphrasing for Style
+    Paper: Jhamtani et al. (2017), https://arxiv.org/abs/1707.01161
+
+    Options:
+        drop_seen: Drops a training pair if either side is also a dev or test line, in any case,
+            spacing or punctuation.
     """
 
     def __init__(self, *, drop_seen: bool = False) -> None:
@@ -118,8 +137,13 @@ class Shakespeare(stylekit.Dataset):
 class Yelp(stylekit.Dataset):
     """Negative and positive reviews with no pairs, and four references for each test sentence.
 
-    Dev and test are those of Li et al. (2018), with the references of Luo et al. (2019). The
-    training text is the dev and test files of Shen et al. (2017).
+    Dev and test are those of Li et al., with the references of Luo et al. The training text is the
+    dev and test files of Shen et al., less any held-out sentence. It is smaller than the set that
+    published systems trained on.
+
+    Paper: Li et al. (2018), https://arxiv.org/abs/1804.06437
+    Paper: Luo et al. (2019), https://arxiv.org/abs/1905.10060
+    Paper: Shen et al. (2017), https://arxiv.org/abs/1705.09655
     """
 
     def load(self) -> stylekit.Corpus:

@@ -17,7 +17,34 @@ Columns = Annotated[list[Column], Field(min_length=1)]
 
 
 class Table(stylekit.Dataset):
-    """CSV, TSV, JSON, Parquet or Excel, with a column for each style, or a text and a style one."""
+    """CSV, TSV, JSON, Parquet or Excel, with a column for each style, or a text and a style one.
+
+    Give `columns` for pairs, or `text_column` and `style_column` for sentences with no pairs.
+    Examples that share a sentence are drawn into the same split.
+
+    Options:
+        path: One file, to be split.
+        train: In place of `path`, the training file.
+        dev: The dev file. If it is off, dev is drawn from the training examples.
+        test: The test file. If it is off, test is drawn from the training examples.
+        columns: Each style's column, as in { plain = "Plain", formal = "Formal" }, or a list of
+            columns that are named as their styles. A list for one style gives further references.
+        text_column: The column of the sentences.
+        style_column: The column of their labels.
+        styles: The labels to keep: ["no", "yes"], or { no = "0", yes = "1" }. If it is off, all are
+            kept but missing values and strays.
+        header: With false, columns go by number, counted from 1.
+        sheet: A workbook's sheet. If it is off, the first that has the columns is read.
+        keep_unpaired: Trains on rows that have text in one style only, which are otherwise skipped.
+        encoding: A text file's encoding. Excel's plain CSV is often "cp1252".
+        delimiter: The character between cells. If it is off, tab, |, ; and the comma are tried.
+        quoted: Whether double quotes wrap cells. "auto" says yes in CSV, and judges a TSV by where
+            its quotes stand.
+        split_seed: The seed of drawn splits. It is apart from `seed`, so that runs share a test
+            set.
+        dev_size: A count, or a share such as 0.2. If it is off: a tenth, and at most 1,000.
+        test_size: A count, or a share. If it is off: a tenth, and at most 2,000.
+    """
 
     def __init__(
         self,

@@ -9,7 +9,24 @@ Files = dict[str, Path | list[Path]]
 
 
 class Aligned(stylekit.Dataset):
-    """A text file for each style, matching line by line. A list of files gives more references."""
+    """A text file for each style, matching line by line.
+
+    A list of files for a style gives further references. Examples that share a sentence are drawn
+    into the same split.
+
+    Options:
+        files: Each style's file, to be split: { plain = "plain.txt", formal = "formal.txt" }.
+        train: In place of `files`, a table like it for the training split.
+        dev: The same for dev. If it is off, dev is drawn from the training examples.
+        test: The same for test. If it is off, test is drawn from the training examples.
+        keep_unpaired: Trains on lines that have text in one style only, which are otherwise
+            skipped.
+        encoding: The files' text encoding.
+        split_seed: The seed of drawn splits. It is apart from `seed`, so that runs share a test
+            set.
+        dev_size: A count, or a share such as 0.2. If it is off: a tenth, and at most 1,000.
+        test_size: A count, or a share. If it is off: a tenth, and at most 2,000.
+    """
 
     def __init__(
         self,
@@ -51,7 +68,22 @@ class Aligned(stylekit.Dataset):
 
 
 class Unpaired(Aligned):
-    """A text file, or a list of them, for each style. The lines are not pairs."""
+    """A text file, or a list of them, for each style. The lines are not pairs.
+
+    Each line is a sentence. Repeats of a sentence are drawn into the same split.
+
+    Options:
+        files: Each style's file, to be split: { harsh = "harsh.txt", kind = "kind.txt" }.
+        train: In place of `files`, a table like it for the training split.
+        dev: The same for dev. If it is off, dev is drawn from the training examples.
+        test: The same for test. If it is off, test is drawn from the training examples.
+        keep_unpaired: Has no effect here, since every line with text is kept.
+        encoding: The files' text encoding.
+        split_seed: The seed of drawn splits. It is apart from `seed`, so that runs share a test
+            set.
+        dev_size: A count, or a share such as 0.2. If it is off: a tenth, and at most 1,000.
+        test_size: A count, or a share. If it is off: a tenth, and at most 2,000.
+    """
 
     def _read(self, files: list[tuple[str, Path]], split: str) -> list[stylekit.Example]:
         examples = []

@@ -19,10 +19,16 @@ class LSTMState(stylekit.State):
 class LSTMDecoder(stylekit.Decoder):
     """A one-layer LSTM with attention, queried by its own state or by the previous word.
 
+    The paper's description allows both. Neither feeds the attention's result back a step, so
+    training needs no loop over time.
+
         previous_word:  c_t = attend(x_{t-1}),  d_t = LSTM([c_t, x_{t-1}]),  output d_t
         state:          d_t = LSTM(x_{t-1}),    c_t = attend(d_t),           output W [d_t, c_t]
 
-    Neither feeds the attention's result back a step, so training needs no loop over time.
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+
+    Options:
+        query: What queries the attention: "state" or "previous_word".
     """
 
     def __init__(

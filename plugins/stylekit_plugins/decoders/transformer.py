@@ -24,6 +24,14 @@ class TransformerDecoder(stylekit.Decoder):
     """Layers of attention to the past and to the source give d_t, which then queries the model.
 
     The output is W [d_t, attend(d_t)], as the LSTM's is. So `copy` and `follow` work with it too.
+
+    Paper: Vaswani et al. (2017), https://arxiv.org/abs/1706.03762
+
+    Options:
+        layers: The number of layers.
+        heads: The attention heads of a layer. They must divide model.hidden.
+        width: The width of the feed-forward network.
+        dropout: The rate on each sublayer's output.
     """
 
     def __init__(

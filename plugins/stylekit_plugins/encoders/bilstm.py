@@ -9,7 +9,16 @@ import stylekit
 
 
 class BiLSTM(stylekit.Encoder):
-    """A one-layer bidirectional LSTM. Its directions are added, or are half as wide and joined."""
+    """A one-layer bidirectional LSTM.
+
+    One LSTM reads the sentence rightward and another leftward. A token's state merges the two.
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+
+    Options:
+        merge: "add" sums the two directions, as in the paper. "join" concatenates two of half the
+            width.
+    """
 
     def __init__(self, sizes: stylekit.Sizes, *, merge: Literal["add", "join"] = "add") -> None:
         super().__init__()

@@ -11,10 +11,19 @@ MOST_PIECES = 6  # of one word
 
 
 class PretrainedEncoder(stylekit.Encoder):
-    """Reads each word as its own pieces, and gives it the state of the first.
+    """A pretrained encoder, such as BERT or RoBERTa.
 
-    So it works with any tokenizer, and with copying. A map of the model's own embeddings is added,
-    which carries the tags, and the gradient of the alignment losses.
+    It reads each token as up to six of its own pieces, and gives it the state of the first. So it
+    works with any tokenizer, and with copying. A map of the model's own embeddings is added, which
+    carries the tags, and the gradient of the alignment losses.
+
+    Paper: Devlin et al. (2019), for BERT, https://arxiv.org/abs/1810.04805
+    Paper: Hu et al. (2021), for LoRA, https://arxiv.org/abs/2106.09685
+
+    Options:
+        base: A Hugging Face name, perhaps with @REVISION, or a folder.
+        frozen: Leaves the pretrained weights as they are.
+        lora: Trains only LoRA matrices of this rank. It cannot go with `frozen`.
     """
 
     pieces: Tensor  # [V,K], each word's ids in the pretrained vocabulary, and then -1

@@ -8,7 +8,18 @@ from stylekit_plugins.transformer import Layer, Layers, Rate, positions
 
 
 class TransformerEncoder(stylekit.Encoder):
-    """Layers of self-attention over the embeddings and their positions."""
+    """Layers of self-attention over the embeddings and their positions.
+
+    Positions are sinusoids, and LayerNorm comes before each sublayer.
+
+    Paper: Vaswani et al. (2017), https://arxiv.org/abs/1706.03762
+
+    Options:
+        layers: The number of layers.
+        heads: The attention heads of a layer. They must divide model.hidden.
+        width: The width of the feed-forward network.
+        dropout: The rate on each sublayer's output.
+    """
 
     def __init__(
         self,

@@ -16,6 +16,11 @@ class Adversary(stylekit.Loss):
 
     The value is the classifier's cross-entropy, which trains only the classifier, plus how far its
     entropy falls short of a blind guess's, which trains only the encoder.
+
+    Paper: Fu et al. (2018), https://arxiv.org/abs/1711.06861
+
+    Options:
+        hidden: The width of the classifier's hidden layer.
     """
 
     needs = frozenset({stylekit.Ability.CONTENT_STATES})

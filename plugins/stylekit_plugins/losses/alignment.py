@@ -18,7 +18,15 @@ def distance(first: Tensor, second: Tensor) -> Tensor:
 
 
 class ContentAlignment(stylekit.Loss):
-    """Content states: a sentence near its rewrite, and far from another sentence."""
+    """Content states: a sentence near its rewrite, and far from another sentence.
+
+    With d the cosine distance between mean content states, x̂ the model's rewrite of x, and x'
+    another sentence of the batch:
+
+        loss = d(x, x̂) + 2 - d(x, x')
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+    """
 
     needs = frozenset({Ability.CONTENT_STATES, Ability.SOFT_INPUT})
 
@@ -35,8 +43,15 @@ class ContentAlignment(stylekit.Loss):
 class StyleAlignment(stylekit.Loss):
     """Style states: a sentence near its rewrite in its own style, and far from that in another.
 
-    All sentences' states share a large common part, so every cosine is near 1, where it has almost
-    no gradient. `centred` first takes away the mean over the batch.
+    With d the cosine distance between mean style states, and x̂ the model's rewrite of x:
+
+        loss = d(x, x̂_own) + 2 - d(x, x̂_other)
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+
+    Options:
+        centred: First takes away the mean over the batch. All sentences' states share a large
+            common part, so every cosine is otherwise near 1, where it has almost no gradient.
     """
 
     needs = frozenset({Ability.STYLE_STATES, Ability.SOFT_INPUT})

@@ -12,8 +12,17 @@ from stylekit_plugins.losses.likelihood import cross_entropy
 class BackTranslation(stylekit.Loss):
     """Cross-entropy of the source, given the model's own rewrite of it and its own style.
 
-    No gradient passes through the rewrite. The loss rises from nothing over `ramp_steps`, because
-    an untrained model's rewrite says nothing of the source.
+    No gradient passes through the rewrite. It needs a model that is trained in both directions.
+    Alone it teaches copying, so add it to another loss.
+
+    Paper: Sennrich et al. (2016), https://arxiv.org/abs/1511.06709
+    Paper: Lample et al. (2019), Multiple-Attribute Text Rewriting
+
+    Options:
+        sentences: How many of each batch are rewritten.
+        temperature: That of the rewrite's sampling. At 0 it is greedy.
+        ramp_steps: The steps over which the loss rises from nothing, because an untrained model's
+            rewrite says nothing of the source.
     """
 
     def __init__(

@@ -19,9 +19,19 @@ def cross_entropy(prediction: stylekit.Prediction, target: Tensor) -> Tensor:
 class Transfer(stylekit.Loss):
     """Cross-entropy of the target, given the source and the target's style.
 
-    A sentence with no answer gets a temporary one: itself, with its antonyms swapped. Where pairs
-    outnumber such sentences, or none has antonyms, it is its own answer in its own style (Currey et
-    al. 2017), since mined antonyms are far noisier than real pairs.
+    It is a mean over the target's words. A sentence with no answer gets a temporary one: itself,
+    with its antonyms swapped. Mined antonyms are far noisier than real pairs, so where pairs
+    outnumber such sentences, or none has antonyms, it is its own answer in its own style, after
+    Currey et al.
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+    Paper: Currey et al. (2017), https://aclanthology.org/W17-4715
+
+    Options:
+        antonyms: A file with a pair of words or phrases on each line, such as good,bad. If it is
+            off, they are mined from the training text.
+        encoding: That file's text encoding.
+        half_life: The steps over which the loss halves, again and again, so that others take over.
     """
 
     def __init__(
@@ -65,7 +75,12 @@ class Transfer(stylekit.Loss):
 
 
 class Reconstruction(stylekit.Loss):
-    """Cross-entropy of the source, given itself and its own style."""
+    """Cross-entropy of the source, given itself and its own style.
+
+    It is a mean over the source's words, and needs no pairs.
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+    """
 
     def forward(self, step: stylekit.Step) -> Tensor:
         return cross_entropy(step.reconstruction.prediction, step.reconstruction.target.ids)

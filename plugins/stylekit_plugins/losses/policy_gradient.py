@@ -21,6 +21,19 @@ class PolicyGradient(stylekit.Loss):
     word cannot change:
 
         loss = -mean_t (L_t - L_{t-1}) log p(ŵ_t)
+
+    Those two helpers are LSTMs. They learn from the training text first, and are cached.
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+    Paper: Williams (1992), for REINFORCE, https://doi.org/10.1007/BF00992696
+
+    Options:
+        sentences: How many of each batch get a sampled rewrite.
+        prefixes: How many words of each rewrite get a reward: a run of them, placed at random.
+        rollouts: The completions that are averaged for each prefix.
+        helper_words: The size of the helpers' vocabulary.
+        helper_hidden: The width of the helpers.
+        helper_steps: Each helper's training steps, of about 1,000 tokens.
     """
 
     def __init__(

@@ -24,7 +24,11 @@ def features(text: str) -> list[str]:
 
 
 class Accuracy(stylekit.Metric):
-    """The share of outputs that a classifier, trained on the training text, puts in the target."""
+    """The share of outputs that a classifier, trained on the training text, puts in the target.
+
+    The classifier is a logistic regression on word 1- and 2-grams, and is cached. Its own accuracy
+    on the dev text is shown with the score. An empty output counts as wrong.
+    """
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         if corpus is None:

@@ -58,7 +58,15 @@ class ClassifierMetric(stylekit.Metric):
 
 
 class Classifier(ClassifierMetric):
-    """The share of outputs that a pretrained classifier puts in the target style."""
+    """The share of outputs that a pretrained classifier puts in the target style.
+
+    A long text is judged in parts, whose probabilities are averaged. An empty output counts as
+    wrong.
+
+    Options:
+        model: A text classifier: a Hugging Face name or a folder.
+        labels: Each style's label, where it is not the style's name: { kind = "POSITIVE" }.
+    """
 
     def __init__(self, *, model: str | Path, labels: dict[str, str] | None = None) -> None:
         super().__init__(model)
@@ -69,7 +77,17 @@ class Classifier(ClassifierMetric):
 
 
 class Acceptability(ClassifierMetric):
-    """The share of outputs that a pretrained classifier, such as one for CoLA, gives `label`."""
+    """The share of outputs that a pretrained classifier finds grammatical.
+
+    It is meant for a classifier that was trained on CoLA, the Corpus of Linguistic Acceptability.
+    An empty output counts as wrong.
+
+    Paper: Warstadt et al. (2019), for CoLA, https://arxiv.org/abs/1805.12471
+
+    Options:
+        model: A text classifier: a Hugging Face name or a folder.
+        label: Its label for an acceptable sentence.
+    """
 
     def __init__(self, *, model: str | Path, label: str = "LABEL_1") -> None:
         super().__init__(model)

@@ -16,7 +16,16 @@ LANGUAGE_MODEL = "openai-community/gpt2"
 
 
 class Perplexity(stylekit.Metric):
-    """The median of the outputs' perplexities under a pretrained language model."""
+    """The median of the outputs' perplexities under a pretrained language model.
+
+    Lower is better. It is the median because one broken sentence would decide a mean. An empty
+    output gets the size of the vocabulary.
+
+    Paper: Radford et al. (2019), for GPT-2, Language Models are Unsupervised Multitask Learners
+
+    Options:
+        model: A left-to-right language model: a Hugging Face name or a folder.
+    """
 
     higher_is_better = False
 
@@ -93,7 +102,17 @@ class Perplexity(stylekit.Metric):
 
 
 class Fluency(stylekit.Metric):
-    """The share of outputs whose perplexity is at most `ratio` times their source's."""
+    """The share of outputs whose perplexity is at most `ratio` times their source's.
+
+    Each output is held to its own source, so a hard sentence is not counted against the system. An
+    empty output fails.
+
+    Paper: Radford et al. (2019), for GPT-2, Language Models are Unsupervised Multitask Learners
+
+    Options:
+        model: A left-to-right language model: a Hugging Face name or a folder.
+        ratio: How many times its source's perplexity an output may have.
+    """
 
     def __init__(
         self, *, model: str | Path = LANGUAGE_MODEL, ratio: Annotated[float, Field(ge=1)] = 2.0

@@ -70,7 +70,16 @@ class LSTMMetric(stylekit.Metric):
 
 
 class Discriminator(LSTMMetric):
-    """The probability of the target style, by an LSTM trained on the training text."""
+    """The probability of the target style, by an LSTM trained on the training text.
+
+    It is meant for reranking. The same kind of network guides `policy_gradient`, so it is no fair
+    judge of a model that was trained with that loss.
+
+    Options:
+        words: The most words in the LSTM's vocabulary.
+        hidden: The width of the LSTM.
+        steps: Its training steps, of about 1,000 tokens.
+    """
 
     def learn(self, text: Text, shape: Shape) -> None:
         self.network = trained_discriminator(text, shape)
@@ -82,7 +91,17 @@ class Discriminator(LSTMMetric):
 class Likelihood(LSTMMetric):
     """How usual the words are in the target style, by an LSTM language model of that style.
 
-    100 is certainty, and 0 a blind guess: 1 less the cross-entropy over that of a uniform choice.
+    100 is certainty, and 0 a blind guess among the V words:
+
+        100 max(0, 1 - cross-entropy / log V)
+
+    It is meant for reranking. The same kind of network guides `policy_gradient`, so it is no fair
+    judge of a model that was trained with that loss.
+
+    Options:
+        words: The most words in the LSTM's vocabulary.
+        hidden: The width of the LSTM.
+        steps: Its training steps, of about 1,000 tokens.
     """
 
     def learn(self, text: Text, shape: Shape) -> None:

@@ -11,7 +11,15 @@ from stylekit import Metric, Part
 class Joint(Metric):
     """The mean over sentences of accuracy × similarity × fluency.
 
-    Taken per sentence, it gives nothing for copying half the inputs and garbling the rest.
+    Taken per sentence, it gives nothing for copying half the inputs and garbling the rest. Its
+    judges are not the paper's, so it is not comparable with the figures there.
+
+    Paper: Krishna, Wieting and Iyyer (2020), https://arxiv.org/abs/2010.05700
+
+    Options:
+        accuracy: The metric that judges the style.
+        similarity: The metric that judges the meaning.
+        fluency: The metric that judges the form, such as `fluency` or `acceptability`.
     """
 
     def __init__(

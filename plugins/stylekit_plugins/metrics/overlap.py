@@ -34,14 +34,36 @@ class Sacrebleu(stylekit.Metric):
 
 
 class Chrf(Sacrebleu):
-    """The F-score of character n-grams against the references. `word_order = 2` gives chrF++."""
+    """The F-score of character n-grams against the references.
+
+    It is sacrebleu's chrF: n-grams of up to six characters, with recall weighted above precision.
+
+    Paper: Popović (2015), https://aclanthology.org/W15-3049
+    Paper: Post (2018), for sacrebleu, https://arxiv.org/abs/1804.08771
+
+    Options:
+        word_order: The longest n-grams of words that count too. 2 gives chrF++.
+        lowercase: Ignores case.
+    """
 
     def __init__(self, *, word_order: NonNegativeInt = 0, lowercase: bool = False) -> None:
         self.metric = sacrebleu.CHRF(word_order=word_order, lowercase=lowercase)
 
 
 class Bleu(Sacrebleu):
-    """Corpus BLEU against the references."""
+    """Corpus BLEU against the references.
+
+    It is the geometric mean of the 1- to 4-gram precisions, times a penalty for short output, as
+    sacrebleu computes it. If no line has four words it is 0, so use `chrf` there.
+
+    Paper: Papineni et al. (2002), https://aclanthology.org/P02-1040
+    Paper: Post (2018), for sacrebleu, https://arxiv.org/abs/1804.08771
+
+    Options:
+        tokenize: sacrebleu's tokenizer: "13a", "intl", "zh" for Chinese, "char", or "none" to split
+            at white space only.
+        lowercase: Ignores case.
+    """
 
     key = "bleu"
 
@@ -74,7 +96,18 @@ class Bleu(Sacrebleu):
 
 
 class SourceBleu(Bleu):
-    """Corpus BLEU against the source: how much of its wording is kept."""
+    """Corpus BLEU against the source: how much of its wording is kept.
+
+    Copying scores 100, so it describes a system and does not rank it. It needs no references.
+
+    Paper: Papineni et al. (2002), https://aclanthology.org/P02-1040
+    Paper: Post (2018), for sacrebleu, https://arxiv.org/abs/1804.08771
+
+    Options:
+        tokenize: sacrebleu's tokenizer: "13a", "intl", "zh" for Chinese, "char", or "none" to split
+            at white space only.
+        lowercase: Ignores case.
+    """
 
     key = "source_bleu"
     needs_references = False

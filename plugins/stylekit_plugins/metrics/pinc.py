@@ -19,7 +19,21 @@ UNSPACED = regex.compile(stylekit.UNSPACED)
 
 
 class Pinc(stylekit.Metric):
-    """The paper's PINC: the share of the source's distinct 1- to 4-grams that the output lacks."""
+    """The share of the source's distinct 1- to 4-grams that the output lacks.
+
+    This is PINC as Hao et al. define it, averaged over sentences. An order of which the source has
+    no n-gram is left out. It describes a system and does not rank it.
+
+        PINC = 100 (1 - mean_n |source's n-grams ∩ output's n-grams| / |source's n-grams|)
+
+    Paper: Chen and Dolan (2011), https://aclanthology.org/P11-1020
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+
+    Options:
+        tokenize: "words" splits at white space, and around each character of a script without
+            spaces. The others are BLEU's: "13a", "none", "intl", "zh" and "char".
+        lowercase: Ignores case.
+    """
 
     higher_is_better = None
 
@@ -53,7 +67,19 @@ class Pinc(stylekit.Metric):
 
 
 class RelativePinc(Pinc):
-    """The output's PINC less the references'. At 0 it changes as much as people did."""
+    """The output's PINC less the references'. At 0 it changes as much as people did.
+
+    It is a mean over sentences, each with a source x, an output x̂ and references y:
+
+        PINC(x̂, x) - mean_y PINC(y, x)
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+
+    Options:
+        tokenize: "words" splits at white space, and around each character of a script without
+            spaces. The others are BLEU's: "13a", "none", "intl", "zh" and "char".
+        lowercase: Ignores case.
+    """
 
     needs_references = True
 
@@ -66,7 +92,19 @@ class RelativePinc(Pinc):
 
 
 class CorpusPinc(Pinc):
-    """Carlson's PINC: the share of the outputs' 1- to 4-grams that are new, over the corpus."""
+    """Carlson's PINC: the share of the outputs' 1- to 4-grams that are new, over the corpus.
+
+    It is 1 less the mean clipped precision of the outputs against their sources, as a percentage.
+    It divides by the outputs' n-grams, where `pinc` divides by the source's.
+
+    Paper: Chen and Dolan (2011), https://aclanthology.org/P11-1020
+    Paper: Carlson, Riddell and Rockmore (2018), https://arxiv.org/abs/1711.04731
+
+    Options:
+        tokenize: "words" splits at white space, and around each character of a script without
+            spaces. The others are BLEU's: "13a", "none", "intl", "zh" and "char".
+        lowercase: Ignores case.
+    """
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         """[N,8]: the output's n-grams of each order that the source has, and then all of them."""

@@ -11,7 +11,16 @@ from stylekit.hub import judged_whole, load_judge, require_extra, signed
 
 
 class Similarity(stylekit.Metric):
-    """The cosine of the output's and the source's sentence embeddings, and at least 0."""
+    """The cosine of the output's and the source's sentence embeddings, and at least 0.
+
+    It judges whether the meaning is kept, from 0 to 100, and needs no references. An empty output
+    scores 0.
+
+    Paper: Reimers and Gurevych (2019), https://arxiv.org/abs/1908.10084
+
+    Options:
+        model: A sentence-transformers model: a Hugging Face name or a folder.
+    """
 
     def __init__(self, *, model: str | Path = "sentence-transformers/all-MiniLM-L6-v2") -> None:
         require_extra()

@@ -27,10 +27,21 @@ class DecoderState(stylekit.State):
 
 
 class CopyEnriched(stylekit.Model):
-    """Attention with a pointer and a sentinel. It writes one style, and reads no tags.
+    """The copy-enriched baseline CE-S2S: attention with a pointer and a sentinel.
 
     The attention β covers the source and a learnt sentinel. What the sentinel gets goes to the
-    vocabulary, and the rest is copied:  p(w) = β_sentinel p_vocabulary(w) + Σ_{j: x_j = w} β_j
+    vocabulary, and the rest is copied. It writes one style, and reads no tags.
+
+        p(w) = β_sentinel p_vocabulary(w) + Σ_{j: x_j = w} β_j
+
+    Paper: Jhamtani et al. (2017), https://arxiv.org/abs/1707.01161
+
+    Options:
+        encoder: The encoder that reads the source.
+        decoder: The decoder that queries the attention.
+        embedding: The width of a word's embedding.
+        hidden: The width of the encoder's and the decoder's states.
+        dropout: The rate on the embeddings and on the decoder's output.
     """
 
     abilities = frozenset({Ability.COPYING, Ability.CONTENT_STATES})

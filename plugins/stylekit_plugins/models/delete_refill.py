@@ -21,7 +21,16 @@ class DeleteRefill(stylekit.Model):
     """Deletes the words that mark a sentence's style. Another model writes it whole from the rest.
 
     `reconstruction` teaches the refiller to put each sentence's own words back, given its style.
-    Given another style, it fills the gaps with that style's words.
+    Given another style, it fills the gaps with that style's words. It needs no pairs.
+
+    Paper: Li et al. (2018), https://arxiv.org/abs/1804.06437
+
+    Options:
+        refiller: The model that fills the gaps: any that brings no tokenizer of its own.
+        ratio: A word is deleted if its sentence's style uses it this many times as often as the
+            others do. So is a pair of words, beyond what its words explain. Failing that, the most
+            marked word goes.
+        noise: The share of other words that are deleted in training.
     """
 
     # Log-odds [V+BUCKETS,K]: for each word and then each pair of words, the log of how many times

@@ -24,7 +24,18 @@ class DecoderState(stylekit.State):
 
 
 class StyleEmbedding(stylekit.Model):
-    """A GRU makes one content vector. Another writes from it and a learnt style vector."""
+    """The Style-Embedding baseline: one content vector, and a learnt vector for each style.
+
+    One GRU makes the content vector. Another reads it and the target style's vector at every word.
+    Train it with the losses `reconstruction` and `adversary`.
+
+    Paper: Fu et al. (2018), https://arxiv.org/abs/1711.06861
+
+    Options:
+        embedding: The width of a word's embedding, and of a style's vector.
+        hidden: The width of the encoder's and the decoder's states.
+        dropout: The rate on the embeddings and on the decoder's output.
+    """
 
     abilities = frozenset({stylekit.Ability.CONTENT_STATES})
 

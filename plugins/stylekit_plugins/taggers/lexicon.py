@@ -11,7 +11,12 @@ import stylekit
 
 
 class LexiconTagger(stylekit.Tagger):
-    """English Penn Treebank tags from a lexicon and suffix rules. It needs no download."""
+    """English Penn Treebank tags from a lexicon and suffix rules. It needs no download.
+
+    It is the tagger of the Pattern library, as TextBlob ships it.
+
+    Paper: De Smedt and Daelemans (2012), Pattern for Python
+    """
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
         find_tags, lexicon = _textblob()

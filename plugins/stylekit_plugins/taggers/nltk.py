@@ -12,7 +12,14 @@ MODEL = "averaged_perceptron_tagger_eng"
 
 
 class NltkTagger(stylekit.Tagger):
-    """NLTK's averaged perceptron for English, from NLTK's own data folders."""
+    """NLTK's averaged perceptron for English, from NLTK's own data folders.
+
+    It gives Penn Treebank tags, and is the tagger that Hao et al. (2020) used. To get its model:
+
+        python -m nltk.downloader averaged_perceptron_tagger_eng
+
+    Paper: Bird, Klein and Loper (2009), Natural Language Processing with Python
+    """
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
         return [[tag for _, tag in self._tagger.tag(list(sentence))] for sentence in sentences]

@@ -10,7 +10,18 @@ import stylekit
 
 
 class StanzaTagger(stylekit.Tagger):
-    """Stanza's tagger. It fetches its model on first use, unless `folder` holds one."""
+    """Stanza's neural tagger, for English and many other languages.
+
+    It fetches its model on first use, unless `folder` is given.
+
+    Paper: Qi et al. (2020), https://arxiv.org/abs/2003.07082
+
+    Options:
+        language: Stanza's code for the language, such as "en" or "de".
+        package: Which of Stanza's models for that language to use.
+        tags: "upos" for universal tags, or "xpos" for the treebank's own.
+        folder: A folder of Stanza's models, to read in place of fetching.
+    """
 
     def __init__(
         self,

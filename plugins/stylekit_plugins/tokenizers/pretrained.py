@@ -11,7 +11,14 @@ from stylekit_plugins.tokenizers.pieces import FRAGMENT, pieces_of
 
 
 class PretrainedTokenizer(stylekit.Tokenizer):
-    """A Hugging Face model's pieces. Text that they would change is kept, as a rare word."""
+    """A Hugging Face model's pieces. Text that they would change is kept, as a rare word.
+
+    The vocabulary has all of the model's pieces. `seq2seq` and `prompted` bring this tokenizer
+    themselves.
+
+    Options:
+        base: A Hugging Face name, perhaps with @REVISION, or a folder.
+    """
 
     def __init__(self, *, base: Base) -> None:
         self.base, self.pieces = base, pieces_of(base)

@@ -16,7 +16,16 @@ FILE = "sentencepiece.model"
 
 
 class SentencePieceTokenizer(stylekit.Tokenizer):
-    """Pieces of words, learnt from the training text. For rich morphology, or little data."""
+    """Pieces of words, learnt from the training text. For rich morphology, or little data.
+
+    It is SentencePiece with no normalisation, so it gives back spacing and case exactly.
+
+    Paper: Kudo and Richardson (2018), https://arxiv.org/abs/1808.06226
+
+    Options:
+        max_size: The most pieces to learn.
+        algorithm: How they are learnt: "unigram" or "bpe".
+    """
 
     def __init__(
         self, *, max_size: PositiveInt = 8000, algorithm: Literal["unigram", "bpe"] = "unigram"

@@ -35,7 +35,15 @@ def _is_word(token: str) -> bool:
 
 
 class WordTokenizer(stylekit.Tokenizer):
-    """Words and punctuation marks. It gives back spacing and case exactly."""
+    """Words and punctuation marks. It gives back spacing and case exactly.
+
+    A number, an address or a tag such as <b> stays whole. A script without spaces is read a
+    character at a time.
+
+    Options:
+        min_count: A token that training sees fewer times is unknown, though a model may copy it.
+        max_size: The most tokens in the vocabulary.
+    """
 
     def split(self, text: str) -> list[str]:
         # With a space added, the mark that ends a line is the same token as one in its middle.

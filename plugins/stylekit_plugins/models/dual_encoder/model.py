@@ -25,8 +25,37 @@ from stylekit_plugins.models.output.shortlist import Shortlist, Shortlisted
 class DualEncoder(PaperModel):
     """Content and style encoders, a decoder and a style adjuster.
 
-    As printed, the adjuster feeds a second head, which is mixed with the decoder's. With `steer`
-    there is one head, and the adjuster steers the decoder.
+    Two encoders give content states h_c and style states h_s. The decoder attends over h_c and
+    gives d_t. The adjuster reads h_s and the target style, and gives s_t. Each has a head, and a
+    learnt α between 0.5 and 1 mixes the two:
+
+        p = α softmax(σ(W_c d_t + b_c) / γ) + (1 - α) softmax(σ(W_s s_t + b_s) / γ)
+
+    `steer`, `style_input`, `copy`, `follow` and `shortlist` are not in the paper.
+
+    Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
+
+    Options:
+        encoder: The encoder that gives h_c.
+        style_encoder: The encoder that gives h_s. With false, the adjuster reads h_c (Ours-SE).
+        adjuster: The style adjuster. With false, there is no style head and no style encoder.
+        decoder: The decoder that gives d_t.
+        embedding: The width of a word's embedding.
+        tag_embedding: The width of a tag's embedding, if there is a tagger.
+        hidden: The width of h_c, h_s, d_t and s_t.
+        dropout: The rate on the embeddings and on d_t.
+        activation: σ: "identity", or "sigmoid" as in the paper.
+        temperature: γ at the first step.
+        temperature_end: The value that γ moves to, geometrically. If it is off, γ stays as it is.
+        temperature_steps: The steps that γ takes to get there.
+        steer: Feeds s_t in before the decoder and after it. There is then one head, and no α. With
+            no adjuster, it turns on `style_input`.
+        style_input: Adds an embedding of the target style to the decoder's input.
+        copy: Mixes the content attention into p by a learnt gate, so unknown words pass through.
+        follow: Biases attention towards source positions whose preceding 1, 2 or 3 tokens are the
+            last ones written.
+        shortlist: In training on a CPU, the softmax covers only the batch's words, half this many
+            of the commonest, and a sample of the others. Search uses every word.
     """
 
     heads: Heads

@@ -14,7 +14,17 @@ from stylekit_plugins.models.pretrained.huggingface import DecoderState, Hugging
 class Prompted(HuggingFaceModel):
     """Prompts a local model with an instruction and the most similar training examples.
 
-    The prompt is plain text. A repository's chat template is a program, so it is not used.
+    Nothing is trained. The rewrite ends at a line break. The prompt is plain text: a repository's
+    chat template is a program, so it is not used.
+
+    Paper: Brown et al. (2020), for few-shot prompting, https://arxiv.org/abs/2005.14165
+
+    Options:
+        base: A Hugging Face name, perhaps with @REVISION, or a folder.
+        instruction: The prompt's first line. {style} stands for the target style.
+        descriptions: Words for a style in place of its name: { original = "Shakespearean" }.
+        examples: How many training examples to show, chosen by TF-IDF on letter 3-grams. With no
+            pairs, they are sentences in the target style.
     """
 
     at_break: Tensor  # our id for what each piece with a line break has before it, or else END

@@ -21,6 +21,15 @@ class Seq2Seq(HuggingFaceModel):
 
     The target style is added to each of the decoder's inputs: as a learnt vector, or with an
     `adjuster` as W LayerNorm(s_t). Both start at zero, so training starts from the plain network.
+
+    Paper: Raffel et al. (2020), for T5, https://arxiv.org/abs/1910.10683
+    Paper: Lewis et al. (2020), for BART, https://arxiv.org/abs/1910.13461
+    Paper: Hu et al. (2021), for LoRA, https://arxiv.org/abs/2106.09685
+
+    Options:
+        base: A Hugging Face name, perhaps with @REVISION, or a folder.
+        lora: The rank of LoRA matrices on the linear layers. If it is off, every weight is trained.
+        adjuster: A style adjuster, whose s_t takes the learnt vector's place.
     """
 
     abilities = frozenset({stylekit.Ability.CONTENT_STATES})
