@@ -43,7 +43,8 @@ model.adjuster.experts.choice = [5]
         "[False]",
     ]
     recipes = [searched.space.recipe(point).to_table("model")["model"] for point in points]
-    assert {"name": "style_matrix", "attributes": 3} in [each["adjuster"] for each in recipes]
+    wanted = {"name": "style_matrix", "attributes": 3, "balanced": True}
+    assert wanted in [each["adjuster"] for each in recipes]
 
 
 def test_optuna_closes_in_and_importance_finds_the_key_that_matters(tmp_path):
