@@ -13,6 +13,7 @@ SOURCE, REWRITE = "You are very kind to me.", "Thou art most kind unto me."
         '"{}"',
         "  “{}”\n",
         "Rewrite: {}",
+        "Shakespearean English: {}",
         "**Rewritten text:** {}",
         'Sure! Here is the rewritten sentence:\n\n"{}"\n\nLet me know if you need more.',
         "Sure, here's the text in that style: {}",
@@ -44,6 +45,8 @@ def test_the_rewrite_is_taken_out_of_a_chatty_answer(answer):
         ("Go, he said, now.", '"Depart," quoth he, "anon."'),
         ("1. Open the box.", "1. Kindly open the box."),
         ("Note: it rains.", "Note: it raineth."),
+        ("The king told him to go.", "He said: go."),
+        ("watch out, it bites", "Watch out: it bites."),
         ("it is 10:30", "It is 10:30."),
     ],
 )

@@ -15,6 +15,7 @@ PREAMBLE = re.compile(
     r"\**:\**(\s+|$)",
     re.I,
 )
+LABEL = re.compile(r"[*#]*[A-Z][a-z]+( [A-Za-z]+){0,2}\**:\**\s+")  # as in "Formal review: "
 ECHO = re.compile(r"[*#\s]*(original|source|input)( text| sentence)?\**:", re.I)
 COMMENT = re.compile(
     r"[*(#\s]*(note|explanation|changes( made)?)\b\**:|-{3,}|[*(\s]*(let me know|i hope th|hope th"
@@ -66,6 +67,8 @@ def _without_preamble(lines: list[str], source: str) -> list[str]:
             lines = lines[1:]
         elif (found := PREAMBLE.match(line)) and not _is_of(found[0], source):
             lines = [line[found.end() :], *lines[1:]]
+        elif (found := LABEL.match(line)) and _is_new(found[0], source):
+            lines = [line[found.end() :], *lines[1:]]
         elif more and line.endswith((":", "：")) and not re.search("[:：]", source):
             lines = lines[1:]
         else:
@@ -77,6 +80,15 @@ def _is_of(opening: str, source: str) -> bool:
     """Whether words before a colon may be the source's own."""
     words, own = (set(re.findall(r"\w+", each.casefold())) for each in (opening, source))
     return 2 * len(words & own) >= len(words) and (":" in source or len(words) > 2)
+
+
+def _is_new(label: str, source: str) -> bool:
+    """One that ends in a verb, as "He said:" does, may stand for the source's own words."""
+    words = re.findall(r"\w+", label.casefold())
+    speaks = re.search(r"(said|says|saith|quoth|spake|ed|th)\W*$", label)
+    return (
+        ":" not in source and not speaks and not any(w in source.casefold().split() for w in words)
+    )
 
 
 def _unwrapped(text: str, source: str) -> str:

@@ -33,7 +33,7 @@ class Chat(Prompting):
     model is first fine-tuned on the corpus's pairs.
 
     Paper: Reif et al. (2022), https://arxiv.org/abs/2109.03910
-    Paper: Hu et al. (2022), https://arxiv.org/abs/2106.09685
+    Paper: Hu et al. (2021), for LoRA, https://arxiv.org/abs/2106.09685
 
     Options:
         base: A Hugging Face name, or a folder.

@@ -8,9 +8,10 @@ import stylekit
 from stylekit import Candidate, NoRewrite, Style
 from stylekit_plugins.retrieval import Retriever, Shown, check_described, examples_of
 
+# Examples come first: a small model that reads them last goes on with their list.
 PROMPT = (
-    "Rewrite the text in this style: {style}. Keep its meaning, and answer with the rewrite "
-    "alone.\n\n{examples}Text: {text}"
+    "{examples}Rewrite the text in this style: {style}. Keep its meaning, and answer with the "
+    "rewrite alone.\n\nText: {text}"
 )
 FROM_A_FILE = 8  # the fewest examples that are shown of a style that is known by nothing else
 Messages = list[dict[str, str]]

@@ -9,6 +9,7 @@ import stylekit
 from stylekit.hub import Backbone, Base, has_encoder_and_decoder
 from stylekit_plugins.models.pretrained.examples import Examples
 from stylekit_plugins.models.pretrained.huggingface import DecoderState, HuggingFaceModel
+from stylekit_plugins.retrieval import check_described
 
 
 class Prompted(HuggingFaceModel):
@@ -45,12 +46,7 @@ class Prompted(HuggingFaceModel):
         self.register_buffer("at_break", torch.full([len(self.known.line_ends)], stylekit.END))
 
     def prepare(self, data: stylekit.TrainingData) -> None:
-        if unknown := self.descriptions.keys() - data.corpus.styles:
-            style = min(unknown)
-            raise stylekit.StylekitError(
-                f"model.descriptions: The data has no style {style!r}. "
-                + stylekit.choices(style, data.corpus.styles)
-            )
+        check_described(self.descriptions, data.corpus.styles, "model.descriptions")
         super().prepare(data)
         self.examples.prepare(data)
         for index, text in enumerate(self.known.line_ends.values()):
