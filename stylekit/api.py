@@ -7,9 +7,9 @@ from typing import Any
 
 from stylekit.contracts.system import Style
 from stylekit.errors import StylekitError, choices
+from stylekit.evaluation.scoring import failures
 from stylekit.experiments.loading import LoadedRun
 from stylekit.experiments.run import run_experiment
-from stylekit.experiments.testing import failures
 from stylekit.recipe.layers import Overrides
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.reporting.console import messages_shown
@@ -100,7 +100,7 @@ class TrainedModel:
         style, rewriter = self._run.style(to), self._run.rewriter(beam, batch_size, strength)
         rewrites = rewriter.rewrite(self._run.by_protocol(lines) if protocol else [*lines], style)
         if note := failures(rewrites):
-            log.warning("%s", note)
+            log.warning("The system %s", note)
         return rewrites
 
 

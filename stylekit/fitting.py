@@ -64,7 +64,10 @@ class Fitting:
     def report(self, step: int, total: int, losses: Mapping[str, float] | None = None) -> None:
         if not self._reporting:
             self.begin()
-            kept = (line for line in read_log(self.log_file) if line["step"] < step)  # if resumed
+            # A resumed run logs its steps since the last checkpoint again.
+            kept = (
+                line for line in read_log(self.log_file) if "stage" in line or line["step"] < step
+            )
             write_whole(self.log_file, "".join(json.dumps(line) + "\n" for line in kept))
             self.monitor.start(max(0, step - 1), total)
             self._reporting = True
@@ -102,6 +105,7 @@ class Fitting:
         except BadKey as error:
             raise StylekitError(f"The stage {name!r}: {error}") from error
         if inner.work.exists():  # it had work to lose
+            self._take_log(name, inner.log_file)
             with whole_folder(saved) as partial:
                 system.save(partial)
 
@@ -123,6 +127,15 @@ class Fitting:
             finally:
                 if self._reporting:
                     self.monitor.stop()
+
+    def _take_log(self, stage: str, file: Path) -> None:
+        """So that the report has the stage's curves, under its name."""
+        lines = [line for line in read_log(self.log_file) if line.get("stage") != stage]
+        for line in read_log(file):
+            for kind in {"losses", "statistics", "dev"} & line.keys():
+                line[kind] = {f"{stage}.{name}": value for name, value in line[kind].items()}
+            lines.append(line | {"stage": stage})
+        write_whole(self.log_file, "".join(json.dumps(line) + "\n" for line in lines))
 
     def _write(self, line: dict[str, Any]) -> None:
         with self.log_file.open("a", encoding="utf-8") as file:

@@ -18,6 +18,11 @@ gc.set_threshold(200_000, 10, 100)  # as the command does, and for its reasons
 keep_freed_memory()
 
 
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since a test of Ray or of a server spends much time waiting."""
+    return len(os.sched_getaffinity(0)) + 1 if hasattr(os, "sched_getaffinity") else None
+
+
 def pytest_collection_modifyitems(items):
     """The searches are the longest tests, and would otherwise leave the other workers idle."""
     items.sort(key=lambda item: item.path.name != "test_on_ray.py")

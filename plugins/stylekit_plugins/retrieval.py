@@ -1,6 +1,6 @@
 """Finding the examples that are most like a sentence, to show in a prompt."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -18,8 +18,8 @@ def examples_of(corpus: stylekit.Corpus, style: str) -> list[Shown]:
     return shown[:: len(shown) // MOST + 1]
 
 
-def check_described(descriptions: dict[str, str], styles: Sequence[str], key: str) -> None:
-    if unknown := sorted(descriptions.keys() - styles):
+def check_styles(by_style: Mapping[str, Any], styles: Sequence[str], key: str) -> None:
+    if unknown := sorted(by_style.keys() - styles):
         raise stylekit.StylekitError(
             f"{key}: The data has no style {unknown[0]!r}. {stylekit.choices(unknown[0], styles)}"
         )

@@ -48,7 +48,7 @@ def command(
     name: str | None,
 ) -> None:
     """Score any system's outputs, beside copying the source."""
-    from stylekit.evaluation.comparison import System, compare
+    from stylekit.evaluation.comparison import ScoredSystem, compare
     from stylekit.experiments.external import Files, score_files
     from stylekit.reporting.page import write_report
     from stylekit.reporting.terminal import show_tables
@@ -70,7 +70,7 @@ def command(
     if out:
         write_report(StoredResult(out))
     if not as_json:
-        show_tables(compare([System(name, [evaluation])]))
+        show_tables(compare([ScoredSystem(name, [evaluation])]))
         return
     whole = list(evaluation.directions.values())[-1]
     scores = summary(whole.scores)

@@ -72,6 +72,8 @@ class System(ABC):
 
     # The options that only `fit` reads, which `--set` therefore cannot change in a finished run.
     fit_options: tuple[str, ...] = ()
+    # Those that do not change its results, and so may differ when a run is resumed.
+    free_options: tuple[str, ...] = ()
     # Those that a stranger's run folder could abuse, such as an address. A stored value is used
     # only if it is the default, or the user repeats it or trusts the folder.
     guarded_options: tuple[str, ...] = ()

@@ -5,16 +5,16 @@ from dataclasses import dataclass, field
 from statistics import fmean, stdev
 
 from stylekit.data.corpus import Task
-from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored
+from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, failures
 from stylekit.evaluation.significance import LEVEL, interval, over_seeds, p_value
 
 COPY = "copy"
 # These speak of one system, and the others of a metric.
-OWN_NOTES = ("overlap", "heeding", "budget", "fit", "failures", "sample")
+OWN_NOTES = ("overlap", "heeding", "budget", "fit", "test_sample")
 
 
 @dataclass(frozen=True, eq=False)
-class System:
+class ScoredSystem:
     name: str
     runs: Sequence[Evaluation]  # one for each seed
 
@@ -68,9 +68,9 @@ class Table:
         return f"{named}: {len(self.task.sources):,} {self.split} sentences"
 
 
-def compare(systems: Sequence[System], baseline: System | None = None) -> list[Table]:
+def compare(systems: Sequence[ScoredSystem], baseline: ScoredSystem | None = None) -> list[Table]:
     """A table for each test set. The baseline is copying, unless one is given."""
-    sets: dict[str, list[tuple[System, str]]] = {}
+    sets: dict[str, list[tuple[ScoredSystem, str]]] = {}
     for system in systems:
         for direction, scored in system.runs[0].directions.items():
             sets.setdefault(scored.task.identity(), []).append((system, direction))
@@ -78,7 +78,9 @@ def compare(systems: Sequence[System], baseline: System | None = None) -> list[T
     return sorted(tables, key=lambda table: table.direction == ALL)
 
 
-def _table(members: list[tuple[System, str]], baseline: System | None, systems: int) -> Table:
+def _table(
+    members: list[tuple[ScoredSystem, str]], baseline: ScoredSystem | None, systems: int
+) -> Table:
     rows = [
         Row(system.name, [run.directions[direction] for run in system.runs])
         for system, direction in members
@@ -106,6 +108,10 @@ def _table(members: list[tuple[System, str]], baseline: System | None, systems: 
         for row, (system, _) in zip(rows, members, strict=True)
         if (verdict := _verdict(row, system.runs[0], copies))
     ]
+    for row in rows:
+        if note := failures([output for run in row.runs for output in run.outputs]):
+            seeds = f", over its {len(row.runs)} seeds," if row.runs[1:] else ""
+            verdicts.append(f"{row.name}{seeds} {note}")
     if len(members) < systems:
         verdicts.append("The systems that are missing here were scored on other test sets.")
     if len({column.metric for column in columns}) < len(columns):
@@ -113,7 +119,8 @@ def _table(members: list[tuple[System, str]], baseline: System | None, systems: 
     notes = dict.fromkeys(
         f"{metric} of {system.name}: {note}" if metric in OWN_NOTES else f"{metric}: {note}"
         for system, _ in members
-        for metric, note in system.runs[0].notes.items()
+        for run in system.runs
+        for metric, note in run.notes.items()
     )
     # Outputs from elsewhere may not name their styles, so a run's names are preferred.
     first = min(range(len(rows)), key=lambda i: rows[i].runs[0].task.direction.source == "source")

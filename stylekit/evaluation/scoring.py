@@ -1,6 +1,7 @@
 """Scoring a system's outputs, and the copy of its inputs beside them."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
@@ -9,6 +10,7 @@ import numpy as np
 import torch
 
 from stylekit.contracts.metric import Metric
+from stylekit.contracts.system import NoRewrite
 from stylekit.data.corpus import Corpus, Direction, Task
 from stylekit.errors import BadKey, StylekitError, choices
 from stylekit.evaluation.significance import resample
@@ -45,6 +47,18 @@ class Evaluation:
 
     def with_note(self, key: str, note: str) -> "Evaluation":
         return replace(self, notes={**self.notes, key: note}) if note else self
+
+
+def failures(outputs: Sequence[str]) -> str:
+    """The end of a sentence that counts those that are no rewrite, if there are any."""
+    reasons = Counter(output.reason for output in outputs if isinstance(output, NoRewrite))
+    if not reasons:
+        return ""
+    counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    return (
+        f"gave no rewrite for {reasons.total():,} of the {len(outputs):,} sentences ({counts}). "
+        "The source stands in for each."
+    )
 
 
 def pooled(tasks: Sequence[Task]) -> Task:

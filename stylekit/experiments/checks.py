@@ -80,6 +80,9 @@ def note_recipe(recipe: Recipe) -> None:
         )
     if not recipe.has_system:
         return
+    for part in (part for part in parts if issubclass(part.plugin, System)):
+        if part.plugin.fit is not System.fit and part.plugin.load is System.load:
+            log.warning("%s has no `load`, so what it learns ends with the run.", part.label)
     if recipe.rerank and recipe.system.plugin.candidates is System.candidates:
         log.warning("%s offers one rewrite, so rerankers have no choice.", recipe.system.label)
     first = next(index for index, layer in enumerate(recipe.layers) if "system" in layer.value)

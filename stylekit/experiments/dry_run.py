@@ -1,29 +1,35 @@
 """The start of a run, on its real data, for `stylekit check`. It fills the caches."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 
 from stylekit.data.corpus import Corpus
-from stylekit.experiments.run import Experiment
+from stylekit.evaluation.scoring import failures
+from stylekit.experiments.experiment import experiment_for
 from stylekit.hardware import repeatable, seed_everything
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
 
 EXAMPLES = 2000  # for a [system], whose `fit` may not know of dry runs
+log = logging.getLogger(__name__)
 
 
 def dry_run(recipe: Recipe) -> tuple[dict[str, float], Sequence[tuple[str, str]]]:
     """A network's first losses, or else a system's rewrite of a dev sentence."""
     with tempfile.TemporaryDirectory() as unused, repeatable(recipe.train.threads), recipe.blamed():
         seed_everything(recipe.seed)
-        experiment = Experiment(recipe, corpus := recipe.load_corpus(), RunFolder(unused))
+        corpus = recipe.load_corpus()
+        experiment = experiment_for(recipe)(recipe, corpus, RunFolder(unused))
         experiment.fitting.dry_run = True
-        experiment.fitting.fit(thinned(corpus) if recipe.has_system else corpus)
-        experiment.join_ensemble()
         if not recipe.has_system:
-            return experiment.fitting.outcome["losses"], []
+            experiment.fit()
+            return experiment.training["losses"], []
+        experiment.fitting.fit(thinned(corpus))
         ((task, outputs),) = experiment.reranked.rewrite_tasks([experiment.dev[0].thinned(1)])
+        if note := failures(outputs):
+            log.warning("The system %s", note)
         return {}, list(zip(task.sources, outputs, strict=True))
 
 

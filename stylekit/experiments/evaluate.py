@@ -9,13 +9,14 @@ from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer
 from stylekit.experiments.building import plugins_needed
 from stylekit.experiments.loading import LoadedRun
-from stylekit.experiments.testing import rewrite_and_score
+from stylekit.experiments.testing import partners_of, rewrite_and_score
 from stylekit.recipe.layers import Layer, Overrides, read_layer, under
 from stylekit.recipe.origins import note_rivals
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import make_manifest, write_record
 from stylekit.runs.result import StoredResult, write_result
+from stylekit.runs.seen import with_overlap
 
 ALSO_CHANGEABLE = ("dataset", "metrics", "test_sample")
 
@@ -68,7 +69,8 @@ def evaluate_run(
         manifest |= {"seed": trained["seed"], "trained_on": trained["data"]}
         manifest |= {"added": trained.get("added", {})}
         dev = corpus.tasks("dev", directions)
-        evaluation = rewrite_and_score(reranked, tasks, dev, scorer, folder, run, split=split)
+        evaluation = rewrite_and_score(reranked, tasks, dev, scorer, folder)
+        evaluation = with_overlap(evaluation, [run, *partners_of(loaded.system)], split)
         write_record(folder, manifest, recipe, table)
         finished = StoredResult(run).training if loaded.files.metrics.exists() else {}
         budget = {key: finished.get(key) for key in ("steps", "planned_steps")}
@@ -89,8 +91,8 @@ def _with_own_plugins(recipe: Recipe, stored: Recipe) -> Recipe:
 
 
 def _with_data(recipe: Recipe, other: Recipe) -> Recipe:
-    """The recipe with the other's dataset, and with its metrics if it has any."""
-    taken = {"dataset", "metrics"} if under(other.layers, "metrics") else {"dataset"}
+    """The recipe with the other's dataset, and with its metrics and its sample if it has any."""
+    taken = {"dataset", *(key for key in ("metrics", "test_sample") if under(other.layers, key))}
 
     def only(layer: Layer, keys: set[str]) -> Layer:
         return replace(layer, value={key: layer.value[key] for key in layer.value if key in keys})

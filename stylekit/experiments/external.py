@@ -108,7 +108,8 @@ def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task
         if missing < 0 or (missing and ended < len(task.sources)):
             raise StylekitError(
                 f"{files.output} has {len(outputs)} lines, and the test set of {direction} has "
-                f"{len(task.sources)}."
+                f"{len(task.sources)}"
+                + (", by test_sample. --set test_sample=false gives it all." if sample else ".")
             )
         return task, outputs + [""] * missing  # its last outputs were blank
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from stylekit.errors import StylekitError
-from stylekit.evaluation.comparison import COPY, System
+from stylekit.evaluation.comparison import COPY, ScoredSystem
 from stylekit.experiments.rescoring import check_unedited, on_the_same_sentences
 from stylekit.recipe.layers import read_layer
 from stylekit.recipe.options import entries
@@ -17,7 +17,7 @@ from stylekit.registry import BUILT_IN, REGISTRIES, Scope, built_ins
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import movable_keys, weights_of
 from stylekit.runs.result import StoredResult
-from stylekit.runs.resuming import MAY_CHANGE
+from stylekit.runs.resuming import MAY_CHANGE, free_keys
 from stylekit.runs.upgrades import stored_origins, with_new_defaults
 
 log = logging.getLogger(__name__)
@@ -51,7 +51,7 @@ def _checked(folder: Path) -> StoredResult:
 
 def read_systems(
     paths: Sequence[Path], baseline: Path | None
-) -> tuple[list[System], System | None]:
+) -> tuple[list[ScoredSystem], ScoredSystem | None]:
     """The systems, and the one among them that is the baseline."""
     chosen = find_results(baseline) if baseline else []
     every = [result for path in paths for result in find_results(path)] + chosen
@@ -71,7 +71,7 @@ def read_systems(
         runs.sort(key=lambda run: run.manifest["seed"])
         name = _name(runs[0])
         name = name if names[name] == 1 else f"{name} ({runs[0].folder})"
-        systems.append(System(name, [evaluations[run] for run in runs]))
+        systems.append(ScoredSystem(name, [evaluations[run] for run in runs]))
         if {run.folder.resolve() for run in runs} & {run.folder.resolve() for run in chosen}:
             baselines.append(systems[-1])
     if baselines[1:]:
@@ -101,6 +101,7 @@ def _identity(result: StoredResult) -> str:
     # These keys matter only if the data has such text, and the manifest says whether it had.
     by_data = [f"train.{key}" for key in FIRST_TRAIN_SETTINGS]
     free = {"seed", "dataset", *MAY_CHANGE, *moved, *by_data}
+    free |= {*free_keys(recipe.get("system"), Scope([], origins))}
     # A system's own files are known by their hashes, wherever they are.
     files = {
         key: each for key, each in manifest.get("files", {}).items() if key.startswith("system")

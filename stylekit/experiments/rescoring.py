@@ -92,7 +92,7 @@ def _sampled(result: StoredResult, samples: Sequence[Task]) -> Evaluation:
     note = f"It is scored here on {part:,} of its {whole:,} sentences, as another system was."
     if lost:
         note += f" For its {', '.join(lost)} on those, use `evaluate --set test_sample=N`."
-    return selected.with_note("sample", note)
+    return selected.with_note("test_sample", note)
 
 
 def _selected(

@@ -46,6 +46,7 @@ class NeuralSystem(System):
         search: How it decodes.
     """
 
+    free_options = ("train.checkpoint_steps", "train.precision", "search.batch_size")
     fit_options = ("tokenizer", "losses", "train")
     rewriter: Rewriter  # once it is fitted or loaded
 
@@ -72,6 +73,9 @@ class NeuralSystem(System):
         if network["search"].ensemble:
             given = under(under(layers, "search"), "ensemble")
             raise given[-1].error("A stage cannot be an ensemble. Use the system `run` for one.")
+        if network["train"].max_minutes:
+            given = under(under(layers, "train"), "max_minutes")
+            raise given[-1].error("A stage's budget is in steps or epochs. Set this to false.")
         return network
 
     def trainer(self, corpus: Corpus, fitting: Fitting) -> Trainer:

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 import pydantic
 
 from stylekit.errors import StylekitError, choices
-from stylekit.recipe.layers import BACKSLASHES, Layer, Patch, under
+from stylekit.recipe.layers import BACKSLASHES, Layer, Patch, shipped_recipes, under
 from stylekit.recipe.nesting import with_ancestors
 from stylekit.registry import (
     REGISTRIES,
@@ -233,7 +233,9 @@ def find_plugin(registry: Registry, name: str, layer: Layer, files: Sequence[Plu
     try:
         return registry.get(name, files)
     except StylekitError as error:
-        raise UnknownPlugin(*layer.error(str(error)).args) from error
+        is_recipe = registry is systems and name in shipped_recipes()
+        advice = f' For the recipe, write {{ extends = "{name}" }}.' if is_recipe else ""
+        raise UnknownPlugin(*layer.error(f"{error}{advice}").args) from error
 
 
 def check_table(layer: Layer) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from stylekit.data.files import read_json, write_whole
 from stylekit.data.text import read_text
 from stylekit.errors import StylekitError
-from stylekit.evaluation.comparison import Row, System, Table, compare
+from stylekit.evaluation.comparison import Row, ScoredSystem, Table, compare
 from stylekit.evaluation.scoring import ALL
 from stylekit.reporting import charts, formats
 from stylekit.reporting.edits import commonest_edits, difference
@@ -23,7 +23,7 @@ def write_report(result: StoredResult) -> None:
     files, training = result.files, result.training
     page = _render(
         result.name,
-        compare([System(result.name, [result.evaluation])]),
+        compare([ScoredSystem(result.name, [result.evaluation])]),
         manifest=result.manifest,
         training=training,
         statistics=result.statistics,

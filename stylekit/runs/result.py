@@ -102,6 +102,11 @@ class StoredResult:
         if len(set(map(len, files))) > 1:
             raise self.edited(str(direction))
         answers = [[column[i] for column in columns if column[i]] for i in range(len(sources))]
+        failed = self.metrics.get("failures", {}).get(str(direction), {})
+        outputs = [
+            NoRewrite(output, failed[str(number)]) if str(number) in failed else output
+            for number, output in enumerate(outputs, 1)
+        ]
         return Task(direction, sources, answers), outputs
 
     def totals(self, system: str, field: str = "score") -> dict[str, dict[str, Any]]:

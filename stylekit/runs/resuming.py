@@ -11,6 +11,7 @@ from stylekit.errors import StylekitError
 from stylekit.recipe.layers import EDITION, read_layer
 from stylekit.recipe.options import entries
 from stylekit.recipe.recipe import Recipe
+from stylekit.registry import PluginFile, systems
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import MOVABLE, named_files, path_keys, plugin_copies, weights_of
 from stylekit.runs.upgrades import with_new_defaults
@@ -58,8 +59,19 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         if (parent := before["train"].get("init_from")) and not Path(parent).exists():
             moved.add("train.init_from")
         before = with_new_defaults(before, recipe.scope)
+        moved |= {*free_keys(before.get("system"), recipe.scope)}
         differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
     refuse_changes(folder.path, "run", differences)
+
+
+def free_keys(table: Any, files: Sequence[PluginFile], key: str = "system") -> Iterator[str]:
+    """The dotted keys of a system's `free_options`, and of its stages'."""
+    if isinstance(table, dict) and isinstance(table.get("name"), str):
+        with suppress(StylekitError):
+            system: Any = systems.get(table["name"], files)
+            yield from (f"{key}.{option}" for option in system.free_options)
+    for name, inner in entries(table) if isinstance(table, dict | list) else ():
+        yield from free_keys(inner, files, f"{key}.{name}")
 
 
 def note_edition(recipe: Recipe) -> None:

@@ -25,7 +25,7 @@ from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder, read_versioned
 from stylekit.runs.record import named_files, path_keys, write_record
 from stylekit.runs.result import StoredResult
-from stylekit.runs.resuming import MAY_CHANGE, note_edition
+from stylekit.runs.resuming import MAY_CHANGE, free_keys, note_edition
 from stylekit.runs.upgrades import as_begun
 from stylekit.tuning.cluster import allocation, connected
 from stylekit.tuning.proposals import Proposals
@@ -95,6 +95,7 @@ class Study:
         }
         moved = {*path_keys(recipe.dataset, "dataset"), *named_files(recipe)}
         free = (MAY_CHANGE - {"train.max_minutes"}) | TUNE_MAY_CHANGE | moved
+        free |= {*free_keys(identity.get("system"), recipe.scope)}
         corners = map(tuning.space.recipe, tuning.space.corners())
         note_rivals(parts := [part for each in corners for part in each.parts()])
         self.store = store = TrialStore(out / STORE, identity, free, recipe, origins_of(parts))

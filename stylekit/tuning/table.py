@@ -59,6 +59,8 @@ class TrialTable:
     def update(self, trial: Trial, update: dict[str, Any]) -> None:
         if trial.status == "failed":
             log.warning("Trial %d failed: %s", trial.number, trial.cause)
+        elif update.get("cause"):
+            log.warning("Trial %d: %s", trial.number, trial.cause)
         if self._live:
             self._live.update(self._grid(self._live.console.width), refresh=True)
         elif "worker" in update:

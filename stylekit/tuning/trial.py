@@ -8,10 +8,10 @@ from typing import Any
 
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
-from stylekit.experiments.run import Experiment
+from stylekit.evaluation.scoring import failures
+from stylekit.experiments.experiment import ModelExperiment, experiment_for
 from stylekit.fitting import Monitor
 from stylekit.hardware import repeatable, seed_everything
-from stylekit.neural.system import NeuralSystem
 from stylekit.recipe.layers import Layer
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import PluginFile, blame, describe
@@ -72,14 +72,19 @@ def _train(
 ) -> Update:
     seed_everything(recipe.seed)
     corpus = read_corpus(data)
-    experiment = Experiment(recipe, corpus, folder, monitor, objective.metrics)
-    if isinstance(system := experiment.system, NeuralSystem) and not recipe.has_system:
-        system.prepared = read_prepared(data, corpus, system.features)
+    experiment = experiment_for(recipe)(recipe, corpus, folder, monitor, objective.metrics)
+    if isinstance(experiment, ModelExperiment):
+        experiment.system.prepared = read_prepared(data, corpus, experiment.system.features)
     experiment.fit()
-    scores = experiment.dev_scores()
-    if recipe.has_system:  # a network's checkpoint holds it already
-        experiment.save()
-    return {"status": "done", "scores": scores, "steps": experiment.training["steps"]}
+    rewrites = experiment.dev_rewrites()
+    experiment.save()
+    note = failures([line for _, outputs in rewrites for line in outputs])
+    return {
+        "status": "done",
+        "scores": experiment.scorer.means(experiment.scorer.metrics, rewrites),
+        "steps": experiment.training["steps"],
+        "cause": f"It {note}" if note else "",
+    }
 
 
 def _cuda_error(error: BaseException | None) -> str:

@@ -26,7 +26,7 @@ class Trial:
     scores: Scores = field(default_factory=dict)  # the final ones, or the last on the curve
     steps: int = 0
     seconds: float = 0.0
-    cause: str = ""  # of a failure
+    cause: str = ""  # of a failure, or of a score that may mislead
     worker: dict[str, Any] = field(default_factory=dict)  # its node and its share of it
 
     @property

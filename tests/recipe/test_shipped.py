@@ -10,7 +10,7 @@ from tiny_models import GPT2, SMOL, T5
 
 import stylekit
 from stylekit.experiments.checks import check_recipe
-from stylekit.experiments.run import Experiment
+from stylekit.experiments.experiment import ModelExperiment
 from stylekit.neural.training.learner import GRADIENT
 from stylekit.recipe.layers import read_layer, shipped_recipes
 from stylekit.recipe.recipe import Recipe, read_recipe
@@ -66,7 +66,7 @@ def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
         overrides["model.base"] = str(tiny(T5))
     recipe = recipe.overridden(overrides)
     check_recipe(recipe)
-    experiment = Experiment(recipe, recipe.load_corpus(), RunFolder("run"))
+    experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("run"))
     trainer = experiment.system.trainer(experiment.corpus, experiment.fitting)
 
     def losses():
@@ -79,7 +79,7 @@ def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
     likelihood = [key for key in ("transfer", "reconstruction") if key in before]
     assert sum(after[key] for key in likelihood) < sum(before[key] for key in likelihood)
     usable = experiment.scorer.usable(experiment.dev[0])
-    assert list(experiment.dev_scores()) == usable
+    assert list(experiment.scorer.means(usable, experiment.dev_rewrites())) == usable
 
 
 @pytest.mark.usefixtures("_thin_data")

@@ -13,6 +13,18 @@ SOURCE, REWRITE = "You are very kind to me.", "Thou art most kind unto me."
         '"{}"',
         "  “{}”\n",
         "Rewrite: {}",
+        'Sure! Here is the text: "{}" Let me know if that helps.',
+        "Sure, I'd be happy to help!\n\nHere is the rewrite:\n\n{}",
+        "Sure, I can help with that.\n\n{}",
+        "Here is the rewritten text.\n\n{}",
+        "**Old version**\n\n{}",
+        "Original:\nYou are very kind to me.\n\nRewritten:\n{}",
+        'Sure! "{}"',
+        "Here's an older take: {}",
+        'Here is the sentence in an "old" style: {}',
+        'The rewritten sentence is "{}"',
+        "{} (Note: I rewrote the pronouns.)",
+        "Option 1: {}\nOption 2: Thou art gentle.",
         "Shakespearean English: {}",
         "**Rewritten text:** {}",
         'Sure! Here is the rewritten sentence:\n\n"{}"\n\nLet me know if you need more.',
@@ -29,7 +41,7 @@ SOURCE, REWRITE = "You are very kind to me.", "Thou art most kind unto me."
     ],
 )
 def test_the_rewrite_is_taken_out_of_a_chatty_answer(answer):
-    found = rewrite_in(answer.format(REWRITE), SOURCE)
+    found = rewrite_in(answer.format(REWRITE), SOURCE, "Shakespearean")
     assert (found, type(found)) == (REWRITE, str)
 
 
@@ -47,6 +59,11 @@ def test_the_rewrite_is_taken_out_of_a_chatty_answer(answer):
         ("Note: it rains.", "Note: it raineth."),
         ("The king told him to go.", "He said: go."),
         ("watch out, it bites", "Watch out: it bites."),
+        ("Let there be light, God said.", "God spoke: Let there be light."),
+        ("dont touch it", "Warning: do not touch it."),
+        ("nope, no refund for u", "Unfortunately, we are unable to offer you a refund."),
+        ("lol", "I can't help laughing."),
+        ("yeah im coming", "Certainly! I am on my way."),
         ("it is 10:30", "It is 10:30."),
     ],
 )
@@ -58,6 +75,14 @@ def test_what_only_looks_like_talk_is_kept(source, answer):
 def test_a_rewrite_on_several_lines_is_joined():
     assert rewrite_in("Thou art\nkind.", "You are kind.") == "Thou art kind."
     assert rewrite_in("Go.\n\nAnd come not again.", "Go. And do not come back.").endswith("again.")
+    assert rewrite_in("Dear Sir,\n\nI am late.", "hey, im late") == "Dear Sir, I am late."
+    answer = "Thank you.\nLet me know if you need anything."
+    assert rewrite_in(answer, "thx. tell me if u need anything").endswith("anything.")
+
+
+def test_a_refusal_is_one_even_if_the_source_says_cannot():
+    answer = "I'm sorry, but I can't help with that request."
+    assert rewrite_in(answer, "i can't stand these idiots").reason == "refused"
 
 
 @pytest.mark.parametrize(
@@ -66,6 +91,9 @@ def test_a_rewrite_on_several_lines_is_joined():
         (" \n", "empty"),
         ("<think>Let me see", "empty"),
         ("I'm sorry, but I can't help with that.", "refused"),
+        ("I must decline this request.", "refused"),
+        ("Sure!", "only talk"),
+        ("Please provide the text you would like me to rewrite.", "only talk"),
         ("I cannot rewrite offensive text.", "refused"),
         ("Sure! Here is the rewritten text:", "only talk"),
     ],

@@ -155,6 +155,13 @@ def test_a_faulty_system_is_named_and_leaves_nothing_in_the_way(how, expected):
 def test_what_a_system_could_not_rewrite_is_counted_wherever_it_is_scored():
     result = stylekit.run(recipe('system = { name = "odd", how = "shy" }'))
     count = sum("king" in line for line in result.outputs("all"))
+    sample = stylekit.run("mine.toml", "sample", overrides={"test_sample": 5})
+    few = sum("king" in line for line in sample.outputs("all"))
+    assert succeeds("compare", "runs", "sample").count(f"no rewrite for {few} of the 10 ") == 2
+    searched = sets('tune.space."system.how".choice=["shy"]')
+    assert (
+        "Trial 1: It gave no rewrite" in cli("tune", "mine.toml", *searched, "--in-process").stderr
+    )
     note = f"no rewrite for {count} of the 60 sentences ({count} refused)"
     assert count
     assert note in succeeds("compare", result.folder)

@@ -6,7 +6,7 @@ import pytest
 import torch
 from helpers import REVIEWS, TOY, refusal, sets, succeeds
 from safetensors.torch import load_file
-from tiny_models import GPT2, SMOL
+from tiny_models import GPT2, SMOL, save_tiny
 
 import stylekit
 from stylekit.fitting import Fitting
@@ -77,4 +77,9 @@ def test_lora_learns_and_a_resumed_run_ends_as_an_unbroken_one(chat, monkeypatch
     weights = [load_file(f"{run}/system/lora.safetensors") for run in ("whole", "cut")]
     torch.testing.assert_close(*weights, rtol=0, atol=0)
     loaded = stylekit.load("cut")._run.system.network.state_dict()
+    del weights[0]["base"]
     torch.testing.assert_close({name: loaded[name] for name in weights[0]}, weights[0])
+    save_tiny(SMOL, "other")
+    assert "another system.base" in refusal(
+        "transfer", "cut", "--to", "old", *sets("system.base=other")
+    )

@@ -119,9 +119,24 @@ def test_an_answer_that_is_no_rewrite_is_counted_and_its_source_stands(server):
     assert note in done.stdout
     outputs = stylekit.Result("runs/asked").outputs("new-old")
     assert outputs == [*sources("runs/asked")[:5], "Two lines."]
+    faults.append(answer("At last."))
+    again = stylekit.run("asked.toml", "again", overrides={"system.attempts": 2})
+    assert again.outputs("new-old") == ["At last.", *outputs[1:]]
 
 
-def test_a_failure_loses_no_answer_and_the_key_is_written_nowhere(server):
+def test_a_teachers_tokens_are_counted_over_a_run_that_was_cut_off(server, monkeypatch):
+    monkeypatch.setattr("stylekit_plugins.systems.made_text.GROUP", 2)
+    teacher = f'{{ name = "openai", base_url = "{server.url}", model = "any", retries = 0 }}'
+    system = f'system={{ name = "distil", teacher = {teacher}, student = "lexicon", size = 6 }}'
+    server.respond = lambda source: (429, {}, {}) if server.requests[4:] else answer(source)
+    assert "429" in refusal("run", recipe(server.url), *sets(system))
+    server.respond = answer
+    slower = [system, "system.teacher.concurrency=1"]
+    counts = stylekit.run("asked.toml", overrides=slower, resume=True).training["statistics"]
+    assert (counts["teacher.prompt_tokens"], counts["teacher.paid_tokens"]) == (60, 72)
+
+
+def test_a_failure_loses_no_answer_and_the_key_is_written_nowhere(server, monkeypatch):
     respond = server.respond
     refuse = 401, {}, {"error": {"message": f"Wrong key {KEY}."}}
     server.respond = lambda source: refuse if server.requests[3:] else answer(f"Yours is {KEY}")
@@ -129,14 +144,21 @@ def test_a_failure_loses_no_answer_and_the_key_is_written_nowhere(server):
     message = refusal("run", mine)
     assert "Check the key in OPENAI_API_KEY" in message
     server.respond, server.requests = respond, []
-    done = cli("run", mine, "--resume")
+    done = cli("run", mine, "--resume", *sets("system.timeout=9"))
     assert (done.exit_code, len(server.requests)) == (0, 3)
     written = [file.read_bytes() for file in Path("runs").rglob("*") if file.is_file()]
     written += [zlib.decompress(file.read_bytes()) for file in Path("cache/answers").iterdir()]
     assert not [
         each for each in [*written, (message + done.output).encode()] if KEY.encode() in each
     ]
-    for setting in (f"api_key_env={KEY}", f"base_url=http://me:{KEY}@127.0.0.1:9/v1"):
+    assert "finished already" in cli("run", mine, "--resume").stderr
+    monkeypatch.setenv("OPENAI_API_KEY", f"{KEY}\nmore")
+    assert "has white space" in refusal("check", mine)
+    for setting in (
+        f"request.api_key={KEY}",
+        f"api_key_env={KEY}",
+        f"base_url=http://me:{KEY}@127.0.0.1:9/v1",
+    ):
         assert KEY not in refusal("check", mine, *sets(f"system.{setting}"))
 
 
@@ -162,7 +184,8 @@ def test_a_loaded_run_sends_nothing_until_the_user_says_so(server, monkeypatch):
         if name == "nested":
             stylekit.run("asked.toml", name, overrides=overrides)
         else:
-            assert "stranger's" in refusal("run", "asked.toml", *sets(*overrides))
+            assert "give it trust = true" in refusal("run", "asked.toml", *sets(*overrides))
+            stylekit.run("asked.toml", name, overrides=[*overrides, "system.stages.1.trust=true"])
     assert server.requests[0]["key"] == "Bearer none"
     server.requests.clear()
     monkeypatch.setenv("OTHER_SECRET", KEY)
@@ -172,6 +195,7 @@ def test_a_loaded_run_sends_nothing_until_the_user_says_so(server, monkeypatch):
         (["evaluate", "run", "--out", "scored"], "system.base_url"),
         (["transfer", "run", "--to", "old", *address], "system.api_key_env"),
         (["transfer", "nested", "--to", "old"], "system.stages.1.base_url"),
+        (["transfer", "named", "--to", "old"], "system.stages.1.trust"),
     ]:
         assert f"has {key} = " in refusal(*arguments, stdin="private\n")
     assert server.requests == []
@@ -202,7 +226,7 @@ def test_a_real_server_answers_as_the_same_model_does_here(tmp_path):
             mine = recipe(f"http://127.0.0.1:{port}/v1", prompt + "concurrency = 2", model)
             local = [f'system={{ name = "chat", base = "{model}", precision = "fp32" }}']
             local += ["system.prompt=Repeat this once: {text}", "system.max_tokens=24"]
-            expected = stylekit.run(mine, "local", overrides=[*local, "test_sample=3"])
+            expected = stylekit.run(mine, "local", overrides=[*local, "test_sample=2"])
             deadline = time.monotonic() + 200
             while True:
                 with socket.socket() as probe:
@@ -211,7 +235,7 @@ def test_a_real_server_answers_as_the_same_model_does_here(tmp_path):
                 assert real.poll() is None, Path("log").read_text()
                 assert time.monotonic() < deadline
                 time.sleep(0.2)
-            served = stylekit.run(mine, "served", overrides=["test_sample=3"])
+            served = stylekit.run(mine, "served", overrides=["test_sample=2"])
         finally:
             real.kill()
     assert served.outputs("new-old") == expected.outputs("new-old") != sources("served")

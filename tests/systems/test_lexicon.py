@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import pytest
-from helpers import REVIEWS, TOY, refusal, sets, write
+from helpers import REVIEWS, TOY, cli, refusal, sets, write
 
 import stylekit
 from stylekit_plugins.systems.lexicon.listed import read_list, rules_from
@@ -25,6 +25,15 @@ PAIRS += [("LORD", "Jehovah"), ("很差", "很好")]
         ("这家店很差。", "这家店很好。"),
         (", as it was 👩‍🔬", ", as it was 👩‍🔬"),
         ("idiot", ""),
+        ("😀, hello >:( there", "😀, hello >:( there"),
+        ('He said "stop" idiot loudly.', 'He said "stop" loudly.'),
+        ("You are wrong, idiot.", "You are wrong."),
+        ("Well, idiot, go.", "Well, go."),
+        ("Fine. Idiot people. Idiot. Ok", "Fine. People. Ok"),
+        (
+            "An idiot-proof http://a.example/awful lord",
+            "An idiot-proof http://a.example/awful lord",
+        ),
     ],
 )
 def test_rules_change_whole_words_and_leave_the_rest(text, expected):
@@ -37,11 +46,12 @@ def test_rules_change_whole_words_and_leave_the_rest(text, expected):
         "idiot\npiece of junk,poor thing\n",
         "\ufeffword;replacement\r\nidiot;\r\n\r\npiece of junk; poor thing\r\n",
         '# insults\nidiot\t\n"piece of junk"\tpoor thing',
-        "rude\tkind\nidiot\npiece of junk -> poor thing",
+        "rude,kind\nidiot\npiece of junk -> poor thing",
+        "Kind,Rude\n,idiot\npoor thing,piece of junk\nplease,",
     ],
 )
 def test_a_list_is_read_as_people_write_it(content):
-    assert read_list(write(Path("list.csv"), content), "utf-8", ["rude", "kind"]) == PAIRS[:2]
+    assert read_list(write(Path("list.csv"), content), "utf-8", "rude", "kind") == PAIRS[:2]
 
 
 @pytest.mark.parametrize(("recipe", "least"), [(TOY, 99.9), (REVIEWS, 99.9)])
@@ -58,6 +68,8 @@ def test_a_list_serves_both_directions_and_is_kept_with_the_run():
     assert "system.words has changed" in refusal("run", TOY, *settings, "--out", "run", "--resume")
     write(words, "you,ye\nhas,hath,hast\n")
     assert "line 2: Expected a phrase" in refusal("run", TOY, *settings)
+    write(words, "you: thou\n")
+    assert "No phrase of system.words" in cli("run", TOY, *settings).stderr
     words.unlink()
     model = stylekit.load("run")
     assert model.transfer(["You are a good son."], "old") == ["Thou are a son."]

@@ -65,6 +65,8 @@ def test_strap_learns_to_put_back_what_its_first_stage_takes_away():
     assert all("awful" in each or "sad" in each for each in refused)
     assert all("great" in each or "happy" in each for each in outputs if each not in refused)
     assert " refused)" in succeeds("compare", "run")
+    assert 0 < result.training["statistics"]["failed"] < 150
+    assert '"2.transfer"' in Path("run/log.jsonl").read_text()
     Path("small.toml").unlink()
     sources = Path("run/outputs/test.bad-good.source.txt").read_text().splitlines()
     assert stylekit.load("run", trust_plugins=True).transfer(sources, "good") == outputs
@@ -127,6 +129,8 @@ def test_check_takes_only_a_step_of_each_stage():
         (['filters=["pinc", { name = "pinc", case = 1 }]'], "system.filters.2.case: Unknown key"),
         (["student.model.hiden=3"], "system.student.model.hiden: Unknown key"),
         (["student.losses.transfer=false"], "In one of its stages, losses"),
+        (["student=yelp"], 'write { extends = "yelp" }'),
+        (["student.train.max_minutes=1"], "A stage's budget is in steps"),
         (["student=models/t6"], "Did you mean 'models/t5'"),
         (["student=circle.toml"], "extend a recipe that holds them"),
         ([f"student={TOY}"], "Add it to this one's `plugins`"),

@@ -5,7 +5,7 @@ import torch
 from helpers import TOY
 
 import stylekit
-from stylekit.experiments.run import Experiment
+from stylekit.experiments.experiment import ModelExperiment
 from stylekit.hardware import repeatable
 from stylekit.recipe.recipe import read_recipe
 from stylekit.runs.folder import RunFolder
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
 def test_a_step_never_waits_for_the_gpu():
     recipe = read_recipe(TOY, ["tagger=lexicon"])
-    experiment = Experiment(recipe, recipe.load_corpus(), RunFolder("run"))
+    experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("run"))
     trainer = experiment.system.trainer(experiment.corpus, experiment.fitting)
     learner, batches = trainer.learner, trainer.batches
     with repeatable(threads=None):

@@ -141,6 +141,23 @@ storage = "shared"
     assert Path("tagged.txt").read_text().split().count("1200") == 1
 
 
+def test_asha_spares_a_trial_that_is_catching_up(guarded):
+    script = """
+from types import SimpleNamespace
+from stylekit.tuning.dispatch import make_asha
+from stylekit.tuning.settings import Objective, TuneSettings
+
+asha = make_asha(TuneSettings(), Objective("bleu", True, {}), [])
+for name, scores in enumerate([(20, 24), (20, 23), (22, 22.2), (19, 22)]):
+    asha.on_trial_add(None, trial := SimpleNamespace(trial_id=name))
+    for share, score in zip((0.25, 0.5), scores):
+        verdict = asha.on_trial_result(None, trial, {"progress": share, "value": score})
+    print(verdict)
+"""
+    done = guarded.run(sys.executable, "-c", script)
+    assert done.stdout.split() == ["CONTINUE", "CONTINUE", "STOP", "CONTINUE"], done.stderr
+
+
 def test_the_winner_is_finished_on_a_device_that_the_head_has():
     assert on_this_machine(read_recipe(TOY, ["train.device=cuda:99"])).train.device == "auto"
     assert on_this_machine(read_recipe(TOY, ["train.device=cpu"])).train.device == "cpu"
@@ -210,7 +227,7 @@ def test_a_killed_worker_and_a_killed_search_both_go_on(guarded):
     assert (OUT / "best/metrics.json").stat().st_mtime_ns == scored
 
 
-def test_the_tutorial(guarded):
+def test_the_tutorial():
     # A local recipe comes before a shipped one of its name, so the tutorial runs on the toy data.
     small = TOY.read_text().replace("toy.py", str(FIXTURES / "toy.py"))
     write(Path("bible_styles.toml"), small)
@@ -218,10 +235,6 @@ def test_the_tutorial(guarded):
     write(Path("search.toml"), search.replace("= 6", "= 2"))
     for line in "".join(code_blocks("docs/plugins.md", "sh")).splitlines():
         _, *arguments = shlex.split(line)
-        if arguments[0] == "tune":
-            done = guarded.run(*COMMAND, *arguments)
-            assert done.returncode == 0, done.stderr
-        else:
-            printed = succeeds(*arguments)
+        printed = succeeds(*arguments, *(["--in-process"] if arguments[0] == "tune" else []))
     assert "search-trial-" in printed
     assert "paired test against gated,model.adjuster=vector" in printed

@@ -1,102 +1,134 @@
-"""Taking the rewrite out of a chat model's answer. The phrases that it looks for are English."""
+"""Taking the rewrite out of a chat model's answer. The phrases that it looks for are English.
+
+Text is taken for talk only if it has such a phrase and shares few words with the source, since a
+source may itself say "let me know".
+"""
 
 import re
 
 from stylekit import NoRewrite
 
+
+def _pattern(*choices: str) -> re.Pattern[str]:
+    return re.compile("|".join(choices), re.I)
+
+
 THOUGHT = re.compile(r"<think>.*?(</think>|$)", re.S)
 FENCED = re.compile(r"```[^\n`]*\n(.*?)```", re.S)
-ABOUT_IT = r"\b(rewrit\w*|rewrote|revised|rephras\w*|paraphras\w*|version|sentence|text|style)\b"
-ASSENT = r"(sure|certainly|of course|okay|ok|absolutely|no problem)( thing)?[,.!]*"
-# "Sure! Here is the rewritten text:", or a label such as "**Rewrite:**"
-PREAMBLE = re.compile(
-    rf"[*#\s]*({ASSENT}\s+)?"
-    rf"((?=[^:]*{ABOUT_IT})[^:\"“]{{1,150}}|here (it is|you go|you are)|output|answer|result)"
-    r"\**:\**(\s+|$)",
-    re.I,
+REWRITING = r"\b(rewrit|rewrote|rephras|paraphras)"
+TALK = _pattern(
+    REWRITING,
+    r"\b(this|that|the) (\w+ )?version\b|^[*#]+.*\b(version|style|sentence|text)\b[*:]*$",
+    r"\bhere(['’]s| is| are)\b.*\b(text|sentence|version|option|example|style)s?\b",
+    r"(happy|glad) to (help|assist)\b|\bcan help (you )?with",
+    r"let me know if|hope (this|that) helps|feel free to (ask|let)|would you like me to",
+    r"^\W*(note|explanation|changes( made)?)\W*:|^-{3,}$",
+    r"^\W*i(['’]ve| have)? (changed|replaced|kept|removed) the\b",
 )
-LABEL = re.compile(r"[*#]*[A-Z][a-z]+( [A-Za-z]+){0,2}\**:\**\s+")  # as in "Formal review: "
-ECHO = re.compile(r"[*#\s]*(original|source|input)( text| sentence)?\**:", re.I)
-COMMENT = re.compile(
-    r"[*(#\s]*(note|explanation|changes( made)?)\b\**:|-{3,}|[*(\s]*(let me know|i hope th|hope th"
-    rf"|feel free|would you like|(in )?(this|the) (\w+ )?{ABOUT_IT}"
-    r"|i('ve| have)? (changed|replaced|kept|rewr|made|used))",
-    re.I,
+# What makes the words before a colon a label, beside the style's own name.
+LABEL = _pattern(
+    REWRITING,
+    r"\b(revised|version|sentence|text|style|tone|option \d|output|answer|result|review)\b",
+    r"\bhere(['’]s| is| are| it is| you go)\b",
 )
-ITEM = re.compile(r"(\d+[.)]|[-*•>])\s+")
-CANNOT = r"\b(can['’]?t|cannot|can not|unable|not able|won['’]t|will not)\b"
-REFUSAL = re.compile(
-    rf"((i['’]m|i am) (so |very )?sorry|sorry|i apologi[sz]e|as an ai|unfortunately)"
-    rf".{{0,60}}{CANNOT}"
-    rf"|i(['’]m| am)? {CANNOT} (to )?"
-    r"(help|assist|rewrite|comply|fulfil|provide|create|generate|do that)",
-    re.I,
+ECHO = _pattern(r"\W*(original|source|input)( text| sentence)?\W*:\W*")
+ASSENT = _pattern(r"(sure|certainly|of course|okay|absolutely|no problem)( thing)?(?:[!.]+|$)\s*")
+AGREES = _pattern(r"\W*(sure|certainly|of course|ok|k\b|absolutely|no prob|np\b|ye[aps]|aye?\b)")
+ITEM = _pattern(r"(\d+[.)]|[-*•>]|option \d:)\s+")
+ASIDE = _pattern(r"\s*\((note|explanation):.*")
+REFUSAL = _pattern(
+    r"^.{0,60}\b(can['’]?t|cannot|can not|unable to|not able to|won['’]t|will not) "
+    r"(rewrite|comply|(help|assist|fulfil+|provide|create|generate|do)( you)?( with)? "
+    r"(that|this|your request|the request|(\w+ )?content))\b",
+    r"^.{0,60}\bdecline (this|that|your|the) request",
 )
-WRAPPERS = [("**", "**"), ('"', '"'), ("“", "”"), ("'", "'"), ("`", "`"), ("*", "*"), ("「", "」")]
+QUOTES = {'"': '"', "“": "”", "「": "」"}
+WRAPPERS = {"**": "**", **QUOTES, "'": "'", "`": "`", "*": "*"}
 
 
-def rewrite_in(answer: str, source: str, cut_off: bool = False) -> str:
-    """One line, or a `NoRewrite`. What the source has too, such as a label, is not chatter."""
+def rewrite_in(answer: str, source: str, style: str = "") -> str:
+    """One line, or a `NoRewrite`. `style` is what the prompt called the target."""
     answer = THOUGHT.sub("", answer).encode(errors="replace").decode().strip()
-    if cut_off or not answer:
-        return NoRewrite(source, "cut off" if cut_off else "empty")
-    if REFUSAL.match(answer) and not re.search(rf"{CANNOT}|\bsorry\b", source, re.I):
-        return NoRewrite(source, "refused")
+    if not answer:
+        return NoRewrite(source, "empty")
     if fenced := FENCED.search(answer):
         answer = fenced[1]
-    kept: list[str] = []
-    for line in _without_preamble([line.strip() for line in answer.splitlines()], source):
-        is_item = ITEM.match(line) and not ITEM.match(source)
-        is_comment = COMMENT.match(line) and not COMMENT.match(source)
-        # A new paragraph is part of the rewrite only while much of the source is still to come.
-        if kept and (is_item or is_comment or (not line and 2 * len(" ".join(kept)) > len(source))):
+    if (refusal := REFUSAL.search(answer)) and _is_foreign(refusal[0], source):
+        return NoRewrite(source, "refused")
+    lines = _from_the_rewrite_on([line.strip() for line in answer.splitlines()], source, style)
+    if not lines:
+        return NoRewrite(source, "only talk")
+    if quoted := _quoted(lines[0], source):
+        return quoted
+    kept = lines[:1]
+    for line in lines[1:]:
+        if _is_talk(line, source) or (ITEM.match(line) and not ITEM.match(source)):
             break
-        line = ITEM.sub("", line, count=1) if is_item else line
-        if not kept and (bare := _unwrapped(line, source)) != line:
-            kept = [bare]
+        # A new paragraph goes on with the rewrite only while much of the source is still to come.
+        if not line and 2 * len(" ".join(kept)) > len(source) and kept[-1][-1] not in ",:":
             break
         kept += [line] if line else []
-    return _unwrapped(" ".join(kept), source) or NoRewrite(source, "only talk")
+    text = " ".join(kept)
+    text = text if "(" in source else ASIDE.sub("", text)
+    return _unwrapped(text, source) or NoRewrite(source, "only talk")
 
 
-def _without_preamble(lines: list[str], source: str) -> list[str]:
+def _from_the_rewrite_on(lines: list[str], source: str, style: str) -> list[str]:
+    """Without the assent, the labels, the copy of the source and the talk that come before it."""
     while lines:
-        line, more = lines[0], any(lines[1:])
-        assents = re.fullmatch(ASSENT, line, re.I) and not re.match(ASSENT, source, re.I)
-        if not line or (more and (assents or (ECHO.match(line) and ":" not in source))):
-            lines = lines[1:]
-        elif (found := PREAMBLE.match(line)) and not _is_of(found[0], source):
-            lines = [line[found.end() :], *lines[1:]]
-        elif (found := LABEL.match(line)) and _is_new(found[0], source):
-            lines = [line[found.end() :], *lines[1:]]
-        elif more and line.endswith((":", "：")) and not re.search("[:：]", source):
-            lines = lines[1:]
+        line, rest = lines[0], lines[1:]
+        head, colon, tail = line.partition(":")
+        is_label = LABEL.search(head) or (len(head.split()) < 4 and _words(head) & _words(style))
+        announces = not tail.strip("* ") and any(rest) and not line.startswith(("Dear", "Hello"))
+        if not line:
+            lines = rest
+        elif (found := ECHO.match(line)) and any(rest) and ":" not in source:
+            lines = rest if line[found.end() :] else [*filter(None, rest)][1:]
+        elif (found := ASSENT.match(line)) and not AGREES.match(source):
+            lines = [line[found.end() :], *rest]
+        elif (
+            colon and (is_label or (announces and ":" not in source)) and _is_foreign(head, source)
+        ):
+            lines = [tail.removeprefix("**").strip(), *rest]
+        elif (found := re.match(r'[^"“]+(?=["“].+["”]\.?$)', line)) and _is_talk(found[0], source):
+            lines = [line[found.end() :], *rest]  # The rewritten sentence is "..."
+        elif _is_talk(line, source) and not _quoted(line, source):
+            lines = rest
+        elif (found := ITEM.match(line)) and not ITEM.match(source):
+            lines = [line[found.end() :], *rest]
         else:
             break
     return lines
 
 
-def _is_of(opening: str, source: str) -> bool:
-    """Whether words before a colon may be the source's own."""
-    words, own = (set(re.findall(r"\w+", each.casefold())) for each in (opening, source))
-    return 2 * len(words & own) >= len(words) and (":" in source or len(words) > 2)
-
-
-def _is_new(label: str, source: str) -> bool:
-    """One that ends in a verb, as "He said:" does, may stand for the source's own words."""
-    words = re.findall(r"\w+", label.casefold())
-    speaks = re.search(r"(said|says|saith|quoth|spake|ed|th)\W*$", label)
-    return (
-        ":" not in source and not speaks and not any(w in source.casefold().split() for w in words)
-    )
+def _quoted(line: str, source: str) -> str:
+    """What is in the quotation marks that open the line, if nothing but talk follows them."""
+    if line[0] not in QUOTES or source.startswith(tuple(WRAPPERS)):
+        return ""
+    inner, closing, after = line[1:].partition(QUOTES[line[0]])
+    return inner.strip() if closing and (after in ("", ".") or _is_talk(after, source)) else ""
 
 
 def _unwrapped(text: str, source: str) -> str:
-    for opening, closing in WRAPPERS:
+    for opening, closing in WRAPPERS.items():
         inner = text.removeprefix(opening).removesuffix(closing)
         wrapped = len(inner) == len(text) - len(opening + closing)
         # Two quotations, as in "Yes," he said, "go.", are not one wrapper.
         single = opening == "'" or inner.count(closing) <= source.count(closing)
-        if wrapped and single and not source.startswith(tuple(each for each, _ in WRAPPERS)):
+        if wrapped and single and not source.startswith(tuple(WRAPPERS)):
             text = inner.strip()
     return text
+
+
+def _is_talk(text: str, source: str) -> bool:
+    found = TALK.search(text.strip())
+    return bool(found and not TALK.search(source) and _is_foreign(ASIDE.sub("", text), source))
+
+
+def _is_foreign(text: str, source: str) -> bool:
+    words = _words(text) - {"a", "i", "is", "it", "me", "the", "to", "you"}
+    return 3 * len(words & _words(source)) < len(words) or not words
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w+(?:['’]\w+)*", text.casefold()))

@@ -52,6 +52,7 @@ class Chat(Prompting):
         checkpoint_steps: Steps between checkpoints.
     """
 
+    free_options = ("checkpoint_steps",)
     fit_options = ("lora", "steps", "learning_rate", "dev_steps", "checkpoint_steps")
 
     def __init__(
@@ -127,14 +128,18 @@ class Chat(Prompting):
         progress = stylekit.Progress("Answering a group of prompts", len(rows))
         for first in range(0, len(rows), self.batch_size):
             batch = rows[first : first + self.batch_size]
-            answered = self._answers([prompts[row] for row in batch], [texts[row] for row in batch])
+            answered = self._answers(
+                [prompts[row] for row in batch], [texts[row] for row in batch], to
+            )
             for row, candidates in zip(batch, answered, strict=True):
                 found[row] = usable(candidates)
             progress.advance(len(batch))
         return found
 
     @torch.inference_mode()
-    def _answers(self, prompts: list[list[int]], sources: list[str]) -> list[list[Candidate]]:
+    def _answers(
+        self, prompts: list[list[int]], sources: list[str], to: Style
+    ) -> list[list[Candidate]]:
         network, limits = self.network.eval(), list(map(self._limit, sources))
         own = network.generation_config.eos_token_id
         ends = [*(own if isinstance(own, list) else [own]), self.tokenizer.eos_token_id]
@@ -164,7 +169,9 @@ class Chat(Prompting):
                 (n for n, token in enumerate(tokens[: limits[index]]) if token in ends), None
             )
             answer = self.tokenizer.decode(tokens[:end], skip_special_tokens=True)
-            found[index].append(Candidate(rewrite_in(answer, sources[index], end is None), score))
+            text = rewrite_in(answer, sources[index], self.described(to))
+            text = NoRewrite(sources[index], "cut off") if end is None else text
+            found[index].append(Candidate(text, score))
         return found
 
     @property

@@ -11,7 +11,7 @@ from pydantic import PositiveInt
 
 import stylekit
 from stylekit import Example, Part, Style
-from stylekit_plugins.systems.made_text import rewritten, some_of
+from stylekit_plugins.systems.made_text import TextMaker, some_of
 
 log = logging.getLogger("stylekit")
 
@@ -48,7 +48,8 @@ class Distil(stylekit.System):
     ) -> None:
         self.teacher, self.student = teacher(context), student(context)
         self.filters = [(part.name, part()) for part in filters]
-        self.least, self.most, self.size, self.seed = min or {}, max or {}, size, context.seed
+        self.least, self.most, self.size = min or {}, max or {}, size
+        self.make = TextMaker(self.teacher.rewrite, self.teacher.statistics, context.seed)
         self.counts: dict[str, float] = {}
         self.pairs: list[Example] = []
         if odd := {*self.least, *self.most} ^ {name for name, _ in self.filters}:
@@ -76,7 +77,8 @@ class Distil(stylekit.System):
         if not self.pairs:
             raise stylekit.StylekitError(f"None of the teacher's rewrites is left: {listed}.")
         log.info(f"The teacher's rewrites: {listed}.")
-        self.counts = {f"teacher.{k}": v for k, v in self.teacher.statistics().items()} | counts
+        self.make.earlier.update(self.teacher.statistics())
+        self.counts = {f"teacher.{name}": n for name, n in self.make.earlier.items()} | counts
         real = [row for row in corpus.train if len({*row.texts, *row.references}) > 1]
         training.stage("student", self.student, replace(corpus, train=real + self.pairs))
 
@@ -106,7 +108,7 @@ class Distil(stylekit.System):
         rows = [row for row in corpus.train if source in row.texts]
         rows = [row for row in rows if not row.answers(target)] or rows
         texts = some_of([row.texts[source] for row in rows], self.size, training)
-        made = rewritten(self.teacher.rewrite, texts, target, str(direction), training, self.seed)
+        made = self.make(texts, target, str(direction), training)
         pairs = [(text, output) for text, output in zip(texts, made, strict=True) if output]
         counts.update(asked=len(texts), failed=len(texts) - len(pairs))
         for name, metric in self.filters:

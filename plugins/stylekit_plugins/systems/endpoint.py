@@ -18,16 +18,14 @@ from stylekit import Candidate, NoRewrite, Style
 from stylekit_plugins.systems.answers import rewrite_in
 from stylekit_plugins.systems.prompting import PROMPT, Messages, Prompting, usable
 
-# A server's codes for a request that fails because of its own text, where others would not.
+# What servers say of a request that fails because of its own text, where others would not.
 OF_THE_TEXT = {
-    "content_filter": "refused",
-    "content_policy_violation": "refused",
-    "context_length_exceeded": "too long",
-    "exceed_context_size_error": "too long",
+    "refused": re.compile(r"content.(filter|policy)", re.I),
+    "too long": re.compile(r"context.(length|size|window)|prompt is too long", re.I),
 }
 
 
-# A recipe is copied into its run folder, so these two refuse a key, and do not repeat it.
+# A recipe is copied into its run folder, so these three refuse a key, and do not repeat it.
 def _address(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname:
@@ -41,6 +39,12 @@ def _variable(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w*", name) or (len(name) > 24 and not name.isupper()):
         raise stylekit.StylekitError("Give the name of the variable that holds the key.")
     return name
+
+
+def _fields(request: dict[str, Any] | None) -> dict[str, Any] | None:
+    if any(re.search(r"api.?key|secret|authorization", name, re.I) for name in request or ()):
+        raise stylekit.StylekitError("It may hold no key. Use api_key_env.")
+    return request
 
 
 class Endpoint(Prompting):
@@ -60,12 +64,14 @@ class Endpoint(Prompting):
         temperature: Above 0, the run's seed is sent too. With false, it is the server's.
         max_tokens: The longest answer. With false, it is the server's.
         request: Further fields of each request, such as reasoning_effort.
+        attempts: The most times to ask for an answer that comes back empty.
         candidates: Answers for rerankers to choose among. All but the first are sampled.
         concurrency: Requests at a time.
         retries: Of a request that times out, or that the server is too busy for.
         timeout: Seconds to wait for each answer.
     """
 
+    free_options = ("api_key_env", "concurrency", "retries", "timeout")
     guarded_options = ("base_url", "api_key_env")
 
     def __init__(
@@ -81,7 +87,8 @@ class Endpoint(Prompting):
         examples: NonNegativeInt = 0,
         temperature: NonNegativeFloat | None = 0.0,
         max_tokens: PositiveInt | None = 1024,
-        request: dict[str, Any] | None = None,
+        request: Annotated[dict[str, Any] | None, AfterValidator(_fields)] = None,
+        attempts: PositiveInt = 1,
         candidates: PositiveInt = 1,
         concurrency: Annotated[int, Field(ge=1, le=128)] = 8,
         retries: NonNegativeInt = 5,
@@ -92,7 +99,7 @@ class Endpoint(Prompting):
         given = {"temperature": temperature, "max_tokens": max_tokens}
         self.fields = {key: value for key, value in given.items() if value is not None}
         self.fields |= request or {}
-        self.seed, self.samples = context.seed, candidates
+        self.seed, self.samples, self.attempts = context.seed, candidates, attempts
         self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
         self.used = Counter[str]()
 
@@ -101,6 +108,10 @@ class Endpoint(Prompting):
         if not find_spec("openai"):
             raise stylekit.StylekitError(
                 "It needs the extra [openai]. In stylekit's clone, run: pip install '.[openai]'"
+            )
+        if not re.fullmatch(r"[!-~]*", self._key):
+            raise stylekit.StylekitError(
+                f"The key in {self.variable} has white space or a character beyond ASCII."
             )
         import openai
 
@@ -138,7 +149,11 @@ class Endpoint(Prompting):
                 tokens = answer["tokens"]
                 self.used.update(tokens, paid_tokens=sum(tokens.values()) if paid else 0)
                 source, failure = texts[index // count], answer["failure"]
-                text = NoRewrite(source, failure) if failure else rewrite_in(answer["text"], source)
+                text = (
+                    NoRewrite(source, failure)
+                    if failure
+                    else rewrite_in(answer["text"], source, self.described(to))
+                )
                 found.append(Candidate(text))
                 progress.advance()
         finally:
@@ -165,7 +180,11 @@ class Endpoint(Prompting):
             posted.append(request)
             return self._post(request)
 
-        return stylekit.cached("answers", [self.url, request], post), bool(posted)
+        for attempt in range(self.attempts):
+            answer = stylekit.cached("answers", [self.url, request, attempt], post)
+            if answer["text"].strip() or answer["failure"]:
+                break
+        return answer, bool(posted)
 
     def _post(self, request: dict[str, Any]) -> dict[str, Any]:
         import openai
@@ -175,8 +194,9 @@ class Endpoint(Prompting):
             choice = response.choices[0]
             text, ending = self._without_key(choice.message.content or ""), choice.finish_reason
         except openai.APIError as error:
-            if failure := OF_THE_TEXT.get(error.code or "") or OF_THE_TEXT.get(error.type or ""):
-                return {"text": "", "failure": failure, "tokens": {}}
+            for failure, sign in OF_THE_TEXT.items():
+                if isinstance(error, openai.BadRequestError) and sign.search(str(error.body)):
+                    return {"text": "", "failure": failure, "tokens": {}}
             # Not chained, since a server may repeat the key in its message.
             raise stylekit.StylekitError(self._explained(error)) from None
         except (AttributeError, IndexError, TypeError, ValueError):

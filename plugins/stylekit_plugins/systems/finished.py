@@ -14,15 +14,25 @@ class FinishedRun(stylekit.System):
     Options:
         folder: The run's. It stays where it is, and is not copied.
         to: The style to ask it for, whichever is wanted: a paraphraser's, for example.
+        trust: Runs its plugin files, and uses the addresses in it, as --trust-plugins does.
     """
 
-    def __init__(self, context: stylekit.Context, *, folder: Path, to: str | None = None) -> None:
-        self.context, self.folder, self.to = context, folder, to
+    guarded_options = ("trust",)
+
+    def __init__(
+        self, context: stylekit.Context, *, folder: Path, to: str | None = None, trust: bool = False
+    ) -> None:
+        self.device, self.trusted = context.device, context.trusted or trust
+        self.folder, self.to = folder, to
 
     @cached_property
     def model(self) -> stylekit.TrainedModel:
-        trusted, device = self.context.trusted, self.context.device
-        return stylekit.load(self.folder, trust_plugins=trusted, device=device)
+        try:
+            return stylekit.load(self.folder, trust_plugins=self.trusted, device=self.device)
+        except stylekit.StylekitError as error:
+            if "--trust-plugins" not in str(error):
+                raise
+            raise stylekit.StylekitError(f"{error}\nIn a recipe, give it trust = true.") from error
 
     def rewrite(self, texts: Sequence[str], to: stylekit.Style) -> list[str]:
         return self.model.transfer(texts, self.to or to)

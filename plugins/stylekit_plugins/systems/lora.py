@@ -14,6 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 import stylekit
 
 FILE = "lora.safetensors"
+BASE = "base"
 UNSCORED = -100  # transformers' label for a token that has no loss
 LOG_STEPS = 10
 
@@ -36,17 +37,25 @@ def with_adapters(network: Any, rank: int) -> Any:
 
 def save(network: Any, folder: Path) -> None:
     adapters = {name: each.cpu() for name, each in network.state_dict().items() if "lora_" in name}
-    stylekit.write_whole(folder / FILE, safetensors.torch.save(adapters))
+    stylekit.write_whole(folder / FILE, safetensors.torch.save(adapters | {BASE: _sample(network)}))
 
 
 def load(network: Any, folder: Path) -> None:
     try:
         adapters = safetensors.torch.load_file(folder / FILE)
+        if not torch.equal(adapters.pop(BASE), _sample(network)):
+            raise stylekit.StylekitError(f"{folder / FILE} was trained on another system.base.")
         unexpected = network.load_state_dict(adapters, strict=False).unexpected_keys
-    except (safetensors.SafetensorError, RuntimeError) as error:
+    except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
         raise stylekit.StylekitError(f"Cannot load {folder / FILE}: {error!s:.250}") from error
     if unexpected:
         raise stylekit.StylekitError(f"{folder / FILE} is for another model: {unexpected[0]}")
+
+
+def _sample(network: Any) -> Tensor:
+    """A few of each frozen layer's weights, which tell one base from another in any precision."""
+    frozen = (each for name, each in network.named_parameters() if "lora_" not in name)
+    return torch.cat([each.detach().flatten()[:8].cpu().bfloat16() for each in frozen])
 
 
 def fine_tune(

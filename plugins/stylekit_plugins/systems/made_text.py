@@ -2,7 +2,9 @@
 
 import logging
 import random
+from collections import Counter
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +13,7 @@ import stylekit
 
 GROUP = 256  # sentences that a run which is cut off may lose
 IN_A_DRY_RUN = 8
+Rewrite = Callable[[Sequence[str], stylekit.Style], list[str]]
 log = logging.getLogger("stylekit")
 
 
@@ -23,27 +26,38 @@ def some_of(texts: Sequence[str], size: int | None, training: stylekit.Training)
     return [texts[index * len(texts) // count] for index in range(count)]
 
 
-def rewritten(
-    rewrite: Callable[[Sequence[str], stylekit.Style], list[str]],
-    texts: Sequence[str],
-    to: str,
-    name: str,
-    training: stylekit.Training,
-    seed: int,
-) -> list[str | None]:
-    """A line for each text, or None where there is no rewrite. They are kept under `name`."""
-    outputs: list[str | None] = []
-    progress = stylekit.Progress(f"Writing training text ({name})", len(texts))
-    for first in range(0, len(texts), GROUP):
-        group, file = texts[first : first + GROUP], training.folder / f"{name}.{first}.json"
-        if not file.exists():
-            for generator in (random.seed, np.random.seed, torch.manual_seed):
-                generator((seed + first) % 2**32)  # as it would be had it never been cut off
-            found = zip(group, rewrite(group, stylekit.Style(to)), strict=True)
-            stylekit.write_json(file, [_line(output) for _, output in found])
-        outputs += stylekit.read_json(file)
-        progress.advance(len(group))
-    return outputs
+class TextMaker:
+    """Has a system write training text, and keeps it as it comes, so that a run can be resumed."""
+
+    def __init__(
+        self, rewrite: Rewrite, statistics: Callable[[], dict[str, float]], seed: int
+    ) -> None:
+        self.rewrite, self.statistics, self.seed = rewrite, statistics, seed
+        self.earlier = Counter[str]()  # what the statistics grew by before the run was cut off
+
+    def __call__(
+        self, texts: Sequence[str], to: str, name: str, training: stylekit.Training
+    ) -> list[str | None]:
+        """A line for each text, or None where there is no rewrite."""
+        outputs: list[str | None] = []
+        progress = stylekit.Progress(f"Writing training text ({name})", len(texts))
+        for first in range(0, len(texts), GROUP):
+            group, file = texts[first : first + GROUP], training.folder / f"{name}.{first}.json"
+            if file.exists():
+                self.earlier.update(stylekit.read_json(file)["statistics"])
+            else:
+                stylekit.write_json(file, self._written(group, to, self.seed + first))
+            outputs += stylekit.read_json(file)["lines"]
+            progress.advance(len(group))
+        return outputs
+
+    def _written(self, texts: Sequence[str], to: str, seed: int) -> dict[str, Any]:
+        for seed_with in (random.seed, np.random.seed, torch.manual_seed):
+            seed_with(seed % 2**32)  # as it would be had the run never been cut off
+        before = self.statistics()
+        found = zip(texts, self.rewrite(texts, stylekit.Style(to)), strict=True)
+        grown = {name: value - before.get(name, 0) for name, value in self.statistics().items()}
+        return {"lines": [_line(output) for _, output in found], "statistics": grown}
 
 
 def _line(output: str) -> str | None:

@@ -1,6 +1,7 @@
 """Systems in a row."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,7 +10,7 @@ from pydantic import PositiveInt
 
 import stylekit
 from stylekit import Candidate, Example, NoRewrite, Part, Style
-from stylekit_plugins.systems.made_text import rewritten, some_of
+from stylekit_plugins.systems.made_text import TextMaker, some_of
 
 DEV_SIZE = 300
 
@@ -42,7 +43,11 @@ class Pipeline(stylekit.System):
         if len(stages) < (fewest := 2 if restore else 1):
             raise stylekit.StylekitError(f"system.stages needs at least {fewest} of them.")
         self.stages = {str(n): stage(context) for n, stage in enumerate(stages, 1)}
-        self.restore, self.size, self.seed = restore, size, context.seed
+        self.restore, self.size = restore, size
+        earlier = dict(list(self.stages.items())[:-1])
+        rewrite = partial(_through, list(earlier.values()))
+        self.make = TextMaker(rewrite, partial(_statistics, earlier), context.seed)
+        self.counts = Counter[str]()
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         return _through(list(self.stages.values()), texts, to)
@@ -65,40 +70,50 @@ class Pipeline(stylekit.System):
         if self.restore:
             splits = {"train": self.size, "dev": DEV_SIZE}
             train, dev = (self._pairs(corpus, *each, training) for each in splits.items())
+            if not train:
+                raise stylekit.StylekitError("The earlier stages gave no rewrite to learn from.")
             corpus = replace(corpus, train=train, dev=dev)
+            self.counts.update(self.make.earlier)
         training.stage(last, self.stages[last], corpus)
 
     def save(self, folder: Path) -> None:
+        stylekit.write_json(folder / "counts.json", self.counts)
         for number, stage in self.stages.items():
             (folder / number).mkdir()
             stage.save(folder / number)
 
     def load(self, folder: Path) -> None:
+        self.counts = Counter(stylekit.read_json(folder / "counts.json"))
         for number, stage in self.stages.items():
             stage.load(folder / number)
 
     def statistics(self) -> dict[str, float]:
-        return {
-            f"{number}.{name}": value
-            for number, stage in self.stages.items()
-            for name, value in stage.statistics().items()
-        }
+        own = _statistics(self.stages)
+        return own | {name: own.get(name, 0) + count for name, count in self.counts.items()}
 
     def _pairs(
         self, corpus: stylekit.Corpus, split: str, size: int | None, training: stylekit.Training
     ) -> list[Example]:
         """Each target sentence is the answer to what the earlier stages make of it."""
-        earlier, pairs = partial(_through, list(self.stages.values())[:-1]), []
+        pairs = []
         for source, target in training.directions:
             texts = some_of(corpus.texts(split, target), size, training)
-            name = f"{split}.{source}-{target}"
-            made = rewritten(earlier, texts, source, name, training, self.seed)
+            made = self.make(texts, target, f"{split}.{source}-{target}", training)
+            self.counts.update(asked=len(made), failed=made.count(None))
             pairs += [
                 Example({source: plain}, {target: [text]})
                 for plain, text in zip(made, texts, strict=True)
                 if plain
             ]
         return pairs
+
+
+def _statistics(stages: Mapping[str, stylekit.System]) -> dict[str, float]:
+    return {
+        f"{number}.{name}": value
+        for number, stage in stages.items()
+        for name, value in stage.statistics().items()
+    }
 
 
 def _through(stages: Sequence[stylekit.System], texts: Sequence[str], to: Style) -> list[str]:

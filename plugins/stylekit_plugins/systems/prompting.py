@@ -1,12 +1,14 @@
 """The conversation that `chat` and `openai` have with a model."""
 
+import logging
 import re
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 
 import stylekit
 from stylekit import Candidate, NoRewrite, Style
-from stylekit_plugins.retrieval import Retriever, Shown, check_described, examples_of
+from stylekit_plugins.retrieval import Retriever, Shown, check_styles, examples_of
 
 # Examples come first: a small model that reads them last goes on with their list.
 PROMPT = (
@@ -14,11 +16,12 @@ PROMPT = (
     "rewrite alone.\n\nText: {text}"
 )
 FROM_A_FILE = 8  # the fewest examples that are shown of a style that is known by nothing else
+log = logging.getLogger("stylekit")
 Messages = list[dict[str, str]]
 
 
 class Prompting(stylekit.System):
-    """A subclass defines `candidates`."""
+    """A system whose rewrite is the first of its candidates."""
 
     def __init__(
         self,
@@ -36,8 +39,14 @@ class Prompting(stylekit.System):
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         return [each[0].text for each in self.candidates(texts, to)]
 
+    @abstractmethod
+    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]: ...
+
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
-        check_described(self.descriptions, corpus.styles, "system.descriptions")
+        check_styles(self.descriptions, corpus.styles, "system.descriptions")
+        fields = re.findall(r"\{\w+\}", self.prompt + (self.system_prompt or ""))
+        if unknown := sorted({*fields} - {"{style}", "{examples}", "{text}"}):
+            log.warning(f"The prompt's {unknown[0]} is no field, and is sent as it stands.")
         for _, style in training.directions if self.count else ():
             self.retrievers[style] = Retriever(examples_of(corpus, style))
 
@@ -59,12 +68,15 @@ class Prompting(stylekit.System):
         retriever = self.retrievers.get(to.name, Retriever([]))
         return [retriever.nearest(text, self.count) for text in texts]
 
+    def described(self, to: Style) -> str:
+        return to.description or self.descriptions.get(to.name, to.name)
+
     def messages(self, text: str, to: Style, shown: Sequence[Shown]) -> Messages:
         """Pairs are shown as earlier turns, and lone sentences within the prompt."""
         templates = self.prompt + (self.system_prompt or "")
         if to.description and "{style}" not in templates:
             raise stylekit.StylekitError("This run's prompt has no {style} for a description.")
-        style = to.description or self.descriptions.get(to.name, to.name) or "that of the examples"
+        style = self.described(to) or "that of the examples"
         listed = "".join(f"- {target}\n" for source, target in shown if source is None)
         listed = f"Examples of the style:\n{listed}\n" if listed else ""
         prompt = self.prompt if "{examples}" in templates else "{examples}" + self.prompt

@@ -9,7 +9,7 @@ import stylekit
 from stylekit.hub import Backbone, Base, has_encoder_and_decoder
 from stylekit_plugins.models.pretrained.examples import Examples
 from stylekit_plugins.models.pretrained.huggingface import DecoderState, HuggingFaceModel
-from stylekit_plugins.retrieval import check_described
+from stylekit_plugins.retrieval import check_styles
 
 
 class Prompted(HuggingFaceModel):
@@ -46,7 +46,7 @@ class Prompted(HuggingFaceModel):
         self.register_buffer("at_break", torch.full([len(self.known.line_ends)], stylekit.END))
 
     def prepare(self, data: stylekit.TrainingData) -> None:
-        check_described(self.descriptions, data.corpus.styles, "model.descriptions")
+        check_styles(self.descriptions, data.corpus.styles, "model.descriptions")
         super().prepare(data)
         self.examples.prepare(data)
         for index, text in enumerate(self.known.line_ends.values()):

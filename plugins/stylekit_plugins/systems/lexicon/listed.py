@@ -4,6 +4,7 @@ import csv
 import logging
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import stylekit
@@ -11,12 +12,12 @@ from stylekit_plugins.datasets import structured
 from stylekit_plugins.systems.lexicon.rules import Rules, tokens_of
 
 DELIMITERS = "\t;；,，|"
-ARROW = re.compile(r"\s*(?:→|[-=]>)\s*")
+ARROW = re.compile(r"→|[-=]>| = ")
 HEADINGS = {"word", "words", "phrase", "term", "from", "to", "source", "target", "replacement"}
 log = logging.getLogger("stylekit")
 
 
-def read_list(path: Path, encoding: str, styles: Sequence[str]) -> list[tuple[str, str]]:
+def read_list(path: Path, encoding: str, source: str, target: str) -> list[tuple[str, str]]:
     """Each line's phrase and its replacement, which is "" for one to delete."""
     rows = {
         number: cells
@@ -24,10 +25,15 @@ def read_list(path: Path, encoding: str, styles: Sequence[str]) -> list[tuple[st
         if any(cells := [cell.strip() for cell in row])
     }
     first = min(rows, default=0)
-    named = {cell.lower() for cell in rows.get(first, ()) if cell}
-    if named and (named <= HEADINGS or named == {style.lower() for style in styles}):
+    named = [cell.lower() for cell in rows.get(first, ()) if cell]
+    if named and (
+        set(named) <= HEADINGS or sorted(named) == sorted([source.lower(), target.lower()])
+    ):
         log.info(f"{path}, line {first}: It is taken for a heading.")
         del rows[first]
+        if named == [target.lower(), source.lower()]:
+            rows = {n: [*[*cells, ""][1::-1], *cells[2:]] for n, cells in rows.items()}
+            rows = {number: cells for number, cells in rows.items() if cells[0]}
     if not rows:
         raise stylekit.StylekitError(f"{path} has no words. Put one on each line.")
     for number, cells in rows.items():
@@ -36,16 +42,20 @@ def read_list(path: Path, encoding: str, styles: Sequence[str]) -> list[tuple[st
                 f"{path}, line {number}: Expected a phrase and perhaps its replacement, as in "
                 f"awful,great. It has {cells!r:.80}."
             )
-    return [(cells[0], "".join(cells[1:2])) for cells in rows.values()]
+    pairs = [(cells[0], "".join(cells[1:2])) for cells in rows.values()]
+    if all(re.fullmatch(r"[-+]?[\d.]+", new) for _, new in pairs):
+        log.warning(f"{path}: Its second column is all numbers, and they replace the words.")
+    deletions = sum(not new for _, new in pairs)
+    log.info(f"{path}: {len(pairs) - deletions:,} replacements and {deletions:,} deletions.")
+    return pairs
 
 
 def rules_from(pairs: Sequence[tuple[str, str]]) -> Rules:
-    """The first line that names a phrase wins. Each serves for any case, after its own."""
+    """The first line that names a phrase wins. Each serves for any case, unless it is like US."""
+    twins = [(old.lower(), new.lower()) for old, new in pairs if not old.isupper()]
     rules: dict[str, str] = {}
-    for case in (str, str.lower):
-        for phrase, replacement in pairs:
-            new = replacement if case(phrase) == phrase else case(replacement)
-            rules.setdefault(" ".join(tokens_of(case(phrase))), new)
+    for phrase, replacement in (*pairs, *twins):
+        rules.setdefault(" ".join(tokens_of(phrase)), replacement)
     return rules
 
 
@@ -53,8 +63,7 @@ def _rows(path: Path, encoding: str) -> list[Sequence[str]]:
     if path.suffix.lower() in structured.WORKBOOKS:
         return [row for sheet in structured.sheets(path).values() for row in sheet]
     (lines,) = stylekit.read_aligned([path], encoding, "system.encoding")
-    lines = ["" if re.match(r"#( |$)|sep=.$", line) else ARROW.sub("\t", line) for line in lines]
-    delimiter = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
-    return [
-        next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), []) for line in lines
-    ]
+    lines = ["" if re.match(r"#( |$)|sep=.$", line) else line for line in lines]
+    mark = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
+    reader = partial(csv.reader, delimiter=mark, skipinitialspace=True)
+    return [ARROW.split(line) if ARROW.search(line) else next(reader([line]), []) for line in lines]

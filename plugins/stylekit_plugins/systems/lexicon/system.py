@@ -1,5 +1,6 @@
 """The baseline that every table should have to beat."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -7,9 +8,12 @@ from typing import Annotated
 from pydantic import Field, PositiveInt
 
 import stylekit
+from stylekit_plugins.retrieval import check_styles
 from stylekit_plugins.systems.lexicon.listed import read_list, rules_from
 from stylekit_plugins.systems.lexicon.mining import from_pairs, from_styles
-from stylekit_plugins.systems.lexicon.rules import Rules, apply_rules
+from stylekit_plugins.systems.lexicon.rules import Rules, apply_rules, tokens_of
+
+log = logging.getLogger("stylekit")
 
 
 class Lexicon(stylekit.System):
@@ -58,10 +62,13 @@ class Lexicon(stylekit.System):
         return [apply_rules(rules, longest, text) for text in texts]
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
+        if isinstance(self.words, dict):
+            check_styles(self.words, corpus.styles, "system.words")
         for target in dict.fromkeys(target for _, target in training.directions):
             leading = [each for each in training.directions if each.target == target]
             if self.words:
-                rules = self._listed(target, corpus.styles, training.directions[0])
+                rules = self._listed(leading[0], training.directions[0])
+                _warn_if_idle(rules, corpus, leading[0])
             else:
                 rules = self._mined(corpus, leading)
             kept = {old: new if self.replace or old == new else "" for old, new in rules.items()}
@@ -76,9 +83,10 @@ class Lexicon(stylekit.System):
     def statistics(self) -> dict[str, float]:
         return {"rules": sum(map(len, self.rules.values()))}
 
-    def _listed(self, target: str, styles: Sequence[str], first: stylekit.Direction) -> Rules:
+    def _listed(self, direction: stylekit.Direction, first: stylekit.Direction) -> Rules:
+        target = direction.target
         if isinstance(self.words, Path) and target in first:
-            pairs = read_list(self.words, self.encoding, styles)
+            pairs = read_list(self.words, self.encoding, *first)
             turned = [(new, old) for old, new in pairs if new]
             return rules_from(pairs if target == first.target else turned)
         if not (isinstance(self.words, dict) and target in self.words):
@@ -86,7 +94,7 @@ class Lexicon(stylekit.System):
                 f"system.words has no list for the style {target!r}. Give it one, as in "
                 f'words = {{ "{target}" = "FILE" }}, or leave it out of train.directions.'
             )
-        return rules_from(read_list(self.words[target], self.encoding, styles))
+        return rules_from(read_list(self.words[target], self.encoding, *direction))
 
     def _mined(self, corpus: stylekit.Corpus, leading: list[stylekit.Direction]) -> Rules:
         tasks = corpus.tasks("train", leading)
@@ -101,3 +109,14 @@ class Lexicon(stylekit.System):
         if not (sources and (targets := corpus.texts("train", leading[0].target))):
             raise stylekit.StylekitError(f"Mining {leading[0]} needs training text in both styles.")
         return from_styles(sources, targets, self.ratio, self.min_count)
+
+
+def _warn_if_idle(rules: Rules, corpus: stylekit.Corpus, direction: stylekit.Direction) -> None:
+    """A list in a form that was not understood, such as `awful: great`, matches nothing."""
+    texts = corpus.texts("train", direction.source)
+    seen = "\n".join(f" {' '.join(tokens_of(text.lower()))} " for text in texts[:20_000])
+    if rules and not any(f" {phrase.lower()} " in seen for phrase in rules):
+        log.warning(
+            f"No phrase of system.words, such as {next(iter(rules))!r}, was found in the "
+            f"{direction.source} training text. A replacement follows a comma or a tab."
+        )
