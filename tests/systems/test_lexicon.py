@@ -47,6 +47,7 @@ def test_rules_change_whole_words_and_leave_the_rest(text, expected):
         "\ufeffword;replacement\r\nidiot;\r\n\r\npiece of junk; poor thing\r\n",
         '# insults\nidiot\t\n"piece of junk"\tpoor thing',
         "rude,kind\nidiot\npiece of junk -> poor thing",
+        'My list\nid,replacement,word\n1,,idiot\n2,"poor\nthing",piece of junk',
         "Kind,Rude\n,idiot\npoor thing,piece of junk\nplease,",
     ],
 )

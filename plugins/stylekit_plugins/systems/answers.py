@@ -121,8 +121,8 @@ def _unwrapped(text: str, source: str) -> str:
 
 
 def _is_talk(text: str, source: str) -> bool:
-    found = TALK.search(text.strip())
-    return bool(found and not TALK.search(source) and _is_foreign(ASIDE.sub("", text), source))
+    text = ASIDE.sub("", text).strip() or text  # a rewrite may have a note after it
+    return bool(TALK.search(text) and not TALK.search(source) and _is_foreign(text, source))
 
 
 def _is_foreign(text: str, source: str) -> bool:

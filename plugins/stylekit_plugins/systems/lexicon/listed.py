@@ -4,7 +4,6 @@ import csv
 import logging
 import re
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import stylekit
@@ -13,7 +12,8 @@ from stylekit_plugins.systems.lexicon.rules import Rules, tokens_of
 
 DELIMITERS = "\t;；,，|"
 ARROW = re.compile(r"→|[-=]>| = ")
-HEADINGS = {"word", "words", "phrase", "term", "from", "to", "source", "target", "replacement"}
+OLD, NEW = {"word", "words", "phrase", "term", "from", "source"}, {"replacement", "to", "target"}
+HEAD_ROWS = 5  # among which a heading may stand
 log = logging.getLogger("stylekit")
 
 
@@ -22,18 +22,9 @@ def read_list(path: Path, encoding: str, source: str, target: str) -> list[tuple
     rows = {
         number: cells
         for number, row in enumerate(_rows(path, encoding), 1)
-        if any(cells := [cell.strip() for cell in row])
+        if any(cells := [" ".join(cell.split()) for cell in row])
     }
-    first = min(rows, default=0)
-    named = [cell.lower() for cell in rows.get(first, ()) if cell]
-    if named and (
-        set(named) <= HEADINGS or sorted(named) == sorted([source.lower(), target.lower()])
-    ):
-        log.info(f"{path}, line {first}: It is taken for a heading.")
-        del rows[first]
-        if named == [target.lower(), source.lower()]:
-            rows = {n: [*[*cells, ""][1::-1], *cells[2:]] for n, cells in rows.items()}
-            rows = {number: cells for number, cells in rows.items() if cells[0]}
+    rows = _below_heading(path, rows, OLD | {source.lower()}, NEW | {target.lower()})
     if not rows:
         raise stylekit.StylekitError(f"{path} has no words. Put one on each line.")
     for number, cells in rows.items():
@@ -50,6 +41,21 @@ def read_list(path: Path, encoding: str, source: str, target: str) -> list[tuple
     return pairs
 
 
+def _below_heading(
+    path: Path, rows: dict[int, list[str]], old: set[str], new: set[str]
+) -> dict[int, list[str]]:
+    """A heading says which two columns to read, and that what is above it is a title."""
+    for line in list(rows)[:HEAD_ROWS]:
+        names = [cell.lower() for cell in rows[line]]
+        columns = [next((i for i, n in enumerate(names) if n in each), None) for each in (old, new)]
+        if columns[0] is not None and columns[1] is not None:
+            log.info(f"{path}: The list starts below the heading on line {line}.")
+            below = {n: [*row, *[""] * len(names)] for n, row in rows.items() if n > line}
+            picked = {n: [row[columns[0]], row[columns[1]]] for n, row in below.items()}
+            return {n: row for n, row in picked.items() if row[0]}  # the others only insert
+    return rows
+
+
 def rules_from(pairs: Sequence[tuple[str, str]]) -> Rules:
     """The first line that names a phrase wins. Each serves for any case, unless it is like US."""
     twins = [(old.lower(), new.lower()) for old, new in pairs if not old.isupper()]
@@ -63,7 +69,7 @@ def _rows(path: Path, encoding: str) -> list[Sequence[str]]:
     if path.suffix.lower() in structured.WORKBOOKS:
         return [row for sheet in structured.sheets(path).values() for row in sheet]
     (lines,) = stylekit.read_aligned([path], encoding, "system.encoding")
-    lines = ["" if re.match(r"#( |$)|sep=.$", line) else line for line in lines]
+    lines = ["" if re.match(r"#( |$)|sep=.$|```", line) else line for line in lines]
     mark = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
-    reader = partial(csv.reader, delimiter=mark, skipinitialspace=True)
-    return [ARROW.split(line) if ARROW.search(line) else next(reader([line]), []) for line in lines]
+    lines = [ARROW.sub(mark, line) + "\n" for line in lines]
+    return list(csv.reader(lines, delimiter=mark, skipinitialspace=True))
