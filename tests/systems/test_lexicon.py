@@ -69,6 +69,8 @@ def test_a_list_serves_both_directions_and_is_kept_with_the_run():
     assert "system.words has changed" in refusal("run", TOY, *settings, "--out", "run", "--resume")
     write(words, "you,ye\nhas,hath,hast\n")
     assert "line 2: Expected a phrase" in refusal("run", TOY, *settings)
+    write(words, '"you,ye\nhas,hath\n')
+    assert "quotation mark is not closed" in refusal("run", TOY, *settings)
     write(words, "you: thou\n")
     assert "No phrase of system.words" in cli("run", TOY, *settings).stderr
     words.unlink()

@@ -72,4 +72,10 @@ def _rows(path: Path, encoding: str) -> list[Sequence[str]]:
     lines = ["" if re.match(r"#( |$)|sep=.$|```", line) else line for line in lines]
     mark = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))
     lines = [ARROW.sub(mark, line) + "\n" for line in lines]
-    return list(csv.reader(lines, delimiter=mark, skipinitialspace=True))
+    reader = csv.reader(lines, delimiter=mark, skipinitialspace=True, strict=True)
+    try:
+        return list(reader)
+    except csv.Error as error:
+        raise stylekit.StylekitError(
+            f"{path}, by line {reader.line_num}: A quotation mark is not closed at its cell's end."
+        ) from error
