@@ -1,14 +1,14 @@
 """The adjuster decides the style, in every model."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 import torch
-from helpers import FIXTURES, TOY, cli, sets, succeeds, write
+from helpers import FIXTURES, SIZES, TOY, cli, code_blocks, sets, succeeds, toy_with, write
 
 import stylekit
 from stylekit.neural.heeding import heeds_style
+from stylekit.recipe.recipe import read_recipe
 from stylekit.recipe.settings import SearchSettings
 
 STORED = FIXTURES / "run_format_1_released"  # it has a tiny T5, and a corpus that fits it
@@ -62,10 +62,7 @@ def test_only_if_balanced_does_the_style_outlast_a_growing_attention(balanced):
 
 
 def test_with_more_styles_every_pair_counts_alike():
-    @dataclass
     class TwoVoices:
-        rerank: None = None
-
         def rewrite(self, lines, to, search, cache_tags):
             return [to in "ac"] * len(lines)
 
@@ -97,3 +94,19 @@ def test_seq2seq_learns_and_its_adjuster_decides_what_it_writes(adjuster):
     else:
         assert both_styles(result.folder, "you gave.") == ["you gave.", "thou gave."]
         assert result.scores["all"]["bleu"] > result.copy_scores["all"]["bleu"] + 10
+
+
+def test_the_readmes_adjuster_is_the_one_that_was_measured(tmp_path):
+    (shown,) = code_blocks("README.md", "python")
+    recipes = toy_with(tmp_path, plugin=f"from torch import nn\n{shown}"), "bench/summary"
+    given = (
+        torch.randn(2, 3, 5),
+        torch.ones(2, 3, dtype=bool),
+        torch.randn(2, 4, 4),
+        torch.arange(2),
+    )
+    outputs = []
+    for recipe in recipes:
+        torch.manual_seed(0)
+        outputs.append(stylekit.adjusters.get("summary", read_recipe(recipe).files)(SIZES)(*given))
+    assert torch.equal(*outputs)

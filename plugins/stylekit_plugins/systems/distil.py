@@ -78,7 +78,7 @@ class Distil(stylekit.System):
             raise stylekit.StylekitError(f"None of the teacher's rewrites is left: {listed}.")
         log.info(f"The teacher's rewrites: {listed}.")
         self.make.earlier.update(self.teacher.statistics())
-        self.counts = {f"teacher.{name}": n for name, n in self.make.earlier.items()} | counts
+        self.counts = {**{f"teacher.{key}": n for key, n in self.make.earlier.items()}, **counts}
         real = [row for row in corpus.train if len({*row.texts, *row.references}) > 1]
         training.stage("student", self.student, replace(corpus, train=real + self.pairs))
 
