@@ -70,7 +70,7 @@ class _Listener(_Link, tune.Callback):
 
 
 class _PatientASHA(ASHAScheduler):
-    """Spares a trial that is behind by less than it gained since its last score.
+    """Spares a trial that would make up its gap within two more scores, at its present pace.
 
     A trial with a high learning rate trails until the schedule has lowered it, and may then win.
     """
@@ -85,7 +85,7 @@ class _PatientASHA(ASHAScheduler):
         gain = max(0.0, value - self.latest.get(trial.trial_id, value))
         self.latest[trial.trial_id] = value
         # A copy is asked, so that later trials are set against what this one really scored.
-        hopeful = result | {"value": value + gain}
+        hopeful = result | {"value": value + 2 * gain}
         verdict = ASHAScheduler.on_trial_result(copy.deepcopy(self), controller, trial, hopeful)
         super().on_trial_result(controller, trial, result)
         return verdict
