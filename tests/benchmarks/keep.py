@@ -23,8 +23,8 @@ def lines(run, directions, role=""):
 
 def curves(run):
     """Dev scores and statistics by step, which say whether it was still learning."""
-    found, statistics = {}, {}
-    for line in map(json.loads, (run / "log.jsonl").read_text().splitlines()):
+    found, statistics, log = {}, {}, run / "log.jsonl"
+    for line in map(json.loads, log.read_text().splitlines() if log.exists() else ()):
         statistics = line.get("statistics", statistics)
         if "dev" in line:
             found[line["step"]] = {k: round(v, 3) for k, v in (line["dev"] | statistics).items()}
