@@ -1,23 +1,20 @@
 """The functions and classes that a Python program uses."""
 
-import logging
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from stylekit.contracts.system import Style
 from stylekit.errors import StylekitError, choices
-from stylekit.evaluation.scoring import failures
 from stylekit.experiments.loading import LoadedRun
 from stylekit.experiments.run import run_experiment
+from stylekit.experiments.testing import warn_of_failures
 from stylekit.recipe.layers import Overrides
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.reporting.console import messages_shown
 from stylekit.reporting.page import write_report
 from stylekit.reporting.progress import progress_monitor
 from stylekit.runs.result import StoredResult
-
-log = logging.getLogger(__name__)
 
 
 class Result:
@@ -99,8 +96,7 @@ class TrainedModel:
             raise StylekitError("transfer takes a list of sentences. Put the one in [brackets].")
         style, rewriter = self._run.style(to), self._run.rewriter(beam, batch_size, strength)
         rewrites = rewriter.rewrite(self._run.by_protocol(lines) if protocol else [*lines], style)
-        if note := failures(rewrites):
-            log.warning("The system %s", note)
+        warn_of_failures(rewrites)
         return rewrites
 
 

@@ -69,6 +69,8 @@ class Task:
 
     def sampled(self, size: int | None) -> "Task":
         """The `size` sentences with the lowest hashes, so a larger sample holds a smaller one."""
+        if size is None:
+            return self
         hashes = [hashlib.sha256(source.strip().encode()).digest() for source in self.sources]
         return self._only(sorted(sorted(range(len(hashes)), key=hashes.__getitem__)[:size]))
 

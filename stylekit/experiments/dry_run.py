@@ -1,19 +1,17 @@
 """The start of a run, on its real data, for `stylekit check`. It fills the caches."""
 
-import logging
 import tempfile
 from collections.abc import Sequence
 from dataclasses import replace
 
 from stylekit.data.corpus import Corpus
-from stylekit.evaluation.scoring import failures
 from stylekit.experiments.experiment import experiment_for
+from stylekit.experiments.testing import warn_of_failures
 from stylekit.hardware import repeatable, seed_everything
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
 
 EXAMPLES = 2000  # for a [system], whose `fit` may not know of dry runs
-log = logging.getLogger(__name__)
 
 
 def dry_run(recipe: Recipe) -> tuple[dict[str, float], Sequence[tuple[str, str]]]:
@@ -28,8 +26,7 @@ def dry_run(recipe: Recipe) -> tuple[dict[str, float], Sequence[tuple[str, str]]
             return experiment.training["losses"], []
         experiment.fitting.fit(thinned(corpus))
         ((task, outputs),) = experiment.reranked.rewrite_tasks([experiment.dev[0].thinned(1)])
-        if note := failures(outputs):
-            log.warning("The system %s", note)
+        warn_of_failures(outputs)
         return {}, list(zip(task.sources, outputs, strict=True))
 
 

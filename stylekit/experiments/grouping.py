@@ -101,7 +101,7 @@ def _identity(result: StoredResult) -> str:
     # These keys matter only if the data has such text, and the manifest says whether it had.
     by_data = [f"train.{key}" for key in FIRST_TRAIN_SETTINGS]
     free = {"seed", "dataset", *MAY_CHANGE, *moved, *by_data}
-    free |= {*free_keys(recipe.get("system"), Scope([], origins))}
+    free |= {*free_keys(recipe, Scope([], origins))}
     # A system's own files are known by their hashes, wherever they are.
     files = {
         key: each for key, each in manifest.get("files", {}).items() if key.startswith("system")

@@ -1,11 +1,10 @@
 """What may be done with a stored [system], which may be a stranger's."""
 
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from stylekit.errors import StylekitError
-from stylekit.recipe.options import entries, keyed_parts, options_of, to_toml
+from stylekit.recipe.options import keyed_parts, options_of, to_toml, walk
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import systems
 
@@ -13,8 +12,8 @@ from stylekit.registry import systems
 def check_stored_system(recipe: Recipe, stored: Recipe, folder: Path, trusted: bool) -> None:
     """Refuses a `--set` that would do nothing, and a guarded option that the user has not seen."""
     given = recipe.layers[len(stored.layers) :]
-    changed = [key for layer in given for key, value in _walk(layer.value) if not _has_keys(value)]
-    before = dict(_walk(stored.layers[0].value))
+    changed = [key for layer in given for key, value in walk(layer.value) if not _has_keys(value)]
+    before = dict(walk(stored.layers[0].value))
     parts = {
         k: part for k, part in keyed_parts(recipe.system, "system") if part.registry is systems
     }
@@ -39,10 +38,3 @@ def check_stored_system(recipe: Recipe, stored: Recipe, folder: Path, trusted: b
 
 def _has_keys(value: Any) -> bool:
     return isinstance(value, dict | list) and bool(value)
-
-
-def _walk(table: Any, within: str = "") -> Iterator[tuple[str, Any]]:
-    """Every dotted key, at any depth, with its value."""
-    for name, value in entries(table) if _has_keys(table) else ():
-        yield within + name, value
-        yield from _walk(value, f"{within}{name}.")

@@ -27,8 +27,7 @@ def rewrite_and_score(
 ) -> Evaluation:
     rewrites, system = reranked.rewrite_tasks(tasks), reranked.system
     evaluation = scorer.evaluate(rewrites, headline)
-    if note := failures([line for _, outputs in rewrites for line in outputs]):
-        log.warning("The system %s", note)
+    warn_of_failures([line for _, outputs in rewrites for line in outputs])
     if isinstance(system, NeuralSystem):  # the report shows more of a network
         write_attention(out, system.rewriter, rewrites)
         write_dial(out, system, scorer, dev)
@@ -36,6 +35,11 @@ def rewrite_and_score(
         log.warning("The outputs may not fit the test set. %s", cause)
         evaluation = evaluation.with_note("fit", cause)
     return evaluation
+
+
+def warn_of_failures(outputs: Sequence[str]) -> None:
+    if note := failures(outputs):
+        log.warning("The system %s", note)
 
 
 def partners_of(system: System) -> list[Path]:

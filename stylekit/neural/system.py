@@ -81,7 +81,7 @@ class NeuralSystem(System):
     def trainer(self, corpus: Corpus, fitting: Fitting) -> Trainer:
         parts = self.features, self.model, self.losses, self.train
         trainer = Trainer(*parts, corpus, fitting, self.device, self.prepared)
-        self.features, self.rewriter = trainer.features, trainer.rewriter
+        self.rewriter = trainer.rewriter
         self.targets = [direction.target for direction in fitting.directions]
         return trainer
 

@@ -198,6 +198,14 @@ def entries(value: dict[str, Any] | list[Any]) -> Iterable[tuple[str, Any]]:
     return [(str(number), item) for number, item in enumerate(value, 1)]
 
 
+def walk(table: Any, within: str = "") -> Iterator[tuple[str, Any]]:
+    """Every dotted key of a table as a recipe spells it, at any depth, with its value."""
+    for name, value in entries(table) if isinstance(table, dict | list) else ():
+        key = f"{within}.{name}" if within else name
+        yield key, value
+        yield from walk(value, key)
+
+
 def read_part(
     registry: Registry,
     layers: Sequence[Layer],

@@ -12,7 +12,7 @@ import tomli_w
 
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import write_json, write_whole
-from stylekit.recipe.options import entries, keyed_parts
+from stylekit.recipe.options import keyed_parts, walk
 from stylekit.recipe.origins import origins_of
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import REGISTRIES, Part
@@ -113,13 +113,11 @@ def path_keys(part: Part[Any], table: str) -> Iterator[str]:
         yield from (f"{key}.{name}" for name, value in inner.options.items() if _is_path(value))
 
 
-def movable_keys(table: dict[str, Any] | list[Any], within: str) -> Iterator[str]:
+def movable_keys(table: dict[str, Any], within: str) -> Iterator[str]:
     """The dotted keys of a stored plugin's table, at any depth, that name something outside."""
-    for key, value in entries(table):
-        if isinstance(value, dict | list):
-            yield from movable_keys(value, f"{within}.{key}")
-        elif key in MOVABLE:
-            yield f"{within}.{key}"
+    for key, value in walk(table, within):
+        if key.rpartition(".")[2] in MOVABLE and not isinstance(value, dict | list):
+            yield key
 
 
 def _is_path(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """The check that a resumed run, or a resumed search, is still the same one."""
 
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 from stylekit.data.corpus import Corpus
 from stylekit.errors import StylekitError
 from stylekit.recipe.layers import EDITION, read_layer
-from stylekit.recipe.options import entries
+from stylekit.recipe.options import entries, walk
 from stylekit.recipe.recipe import Recipe
 from stylekit.registry import PluginFile, systems
 from stylekit.runs.folder import RunFolder
@@ -59,19 +59,18 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         if (parent := before["train"].get("init_from")) and not Path(parent).exists():
             moved.add("train.init_from")
         before = with_new_defaults(before, recipe.scope)
-        moved |= {*free_keys(before.get("system"), recipe.scope)}
+        moved |= {*free_keys(before, recipe.scope)}
         differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
     refuse_changes(folder.path, "run", differences)
 
 
-def free_keys(table: Any, files: Sequence[PluginFile], key: str = "system") -> Iterator[str]:
-    """The dotted keys of a system's `free_options`, and of its stages'."""
-    if isinstance(table, dict) and isinstance(table.get("name"), str):
-        with suppress(StylekitError):
-            system: Any = systems.get(table["name"], files)
-            yield from (f"{key}.{option}" for option in system.free_options)
-    for name, inner in entries(table) if isinstance(table, dict | list) else ():
-        yield from free_keys(inner, files, f"{key}.{name}")
+def free_keys(recipe: Mapping[str, Any], files: Sequence[PluginFile]) -> Iterator[str]:
+    """The dotted keys of the `free_options` of a stored recipe's system, and of its stages."""
+    for key, table in walk({"system": recipe.get("system")}):
+        if isinstance(table, dict) and isinstance(table.get("name"), str):
+            with suppress(StylekitError):
+                system: Any = systems.get(table["name"], files)
+                yield from (f"{key}.{option}" for option in system.free_options)
 
 
 def note_edition(recipe: Recipe) -> None:

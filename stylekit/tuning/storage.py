@@ -85,14 +85,16 @@ def write_prepared(folder: Path, recipe: Recipe, corpus: Corpus) -> None:
         write_whole(partial / "text.json", json.dumps(content))
 
 
-def read_corpus(folder: Path) -> Corpus:
+def read_corpus(folder: Path) -> tuple[Corpus, dict[str, Any]]:
+    """The corpus, and what else was written with it, which `read_prepared` takes."""
     content = read_json(folder / "text.json")
-    train, dev = ([Example(*row) for row in split] for split in content["splits"])
-    return Corpus(content["styles"], train, dev, (), signature=content["signature"])
+    train, dev = ([Example(*row) for row in split] for split in content.pop("splits"))
+    return Corpus(content["styles"], train, dev, (), signature=content["signature"]), content
 
 
-def read_prepared(folder: Path, corpus: Corpus, features: Featurizer) -> Prepared:
-    content = read_json(folder / "text.json")
+def read_prepared(
+    folder: Path, corpus: Corpus, content: dict[str, Any], features: Featurizer
+) -> Prepared:
     features.load(folder / "vocabularies")
     with np.load(folder / "arrays.npz") as arrays:
         ids, tags, starts, styles, pairs, target_styles = arrays.values()
@@ -100,7 +102,7 @@ def read_prepared(folder: Path, corpus: Corpus, features: Featurizer) -> Prepare
     texts = EncodedTexts(ids, tags, starts, len(vocabulary), content["rare"])
     training_only = replace(corpus, dev=())
     data = TrainingData(training_only, vocabulary, texts, styles, pairs, target_styles, split)
-    return Prepared(features, data, content.get("added", {}))
+    return Prepared(data, content["added"])
 
 
 def _digest(key: Any) -> str:

@@ -95,7 +95,7 @@ class Study:
         }
         moved = {*path_keys(recipe.dataset, "dataset"), *named_files(recipe)}
         free = (MAY_CHANGE - {"train.max_minutes"}) | TUNE_MAY_CHANGE | moved
-        free |= {*free_keys(identity.get("system"), recipe.scope)}
+        free |= {*free_keys(identity, recipe.scope)}
         corners = map(tuning.space.recipe, tuning.space.corners())
         note_rivals(parts := [part for each in corners for part in each.parts()])
         self.store = store = TrialStore(out / STORE, identity, free, recipe, origins_of(parts))

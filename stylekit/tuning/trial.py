@@ -71,10 +71,12 @@ def _train(
     recipe: Recipe, data: Path, folder: RunFolder, objective: Objective, monitor: Monitor
 ) -> Update:
     seed_everything(recipe.seed)
-    corpus = read_corpus(data)
+    corpus, content = read_corpus(data)
     experiment = experiment_for(recipe)(recipe, corpus, folder, monitor, objective.metrics)
     if isinstance(experiment, ModelExperiment):
-        experiment.system.prepared = read_prepared(data, corpus, experiment.system.features)
+        experiment.system.prepared = read_prepared(
+            data, corpus, content, experiment.system.features
+        )
     experiment.fit()
     rewrites = experiment.dev_rewrites()
     experiment.save()

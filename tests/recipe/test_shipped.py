@@ -109,7 +109,7 @@ def test_a_systems_recipe_rewrites_its_test_set(name, tmp_path, tiny, monkeypatc
         overrides += ["system.size=2", *(f"system.stages.2.{each}" for each in student)]
     if "lexicon" not in name:
         overrides += [f"{chat}.base={tiny(SMOL)}", f"{chat}.max_tokens=1"]
-    assert any(stylekit.run(recipe, overrides=overrides).outputs("all"))
+    assert all(stylekit.run(recipe, overrides=overrides).outputs("all"))
 
 
 def test_the_papers_recipes_use_nothing_beyond_it():

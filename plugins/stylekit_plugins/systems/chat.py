@@ -183,9 +183,10 @@ class Chat(Prompting):
 
     def _prompt(self, text: str, to: Style, shown: Sequence[Shown]) -> list[int]:
         """The least similar examples go until there is room to answer. With none, it is empty."""
+        room = self._positions - self._limit(text)
         for dropped in range(len(shown) + 1):
             ids = self._encode(self.messages(text, to, shown[dropped:]))
-            if len(ids) + self._limit(text) <= self._positions:
+            if len(ids) <= room:
                 return ids
         return []
 

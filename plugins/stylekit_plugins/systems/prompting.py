@@ -47,8 +47,9 @@ class Prompting(stylekit.System):
         fields = re.findall(r"\{\w+\}", self.prompt + (self.system_prompt or ""))
         if unknown := sorted({*fields} - {"{style}", "{examples}", "{text}"}):
             log.warning(f"The prompt's {unknown[0]} is no field, and is sent as it stands.")
-        for _, style in training.directions if self.count else ():
-            self.retrievers[style] = Retriever(examples_of(corpus, style))
+        if self.count:
+            targets = dict.fromkeys(target for _, target in training.directions)
+            self.retrievers = {style: Retriever(examples_of(corpus, style)) for style in targets}
 
     def save(self, folder: Path) -> None:
         shown = {style: each.shown for style, each in self.retrievers.items()}

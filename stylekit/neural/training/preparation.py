@@ -20,7 +20,6 @@ log = logging.getLogger(__name__)
 class Prepared:
     """What a run makes of its corpus before it has a model. Runs may share it."""
 
-    features: Featurizer
     data: TrainingData
     added: Mapping[str, int]  # the texts that train only because of each setting, if any do
 
@@ -44,7 +43,7 @@ def prepare_run(
     added = {key: count for key, count in added.items() if count}
     for key, count in added.items():
         log.info("Training also on %s texts, by train.%s.", f"{count:,}", key)
-    return Prepared(features, data, added)
+    return Prepared(data, added)
 
 
 def prepare_data(

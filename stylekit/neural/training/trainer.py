@@ -51,7 +51,7 @@ class Trainer:
         if not folder.checkpoint.exists():
             parent = parent_run(settings.init_from, features.parts, corpus.styles)
         prepared = prepared or prepare_run(corpus, fitting.directions, features, settings, parent)
-        self.features, self.added, data = prepared.features, prepared.added, prepared.data
+        self.features, self.added, data = features, prepared.added, prepared.data
         self.batches = Batches(
             data,
             fitting.seed,

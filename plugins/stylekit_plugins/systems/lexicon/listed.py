@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import stylekit
+from stylekit_plugins.antonyms.listed import DELIMITERS
 from stylekit_plugins.datasets import structured
 from stylekit_plugins.systems.lexicon.rules import Rules, tokens_of
 
-DELIMITERS = "\t;；,，|"
 ARROW = re.compile(r"→|[-=]>| = ")
 OLD, NEW = {"word", "words", "phrase", "term", "from", "source"}, {"replacement", "to", "target"}
 HEAD_ROWS = 5  # among which a heading may stand
