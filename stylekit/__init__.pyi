@@ -56,8 +56,10 @@ from .data.writing import UNSPACED as UNSPACED
 from .data.writing import sentence_key as sentence_key
 from .errors import StylekitError as StylekitError
 from .errors import choices as choices
+from .hardware import has_native_bf16 as has_native_bf16
 from .hardware import judge_device as judge_device
 from .neural.training.helpers import train_helper as train_helper
+from .packed import packed_layers as packed_layers
 from .progress import Progress as Progress
 from .registry import Part as Part
 from .registry import adjusters as adjusters

@@ -9,7 +9,8 @@ from typing import Any
 
 from stylekit.contracts.metric import Metric
 from stylekit.contracts.system import Style, System
-from stylekit.data.corpus import Corpus, Direction, Task
+from stylekit.data.controls import by_controls
+from stylekit.data.corpus import Columns, Corpus, Direction, Task
 from stylekit.data.files import whole_folder, write_whole
 from stylekit.errors import BadKey, StylekitError
 from stylekit.evaluation.scoring import Scorer
@@ -81,10 +82,7 @@ class Fitting:
         self.scorer.check_scorable(self.headline, self.dev)
         self.report(step, total)
         with forked_random_state():
-            rewrites = [
-                (task, self.system.rewrite(task.sources, Style(task.direction.target)))
-                for task in self.dev
-            ]
+            rewrites = [(task, self._rewritten(task)) for task in self.dev]
         scores = self.scorer.means([self.headline, *self.watched], rewrites)
         self._write({"step": step, "dev": scores})
         return scores[self.headline]
@@ -127,6 +125,12 @@ class Fitting:
             finally:
                 if self._reporting:
                     self.monitor.stop()
+
+    def _rewritten(self, task: Task) -> list[str]:
+        def rewrite(texts: list[str], controls: Columns) -> list[str]:
+            return self.system.rewrite(texts, Style(task.direction.target, controls=controls))
+
+        return by_controls(task, rewrite)
 
     def _take_log(self, stage: str, file: Path) -> None:
         """So that the report has the stage's curves, under its name."""

@@ -5,7 +5,10 @@ import click
 from stylekit.cli import (
     check,
     compare,
+    demo,
     evaluate,
+    export,
+    init,
     list_plugins,
     new,
     prepare,
@@ -23,5 +26,8 @@ def main() -> None:
     """Train and compare text style transfer systems from TOML recipes."""
 
 
-for module in (run, transfer, score, evaluate, compare, tune, list_plugins, new, check, prepare):
+for module in (
+    *(init, run, transfer, score, evaluate, compare, tune, export, demo),
+    *(list_plugins, new, check, prepare),
+):
     main.add_command(module.command)

@@ -1,9 +1,28 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+
+def _by_name(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
+    values: dict[str, list[str]] = {}
+    for name, equals, value in (each.partition("=") for each in given):
+        if not equals:
+            raise click.BadParameter(f"Expected NAME=VALUE, as in strategy=optimism, not {name!r}.")
+        values.setdefault(name.strip(), []).append(value)
+    return values
+
+
+controls = click.option(
+    "--control",
+    "controls",
+    multiple=True,
+    metavar="NAME=VALUE",
+    callback=_by_name,
+    help="How to rewrite, for a run whose data has controls. May be repeated.",
+)
 overrides = click.option(
     "--set",
     "overrides",

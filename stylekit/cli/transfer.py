@@ -4,6 +4,7 @@ import sys
 import time
 from collections.abc import Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
@@ -25,6 +26,7 @@ log = logging.getLogger(__name__)
 @click.option("--to", metavar="STYLE", help="One of the run's styles.")
 @click.option("--describe", metavar="TEXT", help='Or a new style, such as "a patient teacher".')
 @click.option("--like", type=options.FILE, help="Or a file with an example of one on each line.")
+@options.controls
 @click.option("--beam", type=click.IntRange(1, 100), help="1 is greedy.  [default: the recipe's]")
 @click.option("--batch-size", type=click.IntRange(1), help="Sentences searched at a time.")
 @click.option(
@@ -43,6 +45,7 @@ def command(
     to: str | None,
     describe: str | None,
     like: Path | None,
+    controls: dict[str, list[str]],
     beam: int | None,
     batch_size: int | None,
     strength: float | None,
@@ -55,13 +58,14 @@ def command(
     """Rewrite each line of FILE, or of standard input, with the system in the folder RUN."""
     if [to, describe, like].count(None) != 2:
         raise click.UsageError("Name the style to write with one of --to, --describe and --like.")
-    from stylekit.contracts.system import NoRewrite
+    from stylekit.contracts.system import NoRewrite, Style
     from stylekit.experiments.loading import LoadedRun
     from stylekit.progress import Progress
 
-    wanted = _new_style(describe, like, encoding) if to is None else to
+    wanted = _new_style(describe, like, encoding) if to is None else Style(to)
     loaded = LoadedRun(run, trust_plugins, device, overrides)
-    style, rewriter = loaded.style(wanted), loaded.rewriter(beam, batch_size, strength)
+    style = loaded.style(replace(wanted, controls=controls))
+    rewriter = loaded.rewriter(beam, batch_size, strength)
     progress, size = Progress("Lines rewritten"), batch_size or loaded.recipe.search.batch_size
     for waiting in _arriving(file, encoding):
         if protocol:

@@ -15,6 +15,7 @@ class Metric(ABC):
     """Built as `Metric(*, options)`, which loads nothing. Scores run from 0 to 100."""
 
     needs_references: bool = False
+    costly: bool = False  # if so, a recipe's `judge_sample` limits the sentences that it reads
     # None for a metric that describes the output, where neither end is the better.
     higher_is_better: bool | None = True
 

@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import Enum
+from pathlib import Path
 from typing import Any
 
 from torch import Tensor, nn
@@ -13,6 +14,7 @@ from stylekit.contracts.state import State
 from stylekit.contracts.tokenizer import Tokenizer
 from stylekit.data.batches import TrainingData
 from stylekit.data.sentences import Sentences
+from stylekit.errors import StylekitError
 from stylekit.registry import Part
 
 
@@ -92,6 +94,12 @@ class Model(nn.Module, ABC):
 
     def before_step(self, step: int) -> None:
         """Called before each training step, for schedules."""
+
+    def export(self, folder: Path, style: int, prefix: str) -> None:
+        """As `System.export`. The tokenizer is to put `prefix` before every source."""
+        raise StylekitError(
+            "transformers has no such network. The model `seq2seq` is one of its own."
+        )
 
     def statistics(self) -> dict[str, float]:
         """Numbers to log during training and to report at the end."""

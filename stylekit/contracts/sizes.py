@@ -19,3 +19,6 @@ class Sizes(Counts):
     embedding: int  # E, a word's embedding
     features: int  # F, an encoder's input: the word's embedding joined to its tag's
     hidden: int  # H
+
+
+STAND_IN = Counts(words=16, tags=8, styles=2)  # enough to build a model without its data

@@ -2,12 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple, Protocol, Self
 
 from stylekit.contracts.metric import Metric
-from stylekit.data.corpus import Corpus, Direction
+from stylekit.data.controls import prefix
+from stylekit.data.corpus import Columns, Corpus, Direction, as_lists
+from stylekit.errors import StylekitError
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,16 @@ class Style:
     name: str = ""
     description: str = ""
     examples: Sequence[str] = ()
+    # How to write it, if the corpus has controls: {"strategy": ["growth", "optimism"]}.
+    controls: Columns = field(default_factory=dict, hash=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "controls", as_lists(self.controls))
+
+    @property
+    def prefix(self) -> str:
+        """The controls as text, for a network to read before a source. With none, it is empty."""
+        return prefix(self.controls)
 
 
 class Candidate(NamedTuple):
@@ -94,6 +106,10 @@ class System(ABC):
 
     def load(self, folder: Path) -> None:  # noqa: B027
         """Called in place of `fit`, on what `save` wrote."""
+
+    def export(self, folder: Path, to: Style) -> None:
+        """Writes a model and a tokenizer for transformers' `generate`, into an existing folder."""
+        raise StylekitError("It is not one sequence-to-sequence network, as `generate` needs.")
 
     def statistics(self) -> dict[str, float]:
         """Numbers for the run to record at its end, such as the tokens used."""

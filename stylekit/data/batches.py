@@ -26,6 +26,7 @@ class TrainingData:
     pairs: np.ndarray  # [P,2], the source's and the target's index into texts
     target_styles: np.ndarray  # [P]
     split: Callable[[str], list[str]]  # the tokenizer's
+    bare: np.ndarray | None = None  # [N], each text without its controls, if sources have some
 
     @property
     def alone(self) -> np.ndarray:
@@ -45,6 +46,7 @@ class Batch:
     source_style: Tensor  # [B]
     target_style: Tensor  # [B]
     rows: np.ndarray  # [B], each one's index into TrainingData.pairs
+    bare: Sentences | None = None  # the sources without their controls, if they have some
 
     def to(self, device: torch.device) -> "Batch":
         return Batch(
@@ -53,6 +55,7 @@ class Batch:
             send(self.source_style, device),
             send(self.target_style, device),
             self.rows,
+            self.bare and self.bare.to(device),
         )
 
 
@@ -106,7 +109,11 @@ class Batches:
         styles = torch.from_numpy(
             np.stack([self.data.styles[sources], self.data.target_styles[rows]])
         )
-        return Batch(source, None if self._alone[rows[0]] else target, styles[0], styles[1], rows)
+        bare = None
+        if self.data.bare is not None:
+            bare = self.data.texts.pairs(sources, self.data.bare[sources], hidden, width)[1]
+        answer = None if self._alone[rows[0]] else target
+        return Batch(source, answer, styles[0], styles[1], rows, bare)
 
     def _hidden(self, step: int, rows: int) -> np.ndarray | None:
         """[B,V]: words to pass off as unknown, which teaches a model to carry such words over.

@@ -11,6 +11,14 @@ from typing import NamedTuple
 from stylekit.errors import StylekitError, choices
 
 SPLITS = ("train", "dev", "test")
+Columns = Mapping[str, Sequence[str]]  # the values of each, as in {"strategy": ["growth"]}
+
+
+def as_lists(table: Columns) -> Columns:
+    """A lone string would be read as its letters."""
+    if not any(isinstance(each, str) for each in table.values()):
+        return table
+    return {key: [each] if isinstance(each, str) else each for key, each in table.items()}
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,16 +26,17 @@ class Example:
     """One meaning, in one style (no pairs) or in several.
 
     Each of `texts` can be a source, and is a reference for the others. `references` holds further
-    right answers for a style. A style that has only references is never a source.
+    right answers for a style. A style that has only references is never a source. `columns`
+    holds what else is known of it: its controls, and anything to break scores down by.
     """
 
     texts: Mapping[str, str]
     references: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    columns: Columns = field(default_factory=dict)
 
     def __post_init__(self) -> None:
-        if any(isinstance(each, str) for each in self.references.values()):
-            lists = {s: [r] if isinstance(r, str) else r for s, r in self.references.items()}
-            object.__setattr__(self, "references", lists)  # or it would be read as its letters
+        object.__setattr__(self, "references", as_lists(self.references))
+        object.__setattr__(self, "columns", as_lists(self.columns))
 
     def answers(self, style: str) -> list[str]:
         own = [self.texts[style]] if style in self.texts else []
@@ -50,6 +59,12 @@ class Task:
     sources: Sequence[str]
     references: Sequence[Sequence[str]]
     signature: str = ""  # the corpus's
+    columns: Sequence[Columns] = ()  # each sentence's, if any has some
+    controls: Sequence[str] = ()  # the corpus's
+
+    def controls_of(self, row: int) -> Columns:
+        columns = self.columns[row] if self.columns else {}
+        return {name: columns.get(name, ()) for name in self.controls}
 
     @property
     def has_references(self) -> bool:
@@ -65,18 +80,20 @@ class Task:
     def thinned(self, size: int) -> "Task":
         """At most `size` sentences, evenly spaced so that they stand for the whole."""
         total = len(self.sources)
-        return self._only([i * total // min(size, total) for i in range(min(size, total))])
+        return self.only([i * total // min(size, total) for i in range(min(size, total))])
 
     def sampled(self, size: int | None) -> "Task":
-        """The `size` sentences with the lowest hashes, so a larger sample holds a smaller one."""
-        if size is None:
-            return self
-        hashes = [hashlib.sha256(source.strip().encode()).digest() for source in self.sources]
-        return self._only(sorted(sorted(range(len(hashes)), key=hashes.__getitem__)[:size]))
+        return self if size is None else self.only(self.sample_rows(size))
 
-    def _only(self, kept: Sequence[int]) -> "Task":
+    def sample_rows(self, size: int) -> list[int]:
+        """The `size` sentences with the lowest hashes, so a larger sample holds a smaller one."""
+        hashes = [hashlib.sha256(source.strip().encode()).digest() for source in self.sources]
+        return sorted(sorted(range(len(hashes)), key=hashes.__getitem__)[:size])
+
+    def only(self, kept: Sequence[int]) -> "Task":
         sources, references = [self.sources[i] for i in kept], [self.references[i] for i in kept]
-        return replace(self, sources=sources, references=references)
+        columns = [self.columns[i] for i in kept] if self.columns else ()
+        return replace(self, sources=sources, references=references, columns=columns)
 
 
 @dataclass(frozen=True)
@@ -89,6 +106,8 @@ class Corpus:
     test: Sequence[Example]
     # How the text was changed, such as "text:lowercase". Every score's signature repeats it.
     signature: str = field(default="", kw_only=True)
+    # The examples' columns that say how each is to be rewritten. A system is told their values.
+    controls: Sequence[str] = field(default=(), kw_only=True)
 
     def __post_init__(self) -> None:
         for name in ("styles", *SPLITS):  # a generator could be read only once
@@ -137,7 +156,8 @@ class Corpus:
         ] or examples
         sources = [example.texts[direction.source] for example in examples]
         references = [example.answers(direction.target) for example in examples]
-        return Task(direction, sources, references, self.signature)
+        columns = [row.columns for row in examples] if any(row.columns for row in examples) else ()
+        return Task(direction, sources, references, self.signature, columns, self.controls)
 
     def tasks(self, split: str, directions: Sequence[Direction]) -> list[Task]:
         """The directions that have any sentence in the split."""
@@ -151,5 +171,7 @@ class Corpus:
             for example in self.split(split):
                 row = [(style in example.texts, example.answers(style)) for style in self.styles]
                 digest.update(json.dumps(row).encode())
+                for name in self.controls:
+                    digest.update(json.dumps([name, *example.columns.get(name, ())]).encode())
             hashes[split] = digest.hexdigest()
         return hashes

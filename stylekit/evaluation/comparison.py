@@ -61,10 +61,12 @@ class Table:
     baseline: str
     notes: Sequence[str]
     verdicts: Sequence[str]  # what the reader must not miss
+    subset: str = ""  # which of the test set's sentences it is of, if not all
 
     @property
     def title(self) -> str:
         named = "All directions" if self.direction == ALL else " → ".join(self.task.direction)
+        named = f"{named}, {self.subset}" if self.subset else named
         return f"{named}: {len(self.task.sources):,} {self.split} sentences"
 
 

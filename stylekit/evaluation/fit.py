@@ -36,6 +36,12 @@ def misfit(task: Task, outputs: Sequence[str], others: Sequence[Task] | None) ->
     )
 
 
+def are_related(first: Sequence[str], second: Sequence[str]) -> bool:
+    """Whether lines are more like those of the same number in the other file than like the rest."""
+    count = min(len(first), len(second))
+    return count < FEWEST or _excess(_words(first[:count]), _words(second[:count])) > CLEARLY / 5
+
+
 def _columns(task: Task, outputs: Sequence[str]) -> str:
     pairs = list(zip(task.sources, outputs, strict=True))
     for mark, name in (("\t", "a tab"), ("|||", "|||")):

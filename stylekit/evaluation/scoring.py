@@ -13,6 +13,7 @@ from stylekit.contracts.metric import Metric
 from stylekit.contracts.system import NoRewrite
 from stylekit.data.corpus import Corpus, Direction, Task
 from stylekit.errors import BadKey, StylekitError, choices
+from stylekit.evaluation.sampling import Sampled
 from stylekit.evaluation.significance import resample
 from stylekit.hardware import forked_random_state, judging_on
 from stylekit.registry import Part
@@ -79,11 +80,14 @@ def examples_of(tasks: Sequence[Task]) -> np.ndarray:
 
 
 class Scorer:
-    """A recipe's metrics, built once."""
+    """A recipe's metrics, built once. The costly ones read only `sample` sentences, if given."""
 
-    def __init__(self, parts: Mapping[str, Part[Metric]]) -> None:
+    def __init__(self, parts: Mapping[str, Part[Metric]], sample: int | None = None) -> None:
         self.parts = parts
         self.metrics = {name: part() for name, part in parts.items()}
+        for name, metric in self.metrics.items():
+            if sample and metric.costly:
+                self.metrics[name] = Sampled(metric, sample)
         self.corpus: Corpus | None = None
         self.device: torch.device | None = None
 
@@ -215,4 +219,6 @@ class Scorer:
         own = self.metrics[name].signature(task) or options or part.name
         if part.name not in (name, own):  # a label alone does not say which metric it is
             own = f"{part.name}|{own}"
+        if isinstance(metric := self.metrics[name], Sampled) and len(task.sources) > metric.size:
+            own = f"{own}|sample:{metric.size}"
         return f"{own}|{task.signature}" if task.signature else own

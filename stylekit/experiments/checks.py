@@ -7,6 +7,7 @@ from stylekit.data.corpus import Corpus, Direction
 from stylekit.errors import BadKey, StylekitError, choices
 from stylekit.evaluation.reranking import Reranker
 from stylekit.evaluation.scoring import Scorer
+from stylekit.experiments.baselines import baseline_recipes
 from stylekit.experiments.building import build_system
 from stylekit.hardware import forked_random_state
 from stylekit.neural.checks import check_network
@@ -54,6 +55,8 @@ def check_recipe(recipe: Recipe) -> None:
                     check_network(part(Context()))
                 except BadKey as error:
                     raise recipe.error("system", f"In one of its stages, {error}") from error
+    for baseline in baseline_recipes(recipe):
+        check_recipe(baseline)
 
 
 def check_beam(recipe: Recipe, search: SearchSettings) -> None:
@@ -79,6 +82,8 @@ def note_recipe(recipe: Recipe) -> None:
             own[0],
         )
     if not recipe.has_system:
+        if unfit := " and ".join(recipe.unfit_losses):
+            log.info("Left out, since they are for the model that this one replaces: %s.", unfit)
         return
     for part in (part for part in parts if issubclass(part.plugin, System)):
         if part.plugin.fit is not System.fit and part.plugin.load is System.load:

@@ -18,7 +18,7 @@ from stylekit.runs.record import make_manifest, write_record
 from stylekit.runs.result import StoredResult, write_result
 from stylekit.runs.seen import with_overlap
 
-ALSO_CHANGEABLE = ("dataset", "metrics", "test_sample")
+ALSO_CHANGEABLE = ("dataset", "metrics", "test_sample", "judge_sample")
 
 
 def evaluate_run(
@@ -42,7 +42,12 @@ def evaluate_run(
             table = recipe.to_table(*changed)
         loaded.check_search()
         note_rivals(used := recipe.parts("dataset", "metrics", "rerank"))
-        scorer, corpus = Scorer(recipe.metrics), recipe.load_corpus()
+        scorer, corpus = Scorer(recipe.metrics, recipe.judge_sample), recipe.load_corpus()
+        if lacking := [name for name in loaded.controls if name not in corpus.controls]:
+            raise StylekitError(
+                f"The run takes the control {lacking[0]!r}, and this data has none."
+            )
+        corpus = replace(corpus, controls=list(loaded.controls))
         known = [Direction(*pair) for pair in trained["directions"]]
         # A source style that the system never saw is fair: it is told only the target.
         new = [
@@ -92,7 +97,7 @@ def _with_own_plugins(recipe: Recipe, stored: Recipe) -> Recipe:
 
 def _with_data(recipe: Recipe, other: Recipe) -> Recipe:
     """The recipe with the other's dataset, and with its metrics and its sample if it has any."""
-    taken = {"dataset", *(key for key in ("metrics", "test_sample") if under(other.layers, key))}
+    taken = {"dataset", *(key for key in ALSO_CHANGEABLE if under(other.layers, key))}
 
     def only(layer: Layer, keys: set[str]) -> Layer:
         return replace(layer, value={key: layer.value[key] for key in layer.value if key in keys})

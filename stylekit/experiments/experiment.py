@@ -54,7 +54,7 @@ class Experiment:
         self.machine = {"device": self.device.type, "threads": torch.get_num_threads()}
 
         # Judges and rerankers are tried now, so that a broken one fails before training.
-        self.scorer, reranker = Scorer(recipe.metrics), Reranker(recipe.rerank)
+        self.scorer, reranker = Scorer(recipe.metrics, recipe.judge_sample), Reranker(recipe.rerank)
         self.headline = self.scorer.headline(settings.keep_best, self.dev)
         self.scorer.prepare(corpus, self.device)
         self.scorer.dry_run(self.dev[0].thinned(3))

@@ -48,10 +48,12 @@ def score_files(
         RunFolder(out).check_empty()
     recipe = _recipe(name, metrics, dataset, overrides)
     parts = recipe.metrics
-    scorer = Scorer({key: parts[key] for key in (*metrics, *parts) if key in parts})
+    scorer = Scorer(
+        {key: parts[key] for key in (*metrics, *parts) if key in parts}, recipe.judge_sample
+    )
     if not parts:
         raise StylekitError("No metric is left to score with. Name one with --metric.")
-    sections = ["dataset", "metrics"] if dataset else ["metrics"]
+    sections = ["dataset", "metrics", "judge_sample"] if dataset else ["metrics", "judge_sample"]
     note_rivals(used := recipe.parts(*sections))
     corpus = recipe.load_corpus() if dataset else None
     rewrites = [_read(files, corpus, recipe.test_sample) for files in given]
@@ -92,7 +94,7 @@ def _recipe(name: str, metrics: Sequence[str], dataset: str | None, overrides: O
     chosen = Layer({"metrics": others | {each: {} for each in metrics}}, "--metric", Path.cwd())
     recipe = replace(recipe, name=name, layers=[*recipe.layers, chosen])
     of_data = ("dataset", "test_sample") if dataset else ()
-    return recipe.overridden(overrides, only=("metrics", "plugins", *of_data))
+    return recipe.overridden(overrides, only=("metrics", "judge_sample", "plugins", *of_data))
 
 
 def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task, list[str]]:

@@ -32,7 +32,9 @@ def find_results(path: Path) -> list[StoredResult]:
     if (manifest := RunFolder(path).manifest).exists():
         return [_checked(path)]
     found = []
-    for each in sorted(path.rglob(manifest.name)):
+    for each in sorted(path.rglob(manifest.name), key=lambda each: each.parent.parts):
+        if any(each.is_relative_to(result.files.baselines) for result in found):
+            continue  # it comes with its run
         try:
             found.append(_checked(each.parent))
         except StylekitError as error:  # a run that diverged must not hide the others
@@ -58,6 +60,7 @@ def read_systems(
     groups: dict[tuple[str, int], list[StoredResult]] = {}
     repeats: Counter[tuple[str, int]] = Counter()
     results = list({result.folder.resolve(): result for result in every}.values())
+    results += _baselines(results)
     evaluations = dict(zip(results, on_the_same_sentences(results), strict=True))
     for result in results:
         identity, seed = _identity(result), result.manifest["seed"]
@@ -79,6 +82,17 @@ def read_systems(
             f"The baseline must be one system, and {baseline} holds {len(baselines)}."
         )
     return systems, baselines[0] if baselines else None
+
+
+def _baselines(results: Sequence[StoredResult]) -> list[StoredResult]:
+    """Those that the runs bring. Runs on the same data bring the same one, which is shown once."""
+
+    def scores(result: StoredResult) -> str:
+        return json.dumps([result.metrics.get("texts"), result.metrics["test"]])
+
+    brought = {scores(each): each for result in results for each in result.baselines}
+    present = set(map(scores, results))
+    return [each for key, each in brought.items() if key not in present]
 
 
 def _name(result: StoredResult) -> str:

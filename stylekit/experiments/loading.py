@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from stylekit.contracts.system import Context, Style
-from stylekit.data.corpus import Corpus
+from stylekit.data.controls import MOST_VALUES
+from stylekit.data.corpus import Columns, Corpus
 from stylekit.data.files import own_cache
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.reranking import Reranker
@@ -67,6 +68,7 @@ class LoadedRun:
                 self._check_partners()
         self.system = load_system(files, recipe, self.context)
         targets = {target for _, target in self.manifest["directions"]}
+        self.controls: dict[str, list[str]] = self.manifest.get("controls", {})  # with their values
         self.styles: list[str] = [style for style in self.manifest["styles"] if style in targets]
 
     def style(self, to: str | Style) -> Style:
@@ -78,7 +80,7 @@ class LoadedRun:
             raise StylekitError("A style's examples are a list. Put the one in [brackets].")
         if not (style.name or style.description.strip() or style.examples):
             raise StylekitError("The style needs a name, a description or some examples.")
-        return style
+        return replace(style, controls=self._controls(style.controls))
 
     def rewriter(
         self, beam: int | None = None, batch_size: int | None = None, strength: float | None = None
@@ -143,6 +145,27 @@ class LoadedRun:
                 f"{error}\nRerankers are given the training text. {without_rerankers(recipe)}"
             ) from error
         return self.with_rerankers(recipe, corpus)
+
+    def _controls(self, given: Columns) -> Columns:
+        """All that the run was trained with, and no others."""
+        for name in given.keys() - self.controls.keys():
+            raise StylekitError(f"This run has no control {name!r}. {choices(name, self.controls)}")
+        controls = {}
+        for name, known in self.controls.items():
+            if name not in given and known:
+                log.warning(
+                    "The control %r is not given, so it is %r, its commonest.", name, known[0]
+                )
+            values = {*filter(None, map(str.strip, given.get(name, known[:1])))}
+            for value in values - {*known}:
+                if {*known} >= (parts := {part.strip() for part in value.split(",")}):
+                    values = values - {value} | parts
+                elif len(known) < MOST_VALUES:
+                    log.warning(
+                        "No training row has %s = %r. %s", name, value, choices(value, known)
+                    )
+            controls[name] = sorted(values)
+        return controls
 
     def _check_partners(self) -> None:
         runs, digests = self.stored.search.ensemble or (), self.manifest.get("partners", ())

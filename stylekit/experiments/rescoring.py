@@ -20,6 +20,7 @@ from stylekit.runs.result import StoredResult
 from stylekit.runs.upgrades import stored_origins
 
 ROUNDING = 0.011  # each sentence's score is stored to two places
+FEWEST_JUDGED = 20  # of a selection's sentences, by a metric that read only a sample
 Statistics = tuple[np.ndarray, Callable[[np.ndarray], Any]]  # a row a sentence, and their total
 log = logging.getLogger(__name__)
 
@@ -28,7 +29,7 @@ def check_unedited(result: StoredResult) -> None:
     """For a folder of the first release, which kept no hash of its text."""
     if "texts" in result.metrics:
         return
-    metrics = _plain_metrics(result)
+    metrics = plain_metrics(result)
     for key, scored in result.evaluation.directions.items():
         for name in scored.scores.keys() & metrics.keys() if key != ALL else ():
             metric, stored = metrics[name], scored.scores[name]
@@ -57,15 +58,16 @@ def on_the_same_sentences(results: Sequence[StoredResult]) -> list[Evaluation]:
     for result in results:
         evaluation = _sampled(result, samples)
         wanted = {
-            key: orders.setdefault(frozenset(Counter(_lines(scored.task)).items()), scored.task)
+            key: orders.setdefault(frozenset(Counter(lines_of(scored.task)).items()), scored.task)
             for key, scored in evaluation.directions.items()
         }
         if any(
-            _lines(wanted[key]) != _lines(each.task) for key, each in evaluation.directions.items()
+            lines_of(wanted[key]) != lines_of(each.task)
+            for key, each in evaluation.directions.items()
         ):
-            selected, lost = _selected(evaluation, wanted, _plain_metrics(result))
+            chosen, lost = selected(evaluation, wanted, plain_metrics(result))
             if not lost:
-                evaluation = selected
+                evaluation = chosen
             else:
                 log.warning(
                     "%s has a test set in another order. Its %s cannot be worked out again here, "
@@ -81,21 +83,21 @@ def _sampled(result: StoredResult, samples: Sequence[Task]) -> Evaluation:
     evaluation, wanted = result.evaluation, {}
     tasks = {key: each.task for key, each in evaluation.directions.items() if key != ALL}
     for key, task in tasks.items():
-        lines = Counter(_lines(task))
-        wanted[key] = next((each for each in samples if Counter(_lines(each)) < lines), task)
+        lines = Counter(lines_of(task))
+        wanted[key] = next((each for each in samples if Counter(lines_of(each)) < lines), task)
     if wanted == tasks:
         return evaluation
     whole, part = (len(pooled(list(each.values())).sources) for each in (tasks, wanted))
     if ALL in evaluation.directions:
         wanted[ALL] = pooled(list(wanted.values()))
-    selected, lost = _selected(evaluation, wanted, _plain_metrics(result))
+    chosen, lost = selected(evaluation, wanted, plain_metrics(result))
     note = f"It is scored here on {part:,} of its {whole:,} sentences, as another system was."
     if lost:
         note += f" For its {', '.join(lost)} on those, use `evaluate --set test_sample=N`."
-    return selected.with_note("test_sample", note)
+    return chosen.with_note("test_sample", note)
 
 
-def _selected(
+def selected(
     evaluation: Evaluation, wanted: Mapping[str, Task], metrics: Mapping[str, Metric]
 ) -> tuple[Evaluation, list[str]]:
     """The scores of the wanted sentences in the wanted order, and the metrics that had to go."""
@@ -103,9 +105,9 @@ def _selected(
     directions, lost = {}, set()
     for key, scored in evaluation.directions.items():
         places: dict[Any, list[int]] = {}
-        for index, line in enumerate(_lines(scored.task)):
+        for index, line in enumerate(lines_of(scored.task)):
             places.setdefault(line, []).append(index)
-        order = [places[line].pop(0) for line in _lines(wanted[key])]
+        order = [places[line].pop(0) for line in lines_of(wanted[key])]
         task = replace(wanted[key], direction=scored.task.direction)
         groups = examples_of([task]) if key == ALL else None
         systems: list[dict[str, Score]] = [{}, {}]
@@ -120,6 +122,11 @@ def _selected(
                     systems[0].pop(name, None)
                     break
                 rows, total = np.concatenate([rows for rows, _ in known])[order], known[0][1]
+                judged = int((~np.isnan(rows)).reshape(len(rows), -1).any(1).sum())
+                if judged < min(len(rows), FEWEST_JUDGED):
+                    lost.add(name)
+                    systems[0].pop(name, None)
+                    break
                 systems[copied][name] = Score(
                     score.score if len(order) == len(scored.outputs) else float(total(rows)),
                     score.signature,
@@ -138,14 +145,14 @@ def _statistics(
         outputs = scored.task.sources if copied else scored.outputs
         return np.asarray(metric.statistics(scored.task, outputs)), metric.total
     score = (scored.copy if copied else scored.scores)[name]
-    averages: list[Callable[[np.ndarray], Any]] = [np.mean, np.median]
+    averages: list[Callable[[np.ndarray], Any]] = [np.nanmean, np.nanmedian]
     for average in averages:
         if np.abs(resample(score.sentences, average) - score.resamples).max() < ROUNDING:
             return score.sentences, average
     return None
 
 
-def _plain_metrics(result: StoredResult) -> dict[str, Metric]:
+def plain_metrics(result: StoredResult) -> dict[str, Metric]:
     """Those that need only the text. No plugin file of the folder is run."""
     layer, metrics = read_layer(result.files.recipe), {}
     origins = stored_origins(result.manifest, layer.value)
@@ -158,7 +165,7 @@ def _plain_metrics(result: StoredResult) -> dict[str, Metric]:
     return metrics
 
 
-def _lines(task: Task) -> list[tuple[str, ...]]:
+def lines_of(task: Task) -> list[tuple[str, ...]]:
     """What makes each line of a test set, as in `Task.identity`."""
     target = "" if task.has_references else task.direction.target
     return [

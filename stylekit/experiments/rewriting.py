@@ -3,10 +3,12 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from stylekit.contracts.system import Candidate, NoRewrite, Style, System
-from stylekit.data.corpus import Task
+from stylekit.data.controls import by_controls
+from stylekit.data.corpus import Columns, Task
 from stylekit.data.text import check_line_lengths
 from stylekit.errors import StylekitError
 from stylekit.evaluation.reranking import Reranker
@@ -53,9 +55,12 @@ class RerankedSystem:
 
     def rewrite_tasks(self, tasks: Sequence[Task]) -> list[tuple[Task, Sequence[str]]]:
         progress = Progress("Rewriting", sum(len(task.sources) for task in tasks))
+
+        def rewrite(to: str, lines: list[str], controls: Columns) -> list[str]:
+            return self.rewrite(lines, Style(to, controls=controls), 1, progress, of_corpus=True)
+
         return [
-            (task, self.rewrite(task.sources, Style(task.direction.target), 1, progress, True))
-            for task in tasks
+            (task, by_controls(task, partial(rewrite, task.direction.target))) for task in tasks
         ]
 
     def _rewrites(self, texts: list[str], to: Style) -> list[str]:

@@ -6,6 +6,7 @@ import shutil
 from pathlib import Path
 
 from stylekit.errors import StylekitError
+from stylekit.experiments.baselines import baseline_recipes
 from stylekit.experiments.checks import check_recipe, continued, note_recipe
 from stylekit.experiments.experiment import experiment_for
 from stylekit.fitting import Monitor
@@ -43,6 +44,11 @@ def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) ->
             folder.checkpoint.unlink(missing_ok=True)
         if recipe.has_system:
             shutil.rmtree(folder.work, ignore_errors=True)
+    for baseline in baseline_recipes(recipe):
+        if not (place := RunFolder(folder.baselines / baseline.name)).metrics.exists():
+            log.info("Baseline: %s.", baseline.name)
+            folder.report.unlink(missing_ok=True)  # it is to have another row
+            run_experiment(baseline, place.path, True, monitor.for_stage())
     return result
 
 

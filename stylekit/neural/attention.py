@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import torch
 
+from stylekit.data.controls import prefix
 from stylekit.data.corpus import Task
 from stylekit.data.files import write_whole
 from stylekit.hardware import full_precision
@@ -30,7 +31,8 @@ def write_attention(
 
 def _chosen(rewriter: Rewriter, task: Task, outputs: Sequence[str]) -> list[tuple[str, str]]:
     """Evenly spaced short sentences, changed ones if there are any."""
-    pairs = list(zip(task.sources, outputs, strict=True))[:: len(outputs) // 300 + 1]
+    sources = [prefix(task.controls_of(row)) + text for row, text in enumerate(task.sources)]
+    pairs = list(zip(sources, outputs, strict=True))[:: len(outputs) // 300 + 1]
 
     def rank(pair: tuple[str, str]) -> tuple[bool, bool, bool]:
         length = max(len(rewriter.features.tokenizer.split(text)) for text in pair)

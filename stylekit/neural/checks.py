@@ -1,9 +1,10 @@
 """Finding the mistakes in a network's settings before any data is read."""
 
+from stylekit.contracts.sizes import STAND_IN
 from stylekit.errors import BadKey
 from stylekit.hardware import within_memory
 from stylekit.neural.decoding.search import MOST_PENALTY
-from stylekit.neural.dry_run import STAND_IN, dry_run
+from stylekit.neural.dry_run import dry_run
 from stylekit.neural.system import NeuralSystem
 from stylekit.neural.training.learner import learns
 from stylekit.recipe.settings import SearchSettings

@@ -7,13 +7,12 @@ import torch
 from torch import Tensor
 
 from stylekit.contracts.model import Model
-from stylekit.contracts.sizes import Counts
+from stylekit.contracts.sizes import STAND_IN
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END, PAD, START
 from stylekit.errors import StylekitError
 from stylekit.registry import Part, blame, describe
 
-STAND_IN = Counts(words=16, tags=8, styles=2)  # enough to build a model without its data
 SOURCE = [[4, 5, 6, 7, END, PAD], [9, END, PAD, PAD, PAD, PAD], [10, 4, END, PAD, PAD, PAD]]
 TARGET = [[4, 11, 6, END], [9, 12, 13, END], [14, 4, 15, END]]
 TOLERANCE = 1e-4

@@ -10,6 +10,7 @@ from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
 
+from stylekit.data.controls import prefix
 from stylekit.data.corpus import Task
 from stylekit.evaluation.scoring import Evaluation, pooled
 from stylekit.neural.decoding.rewriter import Rewriter
@@ -28,6 +29,7 @@ def heeds_style(
 ) -> list[bool]:
     """For some dev sentences, whether the greedy rewrites into two styles differ."""
     sources = pooled(dev).thinned(SENTENCES).sources
+    rewriter = replace(rewriter, prefix=prefix(dev[0].controls_of(0)))
     greedy = replace(search, beam=1, sample=False, strength=AS_TRAINED)
     pairs, differing = [*combinations(targets, 2)], []
     for index, pair in enumerate(pairs[: len(sources)]):  # each pair has a share of the sentences

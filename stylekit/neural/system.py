@@ -117,16 +117,8 @@ class NeuralSystem(System):
         progress: Progress | None = None,
     ) -> list[str]:
         """`choose` picks among the beam's rewrites of each part of a line."""
-        if not to.name:
-            raise StylekitError(
-                f"A trained model writes only the styles of its corpus: {', '.join(self.targets)}. "
-                "The systems `chat` and `openai` take a description or examples."
-            )
-        if to.name not in self.targets:
-            raise StylekitError(
-                f"This model does not write {to.name!r}. {choices(to.name, self.targets)}"
-            )
-        rewriter = replace(self.rewriter, choose=choose)
+        self._check(to)
+        rewriter = replace(self.rewriter, choose=choose, prefix=to.prefix)
         return rewriter.rewrite(lines, to.name, self.search, first_line, cache_tags, progress)
 
     def with_search(self, **changes: Any) -> Self:
@@ -159,5 +151,21 @@ class NeuralSystem(System):
             model.to(self.device), self.features, *known, self.device, self.seed
         )
 
+    def export(self, folder: Path, to: Style) -> None:
+        self._check(to)
+        self.rewriter.model.export(folder, self.rewriter.styles.index(to.name), to.prefix)
+
     def statistics(self) -> dict[str, float]:
         return self.rewriter.model.statistics()
+
+    def _check(self, to: Style) -> None:
+        targets = list(dict.fromkeys(self.targets))
+        if not to.name:
+            raise StylekitError(
+                f"A trained model writes only the styles of its corpus: {', '.join(targets)}. "
+                "The systems `chat` and `openai` take a description or examples."
+            )
+        if to.name not in targets:
+            raise StylekitError(
+                f"This model does not write {to.name!r}. {choices(to.name, targets)}"
+            )

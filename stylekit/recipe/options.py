@@ -96,7 +96,7 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
     layer = layers[-1]
     if option.removable and (layer.value is False or layer.value is None):
         return None
-    value = layer.value
+    value = str(layer.value) if isinstance(layer.value, Path) else layer.value
     if isinstance(value, Patch) and len(layers) > 1:
         inherited = read_value(option, layers[:-1])
         value = {**inherited, **value} if isinstance(inherited, dict) else value

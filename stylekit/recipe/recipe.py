@@ -3,12 +3,14 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from pydantic import Field, PositiveInt
 
 from stylekit import registry
+from stylekit.contracts.sizes import STAND_IN
 from stylekit.data.corpus import Corpus
 from stylekit.errors import BadKey, StylekitError
 from stylekit.recipe.layers import (
@@ -52,12 +54,16 @@ if TYPE_CHECKING:
 
 SECTIONS = (  # those that decide a run
     *("seed", "test_sample", "plugins", "dataset", "system", "tokenizer", "tagger", "model"),
-    *("losses", "metrics", "train", "search", "rerank"),
+    *("losses", "metrics", "train", "search", "rerank", "judge_sample", "baselines"),
 )
 KEYS = (*SECTIONS, "tune")
 WORD_HIDING = ("unknown_rate", "unknown_count")
 SEED = Option("seed", Annotated[int, Field(ge=0, lt=2**63)], 1, required=False)
 TEST_SAMPLE = Option("test_sample", PositiveInt | None, None, required=False)
+# With fewer, a resampled test set might hold none of them.
+JUDGE_SAMPLE = Option("judge_sample", Annotated[int, Field(ge=20)] | None, None, required=False)
+BASELINES = Option("baselines", list[str] | None, None, required=False)
+PLAIN = ("seed", "test_sample", "judge_sample", "baselines", "plugins", "train", "search")
 
 
 @dataclass(frozen=True)
@@ -77,13 +83,19 @@ class Recipe:
 
     @property
     def seed(self) -> int:
-        given = under(self.layers, "seed")
-        return read_value(SEED, given) if given else SEED.default
+        return self._value(SEED)
 
     @property
     def test_sample(self) -> int | None:
-        given = under(self.layers, "test_sample")
-        return read_value(TEST_SAMPLE, given) if given else None
+        return self._value(TEST_SAMPLE)
+
+    @property
+    def judge_sample(self) -> int | None:
+        return self._value(JUDGE_SAMPLE)
+
+    @property
+    def baselines(self) -> list[str] | None:
+        return self._value(BASELINES)
 
     @property
     def has_system(self) -> bool:
@@ -135,7 +147,27 @@ class Recipe:
 
     @property
     def losses(self) -> Labelled:
-        return read_losses(under(self.layers, "losses"), self.scope)
+        losses = read_losses(under(self.layers, "losses"), self.scope)
+        return Labelled((key, each) for key, each in losses.items() if key not in self.unfit_losses)
+
+    @cached_property
+    def unfit_losses(self) -> list[str]:
+        """Those that came with another model, and need what this one cannot do."""
+        if not under(self.layers, "model"):
+            return []
+        own = under(self._since_model_was_named(), "losses")
+        needs = {
+            label: part.plugin.needs
+            for label, (part, _) in read_losses(under(self.layers, "losses"), self.scope).items()
+            if not under(own, label) and part.plugin.needs - self.model.plugin.abilities
+        }
+        if not needs:
+            return []
+        from stylekit.hardware import forked_random_state, within_memory  # which imports torch
+
+        with forked_random_state(), within_memory():  # its options may give it more abilities
+            abilities = self.model(STAND_IN).abilities
+        return [label for label in needs if needs[label] - abilities]
 
     @property
     def metrics(self) -> "dict[str, Part[Metric]]":
@@ -184,8 +216,7 @@ class Recipe:
 
     def parts(self, *sections: str) -> list[Part[Any]]:
         """Every plugin in those of the sections that a run reads. An inner one comes first."""
-        plain = ("seed", "test_sample", "plugins", "train", "search")
-        read = (key for key in sections or SECTIONS if key in self.sections and key not in plain)
+        read = (key for key in sections or SECTIONS if key in self.sections and key not in PLAIN)
         return [part for section in read for _, part in keyed_parts(getattr(self, section))]
 
     def in_edition(self, edition: int) -> "Recipe":
@@ -244,6 +275,10 @@ class Recipe:
     def to_table(self, *sections: str, place: Callable[[Path], Path] = Path) -> dict[str, Any]:
         """The given sections, or all that a run reads, checked and with the defaults filled in."""
         return {section: self._filled(section, place) for section in sections or self.sections}
+
+    def _value(self, option: Option) -> Any:
+        given = under(self.layers, option.name)
+        return read_value(option, given) if given else option.default
 
     def _since_model_was_named(self) -> Sequence[Layer]:
         """The layers from the one that chose this model in place of another."""

@@ -25,6 +25,7 @@ def _device(name: str) -> str:
 class TrainSettings:
     max_steps: NonNegativeInt | None = None
     epochs: PositiveFloat | None = None
+    max_epochs: PositiveFloat = 6.0
     max_minutes: PositiveFloat | None = None
     directions: Annotated[list[str], Field(min_length=1)] | None = None
     batch_tokens: PositiveInt = 1000

@@ -49,11 +49,12 @@ def footnotes(table: Table) -> list[str]:
     return [*(f"{column.label}: {column.signature}" for column in table.columns), *table.notes]
 
 
-def markdown(tables: Sequence[Table]) -> str:
-    def text(value: str) -> str:
-        return re.sub(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(value))
+def markdown_text(value: str) -> str:
+    return re.sub(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(value))
 
-    blocks = []
+
+def markdown(tables: Sequence[Table]) -> str:
+    text, blocks = markdown_text, []
     for table in tables:
         rows = [["system", *(text(column.label) for column in table.columns)]]
         rows.append([":--", *["--:"] * len(table.columns)])
@@ -105,7 +106,7 @@ def latex(tables: Sequence[Table]) -> str:
 def as_csv(tables: Sequence[Table]) -> str:
     """A row for each score."""
     header = "direction,split,test_set,system,seeds,metric,score,spread,low,high,baseline,p"
-    rows: list[list[Any]] = [[*header.split(","), "signature", "notes"]]
+    rows: list[list[Any]] = [[*header.split(","), "signature", "notes", "subset"]]
     for table in tables:
         test_set = f"sha256:{table.task.identity()[:8]}"
         notes = " ".join([*table.verdicts, *table.notes])
@@ -117,7 +118,16 @@ def as_csv(tables: Sequence[Table]) -> str:
                     for each in (cell.mean, cell.spread, *cell.interval, cell.p)
                 )
                 rows.append(
-                    [*which, column.metric, *scores, table.baseline, p, column.signature, notes]
+                    [
+                        *which,
+                        column.metric,
+                        *scores,
+                        table.baseline,
+                        p,
+                        column.signature,
+                        notes,
+                        table.subset,
+                    ]
                 )
     return spreadsheet(rows)
 

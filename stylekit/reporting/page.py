@@ -8,13 +8,13 @@ from typing import Any
 from stylekit.data.files import read_json, write_whole
 from stylekit.data.text import read_text
 from stylekit.errors import StylekitError
-from stylekit.evaluation.comparison import Row, ScoredSystem, Table, compare
+from stylekit.evaluation.comparison import Row, Table
 from stylekit.evaluation.scoring import ALL
 from stylekit.reporting import charts, formats
 from stylekit.reporting.edits import commonest_edits, difference
 from stylekit.reporting.progress import numbers
 from stylekit.runs.folder import read_log
-from stylekit.runs.result import StoredResult
+from stylekit.runs.result import StoredResult, as_json
 
 MARK = '<meta name="generator" content="stylekit">'
 
@@ -23,7 +23,7 @@ def write_report(result: StoredResult) -> None:
     files, training = result.files, result.training
     page = _render(
         result.name,
-        compare([ScoredSystem(result.name, [result.evaluation])]),
+        result.tables(),
         manifest=result.manifest,
         training=training,
         statistics=result.statistics,
@@ -97,6 +97,6 @@ def _system(table: Table, row: Row) -> dict[str, Any]:
             difference(references[0], output) if references else None
             for references, output in zip(task.references, run.outputs, strict=True)
         ],
-        "scores": {column.label: row.scores(column)[0].sentences.tolist() for column in row.cells},
+        "scores": {column.label: as_json(row.scores(column)[0].sentences) for column in row.cells},
         "edits": commonest_edits(task, from_source),
     }

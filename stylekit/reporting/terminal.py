@@ -7,7 +7,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as Grid
 
-from stylekit.evaluation.comparison import Column, ScoredSystem, Table, compare
+from stylekit.evaluation.comparison import Column, Table
 from stylekit.evaluation.scoring import ALL, Scored
 from stylekit.reporting.console import make_console, printable
 from stylekit.reporting.formats import cell_lines, footnotes, legend, row_name
@@ -46,7 +46,7 @@ def show_tables(tables: Sequence[Table], examples: bool = False) -> None:
 
 
 def show_result(result: StoredResult) -> None:
-    show_tables(compare([ScoredSystem(result.name, [result.evaluation])]), examples=True)
+    show_tables(result.tables(), examples=True)
     console = make_console()
     console.print()
     if "best_step" in (training := result.training):

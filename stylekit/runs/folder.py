@@ -53,6 +53,11 @@ class RunFolder:
         return self.path / "work"
 
     @property
+    def baselines(self) -> Path:
+        """A run folder for each of the recipe's `baselines`."""
+        return self.path / "baselines"
+
+    @property
     def network(self) -> Path:
         """In place of a manifest, for a network that is a stage."""
         return self.path / "network.json"

@@ -10,6 +10,7 @@ from typing import Any
 
 import tomli_w
 
+from stylekit.data.controls import values_of
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import write_json, write_whole
 from stylekit.recipe.options import keyed_parts, walk
@@ -45,6 +46,7 @@ def make_manifest(
         "seed": recipe.seed,
         "styles": list(corpus.styles) if corpus else [],
         "directions": directions,
+        "controls": values_of(corpus) if corpus else {},
         "split": split,
         "sample": recipe.test_sample,
         "data": corpus.hashes() if corpus else {},

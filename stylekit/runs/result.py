@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +14,7 @@ from stylekit.contracts.system import NoRewrite
 from stylekit.data.corpus import Direction, Task
 from stylekit.data.files import read_json, write_json, write_whole
 from stylekit.errors import StylekitError
+from stylekit.evaluation.comparison import ScoredSystem, Table, compare
 from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, pooled
 from stylekit.evaluation.significance import interval
 from stylekit.runs.folder import FORMAT, RunFolder, read_versioned
@@ -64,7 +66,7 @@ class StoredResult:
                     total["score"],
                     total["signature"],
                     np.array(details[system][direction][name]["resamples"]),
-                    np.array(details[system][direction][name]["sentences"]),
+                    np.array(details[system][direction][name]["sentences"], dtype=float),
                 )
                 for name, total in self.metrics[system][direction].items()
             }
@@ -72,6 +74,17 @@ class StoredResult:
         directions = {key: Scored(*sets[key], *(scores(s, key) for s in SYSTEMS)) for key in sets}
         about = self.metrics["higher_is_better"], self.metrics["notes"], self.manifest["split"]
         return Evaluation(directions, *about).with_note("budget", self.stopped_early)
+
+    @cached_property
+    def baselines(self) -> list["StoredResult"]:
+        finished = sorted(self.files.baselines.glob(f"*/{self.files.metrics.name}"))
+        return [StoredResult(each.parent) for each in finished]
+
+    def tables(self) -> list[Table]:
+        """Its scores, beside its baselines' and those of copying."""
+        return compare(
+            [ScoredSystem(each.name, [each.evaluation]) for each in (self, *self.baselines)]
+        )
 
     @property
     def stopped_early(self) -> str:
@@ -107,7 +120,8 @@ class StoredResult:
             NoRewrite(output, failed[str(number)]) if str(number) in failed else output
             for number, output in enumerate(outputs, 1)
         ]
-        return Task(direction, sources, answers), outputs
+        others = self.metrics.get("columns", {}).get(str(direction), ())
+        return Task(direction, sources, answers, columns=others), outputs
 
     def totals(self, system: str, field: str = "score") -> dict[str, dict[str, Any]]:
         return {
@@ -131,7 +145,7 @@ def write_result(
             details[system][direction] = {
                 name: {
                     "resamples": score.resamples.round(4).tolist(),
-                    "sentences": score.sentences.round(2).tolist(),
+                    "sentences": as_json(score.sentences),
                 }
                 for name, score in scores.items()
             }
@@ -152,6 +166,10 @@ def write_result(
     }
     if any(failed.values()):
         about["failures"] = failed
+    if columns := {
+        key: s.task.columns for key, s in evaluation.directions.items() if s.task.columns
+    }:
+        about["columns"] = columns
     write_json(folder.metrics, {"format": FORMAT, **totals, **about, **facts})
 
 
@@ -160,6 +178,11 @@ def summary(scores: Mapping[str, Score]) -> dict[str, dict[str, Any]]:
         name: {"score": s.score, "signature": s.signature, "interval": interval(s.resamples)}
         for name, s in scores.items()
     }
+
+
+def as_json(scores: np.ndarray) -> list[float | None]:
+    """None stands for a sentence that `judge_sample` left out."""
+    return [None if math.isnan(score) else score for score in scores.round(2).tolist()]
 
 
 def task_files(task: Task) -> dict[str, Sequence[str]]:

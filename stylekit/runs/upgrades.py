@@ -115,7 +115,8 @@ def with_new_defaults(stored: Mapping[str, Any], files: Sequence[PluginFile]) ->
         table["train"] = filled(FIRST_TRAIN_SETTINGS | table.get("train", {}), TrainSettings)
         return table | {"search": filled(table.get("search", {}), SearchSettings)}
 
-    recipe = {"test_sample": False, **(stored if "system" in stored else network(stored))}
+    recipe: dict[str, Any] = dict.fromkeys(["test_sample", "judge_sample", "baselines"], False)
+    recipe |= stored if "system" in stored else network(stored)
     for kind in (registry.datasets, registry.systems):
         if table := recipe.get(kind.kind):
             recipe[kind.kind] = part(table, kind, table["name"])

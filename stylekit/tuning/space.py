@@ -20,7 +20,11 @@ KINDS: dict[str, Any] = {
     "uniform": tuple[float, float],
     "loguniform": tuple[PositiveFloat, PositiveFloat],
 }
-SEARCHABLE = [section for section in SECTIONS if section not in ("plugins", "test_sample")]
+SEARCHABLE = [
+    section
+    for section in SECTIONS
+    if section not in ("plugins", "test_sample", "judge_sample", "baselines")
+]
 ALLOCATED = ("train.device", "train.threads")
 
 

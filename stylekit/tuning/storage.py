@@ -63,12 +63,13 @@ class Storage:
 def write_prepared(folder: Path, recipe: Recipe, corpus: Corpus) -> None:
     """The text, and for a [model] its token ids. No trial can see the test split."""
     splits = [
-        [[dict(row.texts), dict(row.references)] for row in split]
+        [[dict(row.texts), dict(row.references), dict(row.columns)] for row in split]
         for split in (corpus.train, corpus.dev)
     ]
     content: dict[str, Any] = {
         "styles": corpus.styles,
         "signature": corpus.signature,
+        "controls": corpus.controls,
         "splits": splits,
     }
     with whole_folder(folder) as partial, recipe.blamed():
@@ -80,7 +81,8 @@ def write_prepared(folder: Path, recipe: Recipe, corpus: Corpus) -> None:
             data, texts = prepared.data, prepared.data.texts
             arrays = texts.ids, texts.tags, texts.starts, data.styles, data.pairs
             features.save(partial / "vocabularies")
-            np.savez(partial / "arrays.npz", *arrays, data.target_styles)
+            bare = () if data.bare is None else (data.bare,)
+            np.savez(partial / "arrays.npz", *arrays, data.target_styles, *bare)
             content |= {"rare": texts.rare, "added": prepared.added}
         write_whole(partial / "text.json", json.dumps(content))
 
@@ -89,7 +91,8 @@ def read_corpus(folder: Path) -> tuple[Corpus, dict[str, Any]]:
     """The corpus, and what else was written with it, which `read_prepared` takes."""
     content = read_json(folder / "text.json")
     train, dev = ([Example(*row) for row in split] for split in content.pop("splits"))
-    return Corpus(content["styles"], train, dev, (), signature=content["signature"]), content
+    about = {"signature": content["signature"], "controls": content.get("controls", ())}
+    return Corpus(content["styles"], train, dev, (), **about), content
 
 
 def read_prepared(
@@ -97,11 +100,13 @@ def read_prepared(
 ) -> Prepared:
     features.load(folder / "vocabularies")
     with np.load(folder / "arrays.npz") as arrays:
-        ids, tags, starts, styles, pairs, target_styles = arrays.values()
+        ids, tags, starts, styles, pairs, target_styles, *bare = arrays.values()
     vocabulary, split = features.tokenizer.vocabulary, features.tokenizer.split
     texts = EncodedTexts(ids, tags, starts, len(vocabulary), content["rare"])
     training_only = replace(corpus, dev=())
-    data = TrainingData(training_only, vocabulary, texts, styles, pairs, target_styles, split)
+    data = TrainingData(
+        training_only, vocabulary, texts, styles, pairs, target_styles, split, *bare
+    )
     return Prepared(data, content["added"])
 
 

@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from stylekit.neural.decoding.packed import packed_layers
+from stylekit.packed import packed_layers
 
 
 @pytest.mark.parametrize("rows", [1, 8, 301])

@@ -25,6 +25,20 @@ QUICK = ["train.max_steps=2", "train.dev_size=2", "search.max_length_ratio=0.1",
 LIKELIHOOD = ["losses.content_alignment=false", "losses.style_alignment=false"]
 
 
+@pytest.mark.parametrize("name", [T5, BART])
+def test_a_shortlist_of_every_piece_gives_the_exact_loss(tiny, name):
+    options = f"model.base={tiny(name)}", "model.dropout=0.0", "model.train_embeddings=false"
+    model, encode = prepared(TOY, "model=seq2seq", *options, "model.shortlist=200000")
+    source, target, style = encode("a b", "you {"), encode("thou art", "{ so"), torch.tensor([0, 1])
+    exact = model.score(model.encode(source), target.ids, style).log_probs(target.ids)
+    listed = model.train().score(model.encode(source), target.ids, style)
+    torch.testing.assert_close(listed.log_probs(target.ids), exact, rtol=1e-4, atol=1e-3)
+    torch.testing.assert_close(listed.exact.log_probs(target.ids), exact, rtol=1e-4, atol=1e-3)
+    listed.log_probs(target.ids)[target.mask].sum().backward()
+    assert model.styles.grad.any()
+    assert model.tuned.network.get_input_embeddings().weight.grad is None
+
+
 def prepared(recipe, *overrides):
     recipe = read_recipe(recipe, overrides)
     corpus, features = recipe.load_corpus(), Featurizer(recipe.tokenizer, recipe.tagger)

@@ -112,3 +112,33 @@ def test_shakespeare_without_its_held_out_lines():
     held_out = [text for row in [*corpus.dev, *corpus.test] for text in row.texts.values()]
     assert are_seen(held_out, split_fingerprints(published.train)).sum() > 100
     assert are_seen(held_out, split_fingerprints(corpus.train)).sum() == 0
+
+
+def test_the_five_saris_of_bless(tmp_path):
+    files = sorted(public_data("BLESS").rglob("*.jsonl"))
+    assert len(files) == 5
+    for file in files:
+        outputs = (json.loads(line)["model_output"] for line in file.read_text().splitlines())
+        (tmp_path / "output").write_text("".join(" ".join(each.split()) + "\n" for each in outputs))
+        found = scores("--dataset=data/asset", "--to=simple", "--output=output", "--metric=sari")
+        (released,) = csv.DictReader(
+            file.with_suffix(".eval").read_text().splitlines(), delimiter=";"
+        )
+        assert found["sari"]["score"] == pytest.approx(float(released["sari"]), abs=0.01)
+        assert found["sari"]["copy"] == pytest.approx(20.73, abs=0.01)
+
+
+def test_positive_reframing_and_paradetox(tmp_path):
+    public_data("positive-frames")
+    corpus = read_recipe("data/positive_frames", ["dataset.strategies=true"]).load_corpus()
+    assert list(map(len, (corpus.train, corpus.dev, corpus.test))) == [6679, 835, 835]
+    assert corpus.dev[0].columns == {"strategy": ["impermanence", "optimism"]}
+    (tmp_path / "output").write_text("\n".join(corpus.texts("test", "reframed")))
+    found = scores("--dataset=data/positive_frames", "--to=reframed", "--output=output")
+    assert found["bleu"]["copy"] == pytest.approx(10.79, abs=0.01)
+    assert found["sentiment_change"]["copy"] == 0
+    assert 0.2 < found["sentiment_change"]["score"] < 0.5
+
+    corpus = read_recipe("data/paradetox").load_corpus()
+    assert list(map(len, (corpus.train, corpus.dev, corpus.test))) == [9734, 1000, 1193]
+    assert corpus.hashes()["test"].startswith("584716783ca9")  # the split must never change

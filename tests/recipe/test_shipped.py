@@ -6,13 +6,13 @@ from dataclasses import replace
 import pytest
 import torch
 from helpers import COUNTS, FIXTURES, on_shakespeare, public_data
-from tiny_models import GPT2, SMOL, T5
+from tiny_models import BERT, GPT2, SMOL, T5
 
 import stylekit
 from stylekit.experiments.checks import check_recipe
 from stylekit.experiments.experiment import ModelExperiment
 from stylekit.neural.training.learner import GRADIENT
-from stylekit.recipe.layers import read_layer, shipped_recipes
+from stylekit.recipe.layers import shipped_recipes
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.resuming import changed_keys
@@ -88,8 +88,12 @@ def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
     recipe = on_shakespeare(tmp_path, name)
     overrides = ["train.max_steps=1", "train.batch_tokens=50", "train.dev_size=1", "search.beam=1"]
     overrides += ["search.max_length_ratio=0.1", "search.dial_size=false"]
-    if "base" in read_layer(shipped_recipes()[name]).value["model"]:
+    if name == "models/edit":
+        overrides = [f"system.base={tiny(BERT)}", "system.steps=1"]
+    elif any("base" in each.value.get("model", ()) for each in read_recipe(name).layers):
         overrides.append(f"model.base={tiny(T5)}")
+    if name == "models/unpaired":
+        overrides.append("losses.policy_gradient.helper_steps=2")
     assert any(stylekit.run(recipe, overrides=overrides).outputs("modern-original"))
 
 

@@ -1,20 +1,13 @@
 """The report, in a real browser."""
 
-import shutil
-
 import pytest
+from browsing import HOSTILE, chromium, needs_browser
 from helpers import TOY, refusal, succeeds, write
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import stylekit
 
-CHROMIUM = (
-    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-)
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
-QUIET += ["--disable-quic", "--no-first-run", "--host-resolver-rules=MAP * ~NOTFOUND"]
-HOSTILE = "</script><img src=x onerror=\"document.title='run'\"> {{ 7*7 }} &amp; $x$"
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="Chromium is not on the PATH")
+pytestmark = needs_browser
 
 
 @pytest.fixture(autouse=True)
@@ -24,8 +17,8 @@ def _charts():
 
 @pytest.fixture(scope="module")
 def browser():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+    with chromium() as launched:
+        yield launched
 
 
 @pytest.fixture

@@ -1,6 +1,7 @@
 """Another dataset's text, changed and split again as an experiment's protocol asks."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 from pydantic import PositiveFloat, PositiveInt
@@ -52,12 +53,12 @@ class Protocol(stylekit.Dataset):
             log.info("Left out %d examples with a text of under %d words.", lost, self.min_words)
         if self.split:
             # Further references would make a test set of the few sentences that have them.
-            pool = [Example(example.texts) for example in train + dev + test]
+            pool = [replace(example, references={}) for example in train + dev + test]
             dev_size, test_size = (round(len(pool) * n / sum(self.split)) for n in self.split[1:])
             drawn = draw(pool, {"test": test_size, "dev": dev_size}, self.split_seed)
             train, dev, test = drawn["train"], drawn["dev"], drawn["test"]
         signature = "|".join(filter(None, [corpus.signature, self._signature()]))
-        return stylekit.Corpus(corpus.styles, train, dev, test, signature=signature)
+        return replace(corpus, train=train, dev=dev, test=test, signature=signature)
 
     def apply_protocol(self, text: str) -> str:
         return self._text(self.source.apply_protocol(text))
@@ -72,7 +73,7 @@ class Protocol(stylekit.Dataset):
                     style: list(filter(None, map(self._text, answers)))
                     for style, answers in example.references.items()
                 }
-                changed.append(Example(texts, references))
+                changed.append(Example(texts, references, example.columns))
         return changed
 
     def _text(self, text: str) -> str:

@@ -12,6 +12,9 @@ REPOSITORIES = {
     "Shakespearizing-Modern-English": ("harsh19", "e2669eadf12b59573847ac725ce6ce685eff528d"),
     "language-style-transfer": ("shentianxiao", "f078a9d342705ea62b04dd3ac5926d3467c2ac63"),
     "DualRL": ("luofuli", "f412d903de683cf00ca471a1e413f916911a811c"),
+    "paradetox": ("s-nlp", "d97b17d0813539cf05c74f9cdb5e66372704ca57"),
+    "positive-frames": ("SALT-NLP", "284b7e826b9a1f33ea8869ad19320ae216bb7b28"),
+    "asset": ("facebookresearch", "9d659040d0d8942dbc4cd65cf357563b43fd9ab4"),
 }
 SERVER = "https://raw.githubusercontent.com"
 Pair = Literal["kjv-asv", "bbe-asv", "ylt-bbe"]
@@ -19,16 +22,19 @@ SPLITS = ("Train", "Dev", "Test")  # as Carlson names them
 CHECKSUMS = Path(__file__).with_suffix(".sha256")
 
 
-def lines(name: str, encoding: str = "utf-8") -> list[str]:
-    """The lines of REPOSITORY/PATH."""
+def fetched(name: str) -> Path:
+    """The file REPOSITORY/PATH."""
     checksums = {
         file: digest for digest, file in map(str.split, CHECKSUMS.read_text().splitlines())
     }
     repository, path = name.split("/", 1)
     owner, commit = REPOSITORIES[repository]
     url = f"{SERVER}/{owner}/{repository}/{commit}/{path}"
-    file = stylekit.download(url, checksums[name], name)
-    return [line.strip() for line in stylekit.read_aligned([file], encoding)[0]]
+    return stylekit.download(url, checksums[name], name)
+
+
+def lines(name: str, encoding: str = "utf-8") -> list[str]:
+    return [line.strip() for line in stylekit.read_aligned([fetched(name)], encoding)[0]]
 
 
 def pairs(styles: list[str], *sides: list[str]) -> list[stylekit.Example]:

@@ -157,10 +157,12 @@ def parallel(
     split: str,
     keep_unpaired: bool,
     skipped: Skipped,
+    columns: Mapping[int, Mapping[str, Sequence[str]]] | None = None,
 ) -> list[stylekit.Example]:
     """The example in each row that has text in two styles. A style's first answer is its text.
 
     Among pairs, a row with one text is as often a note or a total, so it is kept only on request.
+    `columns` holds the values of each row's other columns, by its place.
     """
     filled = [
         (place, {style: kept for style, texts in row.items() if (kept := [*filter(None, texts)])})
@@ -174,9 +176,8 @@ def parallel(
             skipped.add(place, ONE_STYLE if row else "with no text")
             continue
         further = {style: texts[1:] for style, texts in row.items() if texts[1:]}
-        examples.append(
-            stylekit.Example({style: texts[0] for style, texts in row.items()}, further)
-        )
+        first = {style: texts[0] for style, texts in row.items()}
+        examples.append(stylekit.Example(first, further, columns[place] if columns else {}))
     skipped.show()
     if split == "train" and ONE_STYLE in skipped.places:
         log.info("To train on sentences that have no partner, set dataset.keep_unpaired = true.")

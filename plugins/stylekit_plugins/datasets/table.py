@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt
 
 import stylekit
+from stylekit_plugins.datasets.columns import values_in
 from stylekit_plugins.datasets.labels import plain, styles_among
 from stylekit_plugins.datasets.rows import RowReader
 from stylekit_plugins.datasets.splits import Size, Skipped, Splits, parallel
@@ -33,6 +34,8 @@ class Table(stylekit.Dataset):
         style_column: The column of their labels.
         styles: The labels to keep: ["no", "yes"], or { no = "0", yes = "1" }. If it is off, all are
             kept but missing values and strays.
+        controls: Columns that say how each row is to be rewritten. A cell may hold a list.
+        other_columns: Columns to keep with the results, so that `compare --by` needs no file.
         header: With false, columns go by number, counted from 1.
         sheet: A workbook's sheet. If it is off, the first that has the columns is read.
         keep_unpaired: Trains on rows that have text in one style only, which are otherwise skipped.
@@ -57,6 +60,8 @@ class Table(stylekit.Dataset):
         text_column: Column | None = None,
         style_column: Column | None = None,
         styles: dict[str, str | int] | list[str] | None = None,
+        controls: list[Column] | None = None,
+        other_columns: list[Column] | None = None,
         header: bool = True,
         sheet: str | None = None,
         keep_unpaired: bool = False,
@@ -85,6 +90,15 @@ class Table(stylekit.Dataset):
             raise stylekit.StylekitError(f"A table needs two or more different columns: {required}")
         # Often only the test file has the columns of further references.
         optional = [name for names in self.columns.values() for name in names[1:]]
+        self.controls = list(map(str, controls or ()))
+        self.others = list(dict.fromkeys([*self.controls, *map(str, other_columns or ())]))
+        if self.controls and not columns:
+            raise stylekit.StylekitError("Controls are learnt from pairs, so they need `columns`.")
+        if both := [name for name in self.controls if name in required + optional]:
+            raise stylekit.StylekitError(
+                f"{both[0]!r} cannot be both a style's text and a control."
+            )
+        optional += self.others
         if not (header or all(map(str.isdecimal, required + optional))):
             raise stylekit.StylekitError(
                 "With no header, columns go by number, as in { plain = 1, formal = 2 }."
@@ -94,14 +108,19 @@ class Table(stylekit.Dataset):
         self.keep_unpaired = keep_unpaired
 
     def load(self) -> stylekit.Corpus:
-        if self.columns:
-            unseen = set(self.reader.optional)
-            splits = self.splits.load(lambda path, split: self._read_pairs(path, split, unseen))
-            if unseen:
-                raise stylekit.StylekitError(
-                    f"No file of the dataset has the column {min(unseen)!r}."
-                )
-            return stylekit.Corpus(list(self.columns), *splits)
+        self.unseen = set(self.reader.optional)
+        corpus = self._pairs() if self.columns else self._labelled()
+        if self.unseen:
+            raise stylekit.StylekitError(
+                f"No file of the dataset has the column {min(self.unseen)!r}."
+            )
+        return corpus
+
+    def _pairs(self) -> stylekit.Corpus:
+        splits = self.splits.load(self._read_pairs)
+        return stylekit.Corpus(list(self.columns), *splits, controls=self.controls)
+
+    def _labelled(self) -> stylekit.Corpus:
         styles = {plain(str(label)): style for style, label in self.labels.items()}
         splits = self.splits.load(lambda path, _: self._read_labelled(path, styles))
         counts = Counter(style for example in splits[0] for style in example.texts)
@@ -109,17 +128,26 @@ class Table(stylekit.Dataset):
             raise stylekit.StylekitError(f"No training row has the style {missing[0]!r}.")
         return stylekit.Corpus(list(self.labels) or sorted(counts), *splits)
 
-    def _read_pairs(self, path: Path, split: str, unseen: set[str]) -> list[stylekit.Example]:
+    def _read_pairs(self, path: Path, split: str) -> list[stylekit.Example]:
         reader = replace(self.reader, one_will_do=split == "test")  # it may have only sources
-        skipped, rows = Skipped(path), []
+        skipped, rows, others, lacking = Skipped(path), [], {}, set(self.controls)
         for place, row in reader.rows(path, skipped):
-            unseen.difference_update(row)
+            lacking.difference_update(row)
+            others[place] = self._others(row)
             answers = {
                 style: [text for name in names for text in row.get(name, ())]
                 for style, names in self.columns.items()
             }
             rows.append((place, answers))
-        return parallel(rows, split, self.keep_unpaired, skipped)
+        if lacking and rows:
+            raise stylekit.StylekitError(
+                f"{path} has no column {min(lacking)!r}, for that control."
+            )
+        return parallel(rows, split, self.keep_unpaired, skipped, others)
+
+    def _others(self, row: dict[str, list[str]]) -> dict[str, list[str]]:
+        self.unseen.difference_update(row)
+        return {name: values_in(row.get(name, ())) for name in self.others}
 
     def _read_labelled(self, path: Path, styles: dict[str, str]) -> list[stylekit.Example]:
         """`styles` maps each label to its style. If it is empty, the training file fills it."""
@@ -127,15 +155,15 @@ class Table(stylekit.Dataset):
         for place, row in self.reader.rows(path, skipped):
             texts, labels = ([*filter(None, row.get(name, ()))] for name in self.reader.required)
             if texts and len(labels) == 1:
-                rows.append((place, texts, labels[0]))
+                rows.append((place, texts, labels[0], self._others(row)))
             else:
                 skipped.add(place, "without one style" if texts else "with no text")
         if not styles:
-            styles |= styles_among([label for _, _, label in rows], path)
+            styles |= styles_among([label for _, _, label, _ in rows], path)
         examples = []
-        for place, texts, label in rows:
+        for place, texts, label, others in rows:
             if style := styles.get(plain(label)):
-                examples += [stylekit.Example({style: text}) for text in texts]
+                examples += [stylekit.Example({style: text}, {}, others) for text in texts]
             elif self.labels:
                 skipped.add(place, "whose style is not in dataset.styles")
             else:

@@ -44,7 +44,7 @@ class BackTranslation(stylekit.Loss):
             )
 
     def forward(self, step: stylekit.Step) -> Tensor:
-        model, source = step.model, step.batch.source.ids[: self.sentences]
+        model, source = step.model, (step.batch.bare or step.batch.source).ids[: self.sentences]
         ids = step.sample(self.sentences, self.temperature).target.ids
         # A rare word's id is V plus its place in the source, which must be a place here too.
         ids = functional.pad(ids, (0, max(0, source.size(1) - ids.size(1))))

@@ -12,6 +12,8 @@ from stylekit.hub import judged_whole, load_judge, require_extra, signed, window
 class ClassifierMetric(stylekit.Metric):
     """The share of outputs that get the label that `wanted` names."""
 
+    costly = True
+
     def __init__(self, model: str | Path) -> None:
         require_extra()
         self.name = model

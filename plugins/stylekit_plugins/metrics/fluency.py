@@ -28,6 +28,7 @@ class Perplexity(stylekit.Metric):
     """
 
     higher_is_better = False
+    costly = True
 
     def __init__(self, *, model: str | Path = LANGUAGE_MODEL) -> None:
         require_extra()
@@ -113,6 +114,8 @@ class Fluency(stylekit.Metric):
         model: A left-to-right language model: a Hugging Face name or a folder.
         ratio: How many times its source's perplexity an output may have.
     """
+
+    costly = True
 
     def __init__(
         self, *, model: str | Path = LANGUAGE_MODEL, ratio: Annotated[float, Field(ge=1)] = 2.0

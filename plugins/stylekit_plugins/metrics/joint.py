@@ -31,6 +31,7 @@ class Joint(Metric):
     ) -> None:
         self.factors = [(part, part()) for part in (accuracy, similarity, fluency)]
         self.needs_references = any(metric.needs_references for _, metric in self.factors)
+        self.costly = any(metric.costly for _, metric in self.factors)
         for part, metric in self.factors:
             if metric.higher_is_better is False:
                 raise stylekit.StylekitError(f"In a joint score, {part.name!r} cannot be a factor.")

@@ -22,6 +22,8 @@ class Similarity(stylekit.Metric):
         model: A sentence-transformers model: a Hugging Face name or a folder.
     """
 
+    costly = True
+
     def __init__(self, *, model: str | Path = "sentence-transformers/all-MiniLM-L6-v2") -> None:
         require_extra()
         self.name = model

@@ -16,6 +16,7 @@ from stylekit.hub import Base, load_network, load_tokenizer
 from stylekit_plugins.retrieval import Shown
 from stylekit_plugins.systems import lora
 from stylekit_plugins.systems.answers import rewrite_in
+from stylekit_plugins.systems.fine_tuning import Settings
 from stylekit_plugins.systems.prompting import PROMPT, Messages, Prompting, usable
 
 DTYPES: dict[str, torch.dtype | str] = {
@@ -98,17 +99,17 @@ class Chat(Prompting):
         if not self.rank:
             return
         pairs = [
-            (source, answer, Style(task.direction.target))
+            (source, answer, Style(task.direction.target, controls=task.controls_of(row)))
             for task in corpus.tasks("train", training.directions)
-            for source, answers in zip(task.sources, task.references, strict=True)
-            for answer in answers
+            for row, source in enumerate(task.sources)
+            for answer in task.references[row]
         ]
         if not pairs:
             raise stylekit.StylekitError(
                 "system.lora: Fine-tuning needs pairs, and the data has none. `distil` makes some."
             )
-        settings = lora.Settings(*self.schedule, self.batch_size, self.context)
-        lora.fine_tune(self.network, pairs, self._lesson, settings, training)
+        settings = Settings(*self.schedule, self.batch_size, self.context)
+        lora.train(self.network, pairs, self._lesson, settings, training)
 
     def save(self, folder: Path) -> None:
         super().save(folder)

@@ -93,6 +93,9 @@ class Distil(stylekit.System):
         self.counts = stylekit.read_json(folder / "counts.json")
         self.student.load(folder / "student")
 
+    def export(self, folder: Path, to: Style) -> None:
+        self.student.export(folder, to)
+
     def statistics(self) -> dict[str, float]:
         return self.counts | self.student.statistics()
 

@@ -1,10 +1,8 @@
 """Fine-tuning a chat model's low-rank adapters, by peft and transformers' trainer."""
 
-import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import safetensors.torch
 import torch
@@ -12,20 +10,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 import stylekit
+from stylekit_plugins.systems.fine_tuning import UNSCORED, Settings, fine_tune
 
 FILE = "lora.safetensors"
 BASE = "base"
-UNSCORED = -100  # transformers' label for a token that has no loss
-LOG_STEPS = 10
-
-
-class Settings(NamedTuple):
-    steps: int
-    learning_rate: float
-    dev_steps: int | None
-    checkpoint_steps: int
-    batch_size: int
-    context: stylekit.Context
 
 
 def with_adapters(network: Any, rank: int) -> Any:
@@ -58,7 +46,7 @@ def _sample(network: Any) -> Tensor:
     return torch.cat([each.detach().flatten()[:8].cpu().bfloat16() for each in frozen])
 
 
-def fine_tune(
+def train(
     network: Any,
     pairs: Sequence[Any],
     lesson: Callable[..., tuple[list[int], list[int]]],
@@ -66,7 +54,6 @@ def fine_tune(
     training: stylekit.Training,
 ) -> None:
     """`lesson(*pair)` gives the ids of a prompt and of its answer. Only the answer has a loss."""
-    import transformers
 
     def collate(batch: Sequence[Any]) -> dict[str, Tensor]:
         lessons = [lesson(*pair) for pair in batch]
@@ -78,49 +65,4 @@ def fine_tune(
             "labels": pad_sequence(labels, True, UNSCORED),
         }
 
-    class Reporting(transformers.TrainerCallback):
-        def on_log(self, args: Any, state: Any, control: Any, logs: Any, **_: Any) -> None:
-            if "loss" in logs:
-                if not torch.tensor(float(logs["loss"])).isfinite():
-                    raise stylekit.StylekitError(
-                        f"The loss became {logs['loss']}. Try a lower system.learning_rate."
-                    )
-                training.report(state.global_step, steps, {"answer": float(logs["loss"])})
-
-        def on_step_end(self, args: Any, state: Any, control: Any, **_: Any) -> None:
-            training.report(state.global_step, steps)
-            if settings.dev_steps and state.global_step % settings.dev_steps == 0:
-                training.score(state.global_step, steps)
-
-    steps, device = 1 if training.dry_run else settings.steps, settings.context.device
-    arguments = transformers.TrainingArguments(
-        output_dir=str(training.folder),
-        max_steps=steps,
-        per_device_train_batch_size=settings.batch_size,
-        learning_rate=settings.learning_rate,
-        warmup_steps=steps // 10,
-        logging_steps=min(LOG_STEPS, steps),
-        logging_nan_inf_filter=False,
-        save_steps=settings.checkpoint_steps,
-        save_total_limit=2,
-        seed=settings.context.seed % 2**32,
-        use_cpu=device == "cpu",
-        dataloader_pin_memory=device != "cpu",
-        remove_unused_columns=False,
-        disable_tqdm=True,
-        report_to="none",
-    )
-    trainer = transformers.Trainer(
-        network, arguments, collate, train_dataset=pairs, callbacks=[Reporting()]
-    )
-    trainer.remove_callback(transformers.PrinterCallback)
-    trainer.train(resume_from_checkpoint=_last_whole_checkpoint(training.folder))
-
-
-def _last_whole_checkpoint(folder: Path) -> str | None:
-    """The trainer writes its state last, so a checkpoint that was cut off lacks that."""
-    whole = {}
-    for state in folder.glob("checkpoint-*/trainer_state.json"):
-        with suppress(ValueError):
-            whole[json.loads(state.read_bytes())["global_step"]] = str(state.parent)
-    return whole[max(whole)] if whole else None
+    fine_tune(network, pairs, collate, settings, training, "answer")

@@ -75,9 +75,12 @@ class Prompting(stylekit.System):
     def messages(self, text: str, to: Style, shown: Sequence[Shown]) -> Messages:
         """Pairs are shown as earlier turns, and lone sentences within the prompt."""
         templates = self.prompt + (self.system_prompt or "")
-        if to.description and "{style}" not in templates:
-            raise stylekit.StylekitError("This run's prompt has no {style} for a description.")
+        if (to.description or to.controls) and "{style}" not in templates:
+            raise stylekit.StylekitError(
+                "The prompt has no {style}, for a description or controls."
+            )
         style = self.described(to) or "that of the examples"
+        style += f" ({to.prefix.removesuffix(' | ')})" if to.controls else ""
         listed = "".join(f"- {target}\n" for source, target in shown if source is None)
         listed = f"Examples of the style:\n{listed}\n" if listed else ""
         prompt = self.prompt if "{examples}" in templates else "{examples}" + self.prompt

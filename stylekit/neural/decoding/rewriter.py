@@ -9,17 +9,18 @@ import torch
 
 from stylekit.contracts.model import Model
 from stylekit.contracts.system import Candidate
-from stylekit.data.corpus import Task
+from stylekit.data.controls import by_controls, prefix
+from stylekit.data.corpus import Columns, Task
 from stylekit.data.sentences import EncodedTexts
 from stylekit.data.vocabulary import RESERVED
 from stylekit.hardware import full_precision
 from stylekit.neural.decoding.ensemble import Ensemble
-from stylekit.neural.decoding.packed import packed_layers
 from stylekit.neural.decoding.search import search
 from stylekit.neural.decoding.segments import segments, whole_sentences
 from stylekit.neural.decoding.strength import AS_TRAINED, STEP_DOWN, CopyBias, loops
 from stylekit.neural.decoding.unknown import keep_spacing, keep_unknown
 from stylekit.neural.features import Featurizer
+from stylekit.packed import packed_layers
 from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
 
@@ -37,6 +38,7 @@ class Rewriter:
     seed: int
     partners: Sequence[Model] = ()  # which are searched together with the model
     choose: Choose | None = None
+    prefix: str = ""  # the controls, which the model reads before each source
 
     def rewrite(
         self,
@@ -59,19 +61,28 @@ class Rewriter:
             progress.advance(len(lines))
             return list(lines)
         texts = self.features.encode([part.strip() for part in parts], cache=cache_tags)
+        read = texts
+        if self.prefix:
+            read = self.features.encode([self.prefix + part.strip() for part in parts], cache_tags)
 
+        split, spell = self.features.tokenizer.split, self.features.spell
         model = Ensemble([self.model, *self.partners]) if self.partners else self.model
         if settings.strength != AS_TRAINED:
-            model = CopyBias(model, settings.strength)
+            model = CopyBias(
+                model, settings.strength, skip=len(split(self.prefix.strip())) if self.prefix else 0
+            )
         count = settings.beam if self.choose else 1
         with full_precision(self.device), packed_layers(model.eval()):
             for rows in self._batches(texts, settings.batch_size):
-                source = texts.sentences(rows).to(self.device)
+                source = read.sentences(rows).to(self.device)
                 style = torch.full((len(rows),), self.styles.index(to), device=self.device)
                 seeds = [(self.seed, *places[row]) for row in rows]
                 found = search(model, source, style, settings, seeds, count)
                 candidates = [
-                    [Candidate(self._text(ids, texts, row, settings), score) for ids, score in best]
+                    [
+                        Candidate(self._text(spell(ids, read, row), texts, row, settings), score)
+                        for ids, score in best
+                    ]
                     for row, best in zip(rows, found, strict=True)
                 ]
                 chosen = [each[0].text for each in candidates]
@@ -88,7 +99,6 @@ class Rewriter:
             rewrites[number - first_line] += part
         if settings.strength > AS_TRAINED:  # pushed off its source, a model may lose its place
             milder = replace(settings, strength=max(AS_TRAINED, settings.strength - STEP_DOWN))
-            split = self.features.tokenizer.split
             for index, line in enumerate(lines):
                 if loops(split(line), split(rewrites[index])):
                     (rewrites[index],) = self.rewrite([line], to, milder, first_line + index)
@@ -98,8 +108,14 @@ class Rewriter:
         self, tasks: Sequence[Task], settings: SearchSettings
     ) -> list[tuple[Task, Sequence[str]]]:
         progress = Progress("Rewriting", sum(len(task.sources) for task in tasks))
-        rewrite = partial(self.rewrite, settings=settings, cache_tags=True, progress=progress)
-        return [(task, rewrite(task.sources, task.direction.target)) for task in tasks]
+
+        def rewrite(to: str, lines: list[str], controls: Columns) -> list[str]:
+            told = replace(self, prefix=prefix(controls))
+            return told.rewrite(lines, to, settings, cache_tags=True, progress=progress)
+
+        return [
+            (task, by_controls(task, partial(rewrite, task.direction.target))) for task in tasks
+        ]
 
     def _segments(self, line: str) -> list[str]:
         limits = [model.longest_source for model in (self.model, *self.partners)]
@@ -108,9 +124,10 @@ class Rewriter:
         split, most = self.features.tokenizer.split, min(filter(None, limits))
         return whole_sentences(line, self.usual_length, lambda text: len(split(text)) <= most)
 
-    def _text(self, ids: list[int], texts: EncodedTexts, row: int, settings: SearchSettings) -> str:
-        tokenizer, tokens = self.features.tokenizer, self.features.spell(ids, texts, row)
-        source = self.features.source_tokens(texts, row)
+    def _text(
+        self, tokens: list[str], texts: EncodedTexts, row: int, settings: SearchSettings
+    ) -> str:
+        tokenizer, source = self.features.tokenizer, self.features.source_tokens(texts, row)
         if settings.keep_unknown:
             known = tokenizer.vocabulary
             tokens = keep_unknown(source, tokens, known, settings.replace_capitalised)

@@ -46,16 +46,17 @@ class _CopyState(State):
 
 
 class CopyBias(Model):
-    """The model, with a strength above 0."""
+    """The model, with a strength above 0. A source's first `skip` tokens are its controls."""
 
-    def __init__(self, model: Model, strength: float) -> None:
+    def __init__(self, model: Model, strength: float, skip: int = 0) -> None:
         super().__init__()
+        self.skip = skip
         self.model, self.abilities = model, model.abilities & {Ability.COPYING}
         self.bonus = NATS * (math.log2(AS_TRAINED) - math.log2(strength))
 
     def encode(self, source: Sentences) -> _CopyState:
         place = torch.full_like(source.ids[:, 0], -1)
-        return _CopyState(source.ids, place, self.model.encode(source))
+        return _CopyState(source.ids[:, self.skip :], place, self.model.encode(source))
 
     def score(self, encoding: _CopyState, target: Tensor, style: Tensor) -> Prediction:
         previous = functional.pad(target[:, :-1], (1, 0), value=START)

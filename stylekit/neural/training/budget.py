@@ -10,17 +10,12 @@ from stylekit.recipe.settings import TrainSettings
 
 STEPS_PER_ROOT = 130
 FEWEST_STEPS = 200
-MOST_EPOCHS = 6
 SAMPLE = 2000  # pairs
 UNPAIRED_SHARE = 0.5  # with no targets, the share that cannot be copied is not known
 
 
 def planned_steps(settings: TrainSettings, batches: Batches) -> int:
-    """The recipe's budget, or else one that grows with what there is to learn.
-
-    That is the root of the corpus's size, times the share of the targets that cannot be copied. So
-    a small corpus gets many epochs, a vast one less than one, and distant styles more than near.
-    """
+    """The recipe's budget, or else one by the data."""
     if settings.max_steps is not None:
         return settings.max_steps
     if settings.epochs:
@@ -29,8 +24,16 @@ def planned_steps(settings: TrainSettings, batches: Batches) -> int:
     if data.paired:
         alone = data.alone.mean()
         share = alone * UNPAIRED_SHARE + (1 - alone) * _new_share(data)
-    steps = STEPS_PER_ROOT * math.sqrt(batches.per_epoch) * share
-    return max(FEWEST_STEPS, 100 * round(min(steps, MOST_EPOCHS * batches.per_epoch) / 100))
+    return steps_by_data(batches.per_epoch, share, settings.max_epochs)
+
+
+def steps_by_data(per_epoch: float, share: float, max_epochs: float) -> int:
+    """The root of the batches in an epoch, times the share of the targets that cannot be copied.
+
+    So a small corpus gets many epochs, a vast one less than one, and distant styles more than near.
+    """
+    steps = STEPS_PER_ROOT * math.sqrt(per_epoch) * share
+    return max(FEWEST_STEPS, 100 * round(min(steps, max_epochs * per_epoch) / 100))
 
 
 def _new_share(data: TrainingData) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from stylekit.data.batches import TrainingData
+from stylekit.data.controls import prefix
 from stylekit.data.corpus import Corpus, Direction, Example
 from stylekit.errors import StylekitError
 from stylekit.neural.features import Featurizer
@@ -36,8 +37,9 @@ def prepare_run(
         features.load(parent.vocabularies)
     log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
     data = prepare_data(corpus, directions, features, train.max_length, not parent, train)
+    own_texts = len(data.texts if data.bare is None else np.unique(data.bare))
     added = {
-        "further_references": len(data.texts) - sum(len(row.texts) for row in corpus.train),
+        "further_references": own_texts - sum(len(row.texts) for row in corpus.train),
         "unpaired": len(np.unique(data.pairs[data.alone, 0])) if data.paired else 0,
     }
     added = {key: count for key, count in added.items() if count}
@@ -58,6 +60,7 @@ def prepare_data(
     texts: list[str] = []
     styles: list[int] = []
     pairs: list[tuple[int, int, int]] = []
+    bare: dict[int, int] = {}  # for each source that has controls before it, the source alone
     number = {style: index for index, style in enumerate(corpus.styles)}
     for example in corpus.train:
         rows = {}
@@ -68,6 +71,12 @@ def prepare_data(
             styles += [index] * len(own)
         ways = [(rows[number[a]], number[b]) for a, b in directions if a in example.texts]
         answered = [(a, b, to) for sources, to in ways for a in sources for b in rows[to]]
+        if before := prefix({name: example.columns.get(name, ()) for name in corpus.controls}):
+            told = {a: len(texts) + n for n, a in enumerate(sorted({a for a, _, _ in answered}))}
+            bare |= {new: a for a, new in told.items()}
+            texts += [before + texts[a] for a in told]
+            styles += [styles[a] for a in told]
+            answered = [(told[a], b, to) for a, b, to in answered]
         # A sentence with no answer is its own partner.
         pairs += answered or [(a, a, to) for sources, to in ways for a in sources]
     every = np.array(pairs, dtype=int).reshape(-1, 3)
@@ -94,6 +103,7 @@ def prepare_data(
         pairs=kept[:, :2],
         target_styles=kept[:, 2],
         split=features.tokenizer.split,
+        bare=np.array([bare.get(row, row) for row in range(len(texts))]) if bare else None,
     )
 
 

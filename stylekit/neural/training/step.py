@@ -14,8 +14,8 @@ from stylekit.data.batches import Batch
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END
 from stylekit.hardware import full_precision
-from stylekit.neural.decoding.packed import packed_layers
 from stylekit.neural.decoding.search import search
+from stylekit.packed import packed_layers
 from stylekit.recipe.settings import SearchSettings
 
 SOFT_WORDS = 4  # the words that each position of x̂ mixes; the rest have almost no weight
@@ -110,7 +110,8 @@ class SharedStep:
     @cached_property
     def reconstruction(self) -> Pass:
         batch = self.batch
-        return TeacherForcedPass(self.model, self.encoded, batch.source, batch.source_style)
+        itself = batch.bare or batch.source
+        return TeacherForcedPass(self.model, self.encoded, itself, batch.source_style)
 
     def sample(self, sentences: int, temperature: float = 1.0) -> DecodedPass:
         """A pass over the first sentences, whose target is what the model writes freely."""

@@ -17,6 +17,7 @@ import stylekit
 from stylekit import END, PAD, START, UNKNOWN
 from stylekit.hub import Backbone
 from stylekit.layers import previous_words
+from stylekit_plugins.models.pretrained.tuning import quick_attention
 from stylekit_plugins.tokenizers.pieces import pieces_of
 
 NEVER = -1e4
@@ -88,7 +89,8 @@ class HuggingFaceModel(stylekit.Model):
     def read(self, pieces: Tensor, mask: Tensor) -> stylekit.Encoding:
         """The encoder's states of the network's ids [B,S]."""
         self.check_length(pieces.size(1))
-        states = self.tuned.network.get_encoder()(pieces, attention_mask=mask).last_hidden_state
+        with quick_attention(network := self.tuned.network):
+            states = network.get_encoder()(pieces, attention_mask=mask).last_hidden_state
         return stylekit.Encoding(pieces, mask, states)
 
     def decoder_start(self, source: stylekit.Encoding, style: Tensor | None = None) -> DecoderState:
@@ -149,7 +151,8 @@ class HuggingFaceModel(stylekit.Model):
                 "encoder_outputs": (state.source.content,),  # type: ignore[dict-item]
                 "attention_mask": state.source.mask,
             }
-        output = network(**given, **{self.cache_key: state.cache}, use_cache=keep)
+        with quick_attention(network):
+            output = network(**given, **{self.cache_key: state.cache}, use_cache=keep)
         cache = output.get("cache", output.get("past_key_values"))
         prediction = stylekit.Logits(self.scores(output.logits[:, -length:]))
         return prediction, replace(state, mask=mask, cache=cache)

@@ -1,19 +1,38 @@
 """A pretrained sequence-to-sequence model, fine-tuned."""
 
-from dataclasses import asdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Annotated
 
 import torch
-from pydantic import PositiveInt
+from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
 import stylekit
 from stylekit.hub import Backbone, Base
 from stylekit.layers import checked
+from stylekit_plugins.models.output.shortlist import Shortlist, Shortlisted
+from stylekit_plugins.models.pretrained.export import write_plain
 from stylekit_plugins.models.pretrained.huggingface import DecoderState, HuggingFaceModel
+from stylekit_plugins.models.pretrained.tuning import freeze_embeddings, head_skipped, set_dropout
 
 # Adam moves a weight by about the learning rate, which fine-tuning keeps low.
 STYLE_GAIN = 10
+
+
+@dataclass(frozen=True, kw_only=True)
+class Source(stylekit.Encoding):
+    words: Tensor  # [B,S], in our ids, where `ids` has the network's
+
+
+@dataclass(frozen=True)
+class LazyLogits(stylekit.Prediction):
+    scores: Callable[[], Tensor]
+
+    def distribution(self) -> Tensor:
+        return stylekit.Logits(self.scores()).distribution()
 
 
 class Seq2Seq(HuggingFaceModel):
@@ -30,6 +49,10 @@ class Seq2Seq(HuggingFaceModel):
         base: A Hugging Face name, perhaps with @REVISION, or a folder.
         lora: The rank of LoRA matrices on the linear layers. If it is off, every weight is trained.
         adjuster: A style adjuster, whose s_t takes the learnt vector's place.
+        dropout: Replaces every dropout rate of the network. On a CPU, 0 is much the fastest.
+        train_embeddings: With false, the word embeddings and the output layer stay as they are.
+        shortlist: In training on a CPU, the softmax covers only the batch's pieces, half this many
+            of the commonest, and a sample of the others.
     """
 
     abilities = frozenset({stylekit.Ability.CONTENT_STATES})
@@ -42,8 +65,16 @@ class Seq2Seq(HuggingFaceModel):
         base: Base,
         lora: PositiveInt | None = None,
         adjuster: stylekit.Part[stylekit.StyleAdjuster] | None = None,
+        dropout: Annotated[float, Field(ge=0, lt=1)] | None = None,
+        train_embeddings: bool = True,
+        shortlist: Annotated[int, Field(ge=16)] | None = None,
     ) -> None:
         super().__init__(counts, base, Backbone(base, "AutoModelForSeq2SeqLM", lora=lora))
+        if dropout is not None:
+            set_dropout(self.tuned.network, dropout)
+        if not train_embeddings:
+            freeze_embeddings(self.tuned.network)
+        self.shortlist = shortlist
         words = self.tuned.network.get_decoder().get_input_embeddings()
         width, self.part = words.embedding_dim, adjuster
         self.sizes = stylekit.Sizes(**asdict(counts), embedding=width, features=width, hidden=width)
@@ -55,13 +86,44 @@ class Seq2Seq(HuggingFaceModel):
             self.to_input = nn.Parameter(torch.zeros(width, width))  # W
             self.adjuster = adjuster(self.sizes)
 
-    def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
+    def encode(self, source: stylekit.Sentences) -> Source:
         bos_ids = source.ids.new_tensor(self.bos_ids).expand(len(source.ids), -1)
         mask = functional.pad(source.mask, (len(self.bos_ids), 0), value=True)
-        return self.read(torch.cat([bos_ids, self.pieces_for(source.ids)], dim=1), mask)
+        read = self.read(torch.cat([bos_ids, self.pieces_for(source.ids)], dim=1), mask)
+        return Source(read.ids, read.mask, read.content, words=source.ids)
+
+    def score(self, encoding: Source, target: Tensor, style: Tensor) -> stylekit.Prediction:
+        if not (self.training and self.shortlist and target.is_cpu):
+            return super().score(encoding, target, style)
+        network = self.tuned.network
+        with head_skipped(network) as inputs:
+            super().score(encoding, target, style)
+        vectors, head = inputs[0][:, -target.size(1) :], network.get_output_embeddings()
+        bias = getattr(network, "final_logits_bias", None)  # BART's, which is apart from its head
+        bias = vectors.new_zeros(head.out_features) if bias is None else bias[0]
+        bias = bias if head.bias is None else bias + head.bias
+
+        def scores(words: Tensor) -> Tensor:
+            pieces = self.pieces[words]
+            return functional.linear(
+                vectors, head.weight[pieces], bias[pieces] + self.banned[words]
+            )
+
+        shortlist = Shortlist(self.shortlist, len(self.pieces), encoding.words, target)
+        listed = stylekit.Logits(scores(shortlist.words) + shortlist.correction)
+        exact = LazyLogits(lambda: scores(torch.arange(len(self.pieces))))
+        return Shortlisted(exact, listed, shortlist)
 
     def start(self, encoding: stylekit.Encoding, style: Tensor) -> DecoderState:
         return self.decoder_start(encoding, style)
+
+    def export(self, folder: Path, style: int, prefix: str) -> None:
+        if self.part is not None:
+            raise stylekit.StylekitError(
+                f"Its adjuster {self.part.name!r} runs at every step, and transformers has no "
+                "place for it. Train with model.adjuster = false."
+            )
+        write_plain(self, folder, self.styles[style] * self.scale, prefix)
 
     def decoder_inputs(self, state: DecoderState, words: Tensor) -> Tensor:
         assert state.source is not None

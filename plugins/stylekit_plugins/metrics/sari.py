@@ -1,0 +1,66 @@
+"""SARI, the usual score for simplification."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import sacrebleu
+
+import stylekit
+from stylekit_plugins.metrics.overlap import Tokenize
+
+ORDERS = (1, 2, 3, 4)
+NGrams = Counter[tuple[str, ...]]
+
+
+class Sari(stylekit.Metric):
+    """How well an output adds, keeps and deletes n-grams of its source, as the references do.
+
+    It is EASSE's default: the mean F1 of the three operations and of n = 1 to 4, with the counts
+    pooled over the corpus. Unlike BLEU, it gives little for copying.
+
+    Paper: Xu et al. (2016), https://aclanthology.org/Q16-1029
+    Paper: Alva-Manchego et al. (2019), for EASSE, https://arxiv.org/abs/1908.04567
+
+    Options:
+        tokenize: sacrebleu's tokenizer: "13a", "intl", "zh" for Chinese, "char", or "none".
+        lowercase: Ignores case.
+    """
+
+    needs_references = True
+
+    def __init__(self, *, tokenize: Tokenize = "13a", lowercase: bool = True) -> None:
+        self.tokenize, self.lowercase = tokenize, lowercase
+        self.tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        """[N,36]: for each order and operation, the n-grams right, done and wanted."""
+        rows = []
+        for source, output, answers in zip(task.sources, outputs, task.references, strict=True):
+            orders = zip(*map(self._ngrams, (source, output, *answers)), strict=True)
+            rows.append([count for order in orders for count in _counts(*order)])
+        return np.array(rows)
+
+    def total(self, statistics: np.ndarray) -> float:
+        right, done, wanted = statistics.sum(0).reshape(-1, 3).T
+        return float(100 * np.mean(2 * right / np.maximum(done + wanted, 1)))
+
+    def signature(self, task: stylekit.Task) -> str:
+        return f"easse|case:{'lc' if self.lowercase else 'mixed'}|tok:{self.tokenize}"
+
+    def _ngrams(self, text: str) -> list[NGrams]:
+        words = self.tokenizer(text.lower() if self.lowercase else text).split()
+        return [Counter(zip(*(words[i:] for i in range(n)), strict=False)) for n in ORDERS]
+
+
+def _counts(source: NGrams, output: NGrams, *references: NGrams) -> Iterator[int]:
+    wanted = sum(references, NGrams())
+    added, to_add = output.keys() - source.keys(), wanted.keys() - source.keys()
+    yield from (len(added & to_add), len(added), len(to_add))
+    # Each reference has a vote on what to keep, so the source and the output count once for each.
+    source, output = (
+        Counter({gram: count * len(references) for gram, count in each.items()})
+        for each in (source, output)
+    )
+    for done, to_do in ((source & output, source & wanted), (source - output, source - wanted)):
+        yield from ((done & to_do).total(), done.total(), to_do.total())

@@ -1,0 +1,30 @@
+"""How much more positive a rewrite is than its source."""
+
+from collections.abc import Sequence
+from importlib.metadata import version
+
+import numpy as np
+from textblob import TextBlob
+
+import stylekit
+
+
+class SentimentChange(stylekit.Metric):
+    """The output's polarity less the source's, by TextBlob's English lexicon.
+
+    A polarity runs from -1 to 1, so this runs from -2 to 2, as work on positive reframing reports
+    it. More is not always better, so it describes a system and does not rank it.
+
+    Paper: Ziems et al. (2022), https://arxiv.org/abs/2204.02952
+    """
+
+    higher_is_better = None
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        before, after = (
+            [TextBlob(text).polarity for text in each] for each in (task.sources, outputs)
+        )
+        return np.subtract(after, before)
+
+    def signature(self, task: stylekit.Task) -> str:
+        return f"textblob:{version('textblob')}"

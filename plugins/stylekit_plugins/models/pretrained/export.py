@@ -1,0 +1,93 @@
+"""Writing a fine-tuned network so that plain transformers rewrites a bare sentence as we do."""
+
+import copy
+import json
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from stylekit.hub import load_network
+from stylekit_plugins.models.pretrained.huggingface import USUAL_LONGEST, HuggingFaceModel
+
+
+@torch.no_grad()
+def write_plain(model: HuggingFaceModel, folder: Path, style: Tensor, prefix: str) -> None:
+    """`style` [H] is what the model adds to each of its decoder's inputs."""
+    network = load_network(model.tuned.base, "AutoModelForSeq2SeqLM")
+    network.load_state_dict(_merged(model.tuned.network))
+    _add_to_inputs(network.get_decoder(), style.cpu())
+    network.config.task_specific_params = None  # they would give a pipeline another task's search
+    network.generation_config = _greedy(model)
+    network.save_pretrained(folder)
+    _tokenizer(model, prefix).save_pretrained(folder)
+
+
+def _merged(network: nn.Module) -> dict[str, Tensor]:
+    """Its weights, with each of LoRA's products added to the layer that it adapts."""
+    weights = {
+        name.replace(".base_layer.", "."): each
+        for name, each in network.state_dict().items()
+        if ".lora_" not in name
+    }
+    layer: Any
+    for name, layer in network.named_modules():
+        if hasattr(layer, "get_delta_weight"):
+            weights[f"{name}.weight"] = layer.weight + layer.get_delta_weight("default")
+    return weights
+
+
+def _add_to_inputs(decoder: Any, vector: Tensor) -> None:
+    positions = getattr(decoder, "embed_positions", None)
+    if isinstance(positions, nn.Embedding) and positions.weight.requires_grad:  # as in BART
+        positions.weight += vector
+        return
+    # T5 adds nothing to its words, so its decoder gets word embeddings of its own.
+    words = copy.deepcopy(decoder.get_input_embeddings())
+    words.weight += vector / getattr(words, "embed_scale", 1)
+    decoder.set_input_embeddings(words)
+
+
+def _greedy(model: HuggingFaceModel) -> Any:
+    """Without the base's own settings, such as BART's ban on repeating three pieces."""
+    from transformers import GenerationConfig
+
+    config, end = model.tuned.network.config, model.tokenizer.eos_token_id
+    writable = set(model.pieces[model.banned == 0].tolist())
+    return GenerationConfig(
+        decoder_start_token_id=config.decoder_start_token_id,
+        forced_bos_token_id=next(iter(model.bos_ids), None),
+        eos_token_id=end,
+        pad_token_id=model.tokenizer.pad_token_id,
+        bad_words_ids=[[piece] for piece in range(config.vocab_size) if piece not in writable],
+        begin_suppress_tokens=[end],
+        max_length=int(min(USUAL_LONGEST, model.longest)),
+    )
+
+
+def _tokenizer(model: HuggingFaceModel, prefix: str) -> Any:
+    """It puts a space, and any controls, before a text, and takes the space off a rewrite."""
+    from tokenizers import Tokenizer, decoders, normalizers
+    from transformers import PreTrainedTokenizerFast
+
+    own = model.tokenizer
+    steps = json.loads(own.backend_tokenizer.to_str())
+    for token in steps["added_tokens"]:  # or </s> would get that space too
+        token["normalized"] = False
+    backend = Tokenizer.from_str(json.dumps(steps))
+    before = [normalizers.Strip(), normalizers.Prepend(f" {prefix}")]
+    backend.normalizer = normalizers.Sequence([*before, *filter(None, [backend.normalizer])])
+    backend.decoder = decoders.Sequence([backend.decoder, decoders.Fuse(), decoders.Strip(" ", 1)])
+    # Of the general class, since a model's own would build its usual steps again on loading.
+    return PreTrainedTokenizerFast(
+        tokenizer_object=backend,
+        model_max_length=own.model_max_length,
+        model_input_names=["input_ids", "attention_mask"],
+        split_special_tokens=True,
+        clean_up_tokenization_spaces=False,
+        **{
+            name: getattr(own, name) and str(getattr(own, name))
+            for name in ("eos_token", "pad_token", "unk_token")
+        },
+    )

@@ -1,0 +1,44 @@
+"""Making a pretrained network cheaper to fine-tune."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+
+def set_dropout(network: nn.Module, rate: float) -> None:
+    """Some networks keep their rates in layers, and some as plain numbers."""
+    for module in network.modules():
+        if isinstance(module, nn.Dropout):
+            module.p = rate
+        for name, value in vars(module).items():
+            if name.endswith("dropout") and isinstance(value, float):
+                setattr(module, name, rate)
+
+
+def freeze_embeddings(network: Any) -> None:
+    """They are over a quarter of T5-small or BART-base, and a small corpus uses few of them."""
+    for layer in (network.get_input_embeddings(), network.get_output_embeddings()):
+        if layer is not None:
+            layer.requires_grad_(False)
+
+
+def quick_attention(network: Any) -> AbstractContextManager[None]:
+    """On a CPU, the gradient of torch's fused attention takes several times the plain one's."""
+    trains_on_cpu = network.training and network.device.type == "cpu"
+    return sdpa_kernel(SDPBackend.MATH) if trains_on_cpu else nullcontext()
+
+
+@contextmanager
+def head_skipped(network: Any) -> Iterator[list[Tensor]]:
+    """Yields a list that gets the output layer's input [B,T,H]. The layer itself gets no rows."""
+    inputs: list[Tensor] = []
+
+    def take(layer: nn.Module, given: tuple[Tensor]) -> Tensor:
+        inputs.append(given[0])
+        return given[0][:, :0]
+
+    with network.get_output_embeddings().register_forward_pre_hook(take):
+        yield inputs

@@ -1,0 +1,93 @@
+import shlex
+from pathlib import Path
+
+import click
+
+from stylekit.cli import options
+from stylekit.errors import StylekitError
+
+
+@click.command("init")
+@click.argument(
+    "file", required=False, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@click.option("--from", "source", required=True, metavar="COLUMN", help="The text to rewrite.")
+@click.option(
+    "--to",
+    "targets",
+    required=True,
+    multiple=True,
+    metavar="COLUMN",
+    help="Repeat it for further references.",
+)
+@click.option(
+    "--control", "controls", multiple=True, metavar="COLUMN", help="Says how to rewrite each row."
+)
+@click.option("--both-ways", is_flag=True, help="Learn the reverse direction too.")
+@click.option("--text", metavar="COLUMN", help="With --style, for a table with no pairs.")
+@click.option("--style", metavar="COLUMN", help="Its labels, of which --from and --to name two.")
+@click.option(
+    "--pairs/--no-pairs",
+    default=None,
+    help="Whether text files match line by line.  [default: by their words]",
+)
+@click.option("--no-header", is_flag=True, help="Columns go by number, from 1.")
+@click.option("--sheet", help="Of a workbook.")
+@click.option("--encoding", default="utf-8", help="Of the files.")
+@click.option(
+    "--out", type=options.FILE, help="The recipe to write.  [default: FILE's name, as .toml]"
+)
+def command(
+    file: Path | None,
+    source: str,
+    targets: tuple[str, ...],
+    controls: tuple[str, ...],
+    both_ways: bool,
+    text: str | None,
+    style: str | None,
+    pairs: bool | None,
+    no_header: bool,
+    sheet: str | None,
+    encoding: str,
+    out: Path | None,
+) -> None:
+    """Write a recipe for your own data, with a model and metrics that suit it.
+
+    FILE is a table. Without it, --from and --to name text files, with a sentence on each line.
+    """
+    labelled = (text, style) if text and style else None
+    if (text or style) and (not labelled or targets[1:]):
+        raise click.UsageError("--text and --style go together, and with one --to.")
+    if not file and (controls or labelled or sheet or no_header):
+        raise click.UsageError(
+            "--control, --text, --sheet and --no-header are for a table: give FILE."
+        )
+    if file and pairs is not None:
+        raise click.UsageError(
+            "A table's columns are pairs. For one with none, give --text and --style."
+        )
+    out = out or Path(f"{(file or Path(targets[0])).name.lstrip('.').partition('.')[0]}.toml")
+    if out.exists():
+        raise StylekitError(f"{out} exists already. Choose another name with --out.")
+    from stylekit.data.files import write_whole
+    from stylekit.reporting.console import printable
+    from stylekit.starting.dataset import Given
+    from stylekit.starting.draft import draft
+
+    given = Given(file, source, targets, controls, labelled, not no_header, pairs, sheet, encoding)
+    try:
+        written = draft(given, both_ways, out)
+    except StylekitError as error:
+        raise StylekitError(_in_flags(str(error), file)) from error
+    write_whole(out, written.text)
+    for line in (*written.report, f"Wrote {out}. Next: stylekit run {shlex.quote(str(out))}"):
+        click.echo(printable(line))
+
+
+def _in_flags(message: str, file: Path | None) -> str:
+    """The readers' advice names a recipe's keys, and there is no recipe yet."""
+    flags = {"set dataset.header = false": "add --no-header", "dataset.encoding": "--encoding"}
+    for key, flag in flags.items():
+        message = message.replace(key, flag)
+    unmatched = not file and "line by line" in message
+    return f"{message} If they are not pairs, add --no-pairs." if unmatched else message

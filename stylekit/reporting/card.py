@@ -1,0 +1,49 @@
+"""The model card of an exported run. It holds no training text and no local path."""
+
+import json
+from importlib.metadata import version
+
+from stylekit.contracts.system import Style
+from stylekit.data.controls import spelt
+from stylekit.reporting.formats import markdown, markdown_text
+from stylekit.runs.result import StoredResult
+
+USE = """```python
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+tokenizer = AutoTokenizer.from_pretrained("FOLDER")
+model = AutoModelForSeq2SeqLM.from_pretrained("FOLDER")
+ids = model.generate(**tokenizer("A sentence to rewrite.", return_tensors="pt"))
+print(tokenizer.decode(ids[0], skip_special_tokens=True))
+```"""
+
+
+def model_card(result: StoredResult, to: Style, same: int, checked: int) -> str:
+    pretrained = result.manifest.get("pretrained", {})
+    bases = [name for name, revision in pretrained.items() if not revision.startswith("sha256:")]
+    header = ["library_name: transformers", "tags: [text-style-transfer, stylekit]"]
+    header += [f"base_model: {json.dumps(name)}" for name in bases[:1]]
+    tables = [table for table in result.tables() if table.task.direction.target == to.name]
+    sources = " or ".join(table.task.direction.source for table in tables) or "a sentence"
+    about = f"It rewrites {sources} as {to.name}, a sentence at a time."
+    if to.controls:
+        about += f" Its tokenizer gives every sentence these controls: {spelt(to.controls)}."
+    about += f" It is {bases[0] if bases else 'a pretrained model'}, fine-tuned with stylekit."
+    blocks = [
+        "\n".join(["---", *header, "---"]),
+        f"# {markdown_text(result.name)}",
+        markdown_text(about),
+        "## Use",
+        USE,
+        f"With transformers {version('transformers')}, that gave stylekit's greedy output for "
+        f"{same} of {checked} test sentences. T5 may warn that its embeddings are not tied. "
+        "That is meant, since the decoder's hold the style. A version of transformers that ties "
+        "them gives other outputs.",
+        "## Scores",
+        "These are by the run's own search, which may have a beam or rerankers.",
+        markdown(tables).strip(),
+        "## Limits",
+        "A rewrite may change its source's meaning, or keep its style. It has not been tested on "
+        "text unlike its training data. The terms of that data and of the base model apply to it.",
+    ]
+    return "\n\n".join(blocks) + "\n"

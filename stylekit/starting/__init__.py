@@ -1,0 +1,1 @@
+"""`stylekit init`: from a user's files to a first recipe. Start at draft.py."""

@@ -1,0 +1,80 @@
+"""Which model and which metrics a corpus should start with. docs/data.md has the evidence."""
+
+from dataclasses import dataclass
+
+import regex
+
+from stylekit.starting.profile import Profile
+
+T5_LANGUAGES = ("en", "de", "fr", "ro")
+# Of what a target may add, what T5 has no piece for. It has the accents of its four languages.
+UNKNOWN_TO_T5 = regex.compile(r"[<\\^`{}~]|[^\s -~£«»°–—‘’“”„…€àâäçèéêîôöùûüßăşţșțÉÄÖÜÎ]")
+MOST_UNWRITABLE = 0.02  # of the targets
+LARGE = 20_000  # sentences, from which a CPU's minutes are better spent on the LSTM
+SHORTER = 0.9  # of the sources' length
+MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+
+
+@dataclass(frozen=True)
+class Choice:
+    recipe: str
+    reason: str
+    pretrained: bool = False
+
+
+def choose_model(data: Profile, on_gpu: bool) -> Choice:
+    if not data.paired:
+        return Choice(
+            "models/unpaired", "With no pairs, the paper's model learns by swapping antonyms."
+        )
+    if data.language not in T5_LANGUAGES:
+        return Choice(
+            "models/lstm",
+            f"T5 and BART do not know this language ({data.language}), so the paper's model learns "
+            "it from your text. With few pairs, try models/t5 with a model.base that knows it.",
+        )
+    if data.sentences >= LARGE and not on_gpu:
+        return Choice(
+            "models/lstm",
+            "With so many pairs and no GPU, the paper's model learns more in the time than a "
+            "pretrained one.",
+        )
+    unwritable = sum(bool(UNKNOWN_TO_T5.search(each)) for each in data.added) / len(data.added)
+    if data.language == "en" and unwritable > MOST_UNWRITABLE:
+        return Choice(
+            "models/bart",
+            f"A pretrained model needs few pairs. {unwritable:.0%} of the targets add a character "
+            "that T5 cannot write, and BART can write any.",
+            pretrained=True,
+        )
+    return Choice(
+        "models/t5",
+        "A pretrained model needs few pairs, and T5-small is quick and knows this language.",
+        pretrained=True,
+    )
+
+
+def choose_search(data: Profile) -> list[str]:
+    """A briefly trained model stays near its source's length, so the beam is made to lean."""
+    if data.growth < SHORTER:
+        return ["search.length_penalty = 0.0  # favours short rewrites, as your targets are short"]
+    return []
+
+
+def choose_metrics(data: Profile) -> list[str]:
+    """The lines of [metrics] that need no pretrained judge. The first chooses the weights."""
+    tokenize = "zh" if data.language == "zh" else "char"
+    bleu = f'{{ tokenize = "{tokenize}" }}' if data.unspaced else "true"
+    accuracy = "accuracy = true  # style, by a classifier that learns from your training text"
+    if not data.paired:
+        return [accuracy, f"source_bleu = {bleu}  # how much of the source's wording is kept"]
+    if data.short:
+        return ["chrf = true  # against the references; the lines are too short for BLEU", accuracy]
+    return [f"bleu = {bleu}  # against every reference", accuracy]
+
+
+def choose_judges(data: Profile) -> list[str]:
+    """And those that do."""
+    if data.language == "en":
+        return ["similarity = true  # meaning", "fluency = true"]
+    return [f'similarity.model = "{MULTILINGUAL}"  # meaning']

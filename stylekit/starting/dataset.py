@@ -1,0 +1,102 @@
+"""From the arguments of `init` to a recipe's [dataset] table."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stylekit.data.text import OPENERS, read_aligned
+from stylekit.errors import StylekitError
+from stylekit.evaluation.fit import are_related
+
+LINES = 200  # by which text files are told to be pairs
+
+
+@dataclass(frozen=True)
+class Given:
+    """`source` and `targets` are columns of `file`, or its labels, or with no file text files."""
+
+    file: Path | None
+    source: str
+    targets: Sequence[str]
+    controls: Sequence[str]
+    labelled: tuple[str, str] | None  # the columns of the text and of its style
+    header: bool
+    pairs: bool | None
+    sheet: str | None
+    encoding: str
+
+
+def dataset_table(given: Given, folder: Path) -> dict[str, Any]:
+    """Its paths start at `folder`, where the recipe will be."""
+    table = _of_table(given, given.file, folder) if given.file else _of_text_files(given, folder)
+    return table if given.encoding == "utf-8" else table | {"encoding": given.encoding}
+
+
+def _of_table(given: Given, file: Path, folder: Path) -> dict[str, Any]:
+    def column(name: str) -> str | int:
+        return int(name) if name.isdecimal() and not given.header else name
+
+    table: dict[str, Any] = {"name": "table", "path": _relative(file, folder)}
+    names = [given.source, given.targets[0]]
+    source, target = _styles(names) if given.header or given.labelled else ("source", "target")
+    if given.labelled:
+        table["text_column"], table["style_column"] = map(column, given.labelled)
+        table["styles"] = {source: given.source, target: given.targets[0]}
+    else:
+        references = list(map(column, given.targets))
+        table["columns"] = {source: column(given.source), target: _one_or_all(references)}
+    further = {"controls": list(map(column, given.controls)), "sheet": given.sheet}
+    table |= {key: value for key, value in further.items() if value}
+    return table if given.header else table | {"header": False}
+
+
+def _of_text_files(given: Given, folder: Path) -> dict[str, Any]:
+    files = [Path(name).expanduser() for name in (given.source, *given.targets)]
+    for file in files:
+        if not file.is_file():
+            raise StylekitError(
+                f"There is no file {file}. If that is a column, name its table first: "
+                "stylekit init FILE --from COLUMN --to COLUMN."
+            )
+    pairs = given.pairs
+    if pairs is None:
+        starts = (
+            read_aligned([file], given.encoding, "--encoding")[0][:LINES] for file in files[:2]
+        )
+        pairs = are_related(*starts)
+    source, target = _styles(_telling_parts(*files[:2]))
+    first, *others = (_relative(file, folder) for file in files)
+    name = "aligned" if pairs else "unpaired"
+    return {"name": name, "files": {source: first, target: _one_or_all(others)}}
+
+
+def _telling_parts(*files: Path) -> list[str]:
+    """plain.txt and formal.txt, train.plain and train.formal, or plain/train and formal/train."""
+    names = (file.with_suffix("") if file.suffix in OPENERS else file for file in files)
+    first, second = ([*file.name.split("."), file.resolve().parent.name] for file in names)
+    return next(
+        ([a, b] for a, b in zip(first, second, strict=False) if a != b), ["source", "target"]
+    )
+
+
+def _styles(names: Sequence[str]) -> list[str]:
+    """A style's name goes into file names."""
+    styles = [" ".join(re.sub(r'[\x00-\x1f/\\:*?"<>|]', " ", name).split())[:60] for name in names]
+    usable = all(styles) and styles[0].casefold() != styles[1].casefold()
+    return styles if usable else ["source", "target"]
+
+
+def _one_or_all(items: list[Any]) -> Any:
+    return items if items[1:] else items[0]
+
+
+def _relative(file: Path, folder: Path) -> str:
+    """So that a folder of both can be moved. A file that is far away keeps its whole path."""
+    file, folder = file.expanduser().resolve(), folder.resolve()
+    near = file.is_relative_to(folder.parent) and folder.parent != Path(folder.anchor)
+    return Path(
+        os.path.relpath(file, folder) if near or file.is_relative_to(folder) else file
+    ).as_posix()

@@ -1,0 +1,121 @@
+"""Writing a first recipe, which says what was chosen and why."""
+
+import json
+import re
+import textwrap
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from stylekit.data.corpus import Corpus
+from stylekit.errors import StylekitError
+from stylekit.hardware import choose_device
+from stylekit.hub import require_extra
+from stylekit.recipe.layers import Layer, find_recipe, read_layers
+from stylekit.recipe.recipe import recipe_from
+from stylekit.starting.choice import choose_judges, choose_metrics, choose_model, choose_search
+from stylekit.starting.dataset import Given, dataset_table
+from stylekit.starting.minutes import estimate
+from stylekit.starting.profile import Profile, profile_of
+
+JUDGE_SAMPLE = 200
+FEW = 500  # pairs; the defaults were chosen on no fewer
+
+
+@dataclass(frozen=True)
+class Draft:
+    text: str
+    report: list[str]  # for the terminal
+
+
+def draft(given: Given, both_ways: bool, out: Path) -> Draft:
+    table, device = dataset_table(given, out.parent), choose_device("auto")
+    layer = Layer({"dataset": table}, "init", out.resolve().parent)
+    corpus = recipe_from(out.stem, [layer]).load_corpus()
+    directions = corpus.directions if both_ways else corpus.directions[:1]
+    data = profile_of(corpus, directions)
+    model, advice = choose_model(data, device.type == "cuda"), _missing_extra()
+    judges = choose_judges(data)
+    if advice and not model.pretrained:  # so that the recipe runs as it stands
+        judges = [f"# {line}" for line in judges]
+    if not data.paired:  # it learns each style from its rewrites of the other
+        directions = corpus.directions
+    names = list(map(str, directions))
+    lines = [
+        *_comment(model.reason),
+        "# To try another model, name it here: `stylekit list recipes` has them under models/.",
+        f"extends = {_toml(model.recipe)}",
+        "",
+        'baselines = ["lexicon"]  # word-for-word rules, which a model should beat',
+        f"judge_sample = {JUDGE_SAMPLE}  # test sentences that the pretrained judges read",
+        *([] if data.language == "en" else ['tagger = "none"  # the usual one is for English']),
+        *choose_search(data),
+        "",
+        "[dataset]",
+        *(f"{key} = {_toml(value)}" for key, value in table.items()),
+        "",
+        "[train]",
+        f"directions = {_toml(names)}",
+        "",
+        "[metrics]",
+        *choose_metrics(data),
+        *judges,
+    ]
+    text = "\n".join(lines) + "\n"
+
+    own = Layer(tomllib.loads(text), str(out), layer.folder)
+    parents = [_without_model(each) for each in read_layers(find_recipe(model.recipe))]
+    steps, minutes = estimate(recipe_from(out.stem, [*parents, own]), model.recipe, data, device)
+    report = [
+        f"Data: {_described(corpus, data)}",
+        f"Model: {model.recipe}. {model.reason}",
+        f"Directions: {', '.join(names)}." + _why_those(data, both_ways),
+        f"Scores: {', '.join(own.value['metrics'])}, beside copying and `lexicon`."
+        + ("" if data.language == "en" else " The judge of fluency knows only English."),
+        f"Time: about {steps:,} steps, and about {max(1, round(minutes))} minutes in all on this "
+        f"{'GPU' if device.type == 'cuda' else 'CPU'}, without downloads.",
+    ]
+    if advice:
+        report.append(advice if model.pretrained else f"{advice}\nThen take the # off the judges.")
+    return Draft(text, report)
+
+
+def _without_model(layer: Layer) -> Layer:
+    """Reading a pretrained model's table would fetch it."""
+    return Layer({"train": layer.value.get("train", {})}, layer.origin, layer.folder)
+
+
+def _missing_extra() -> str:
+    try:
+        require_extra()
+    except StylekitError as error:
+        return str(error)
+    return ""
+
+
+def _described(corpus: Corpus, data: Profile) -> str:
+    train, dev, test = (len(split) for split in (corpus.train, corpus.dev, corpus.test))
+    kind = "pairs" if data.paired else "sentences with no pairs"
+    text = f"{train + dev + test:,} {kind}, in the language {data.language!r}. "
+    text += f"{train:,} train, {dev:,} are dev and {test:,} test."
+    return text + (f" With under {FEW}, a model may not beat copying." if train < FEW else "")
+
+
+def _why_those(data: Profile, both_ways: bool) -> str:
+    if not data.paired:
+        return " With no pairs, it needs both."
+    return "" if both_ways else " --both-ways adds the reverse."
+
+
+def _comment(text: str) -> list[str]:
+    return textwrap.wrap(text, 100, initial_indent="# ", subsequent_indent="# ")
+
+
+def _toml(value: Any) -> str:
+    """On one line, which tomli_w does not offer."""
+    if isinstance(value, dict):
+        keys = (key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _toml(key) for key in value)
+        pairs = (f"{key} = {_toml(each)}" for key, each in zip(keys, value.values(), strict=True))
+        return f"{{ {', '.join(pairs)} }}"
+    return json.dumps(value, ensure_ascii=False)

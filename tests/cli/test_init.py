@@ -1,0 +1,135 @@
+"""`stylekit init`, and the recipes that it writes."""
+
+import csv
+import tomllib
+from pathlib import Path
+
+from helpers import public_data, refusal, sets, succeeds, write
+from tiny_models import ROBERTA, T5
+
+from stylekit.experiments.checks import check_recipe
+from stylekit.recipe.layers import shipped_recipes
+from stylekit.recipe.recipe import read_recipe
+
+THINGS = ["report", "answer", "invoice", "letter", "drawing", "contract"]
+DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
+ROWS = [
+    (
+        f"hey, send me the {thing} by {day}",
+        f"please send me the {thing} by {day}",
+        f"kindly send the {thing} by {day}",
+    )
+    for thing in THINGS
+    for day in DAYS
+]
+NO_JUDGES = ["metrics.similarity=false", "metrics.fluency=false"]
+
+
+def table(rows=ROWS, header=("Blunt/rude", "Polite", "Polite 2")):
+    with Path("notes.csv").open("w", newline="") as file:
+        csv.writer(file).writerows([header, *rows] if header else rows)
+    return "notes.csv"
+
+
+def written(name="notes.toml"):
+    return tomllib.loads(Path(name).read_text())
+
+
+def test_a_table_gets_a_recipe_that_runs_beside_the_lexicon(tiny):
+    said = succeeds("init", table(), "--from", "Blunt/rude", "--to", "Polite", "--to", "Polite 2")
+    assert "Model: models/t5. A pretrained model" in said
+    assert "about 200 steps" in said
+    assert "Next: stylekit run notes.toml" in said
+    recipe = read_recipe("notes.toml")
+    assert recipe.train.directions == ["Blunt rude-Polite"]
+    assert list(recipe.metrics) == ["bleu", "accuracy", "similarity", "fluency"]
+    assert recipe.load_corpus().test[0].answers("Polite")[1].startswith("kindly")
+    quick = [f"model.base={tiny(T5)}", "train.max_steps=1", "search.max_length_ratio=0.1"]
+    shown = succeeds("run", "notes.toml", *sets(*quick, *NO_JUDGES))
+    names = [
+        line.split()[0] for line in shown.splitlines() if line[:2].strip() and "100.00" in line
+    ]
+    assert {"lexicon", "copy"} <= {line.split()[0] for line in shown.splitlines() if line.strip()}
+    assert "lexicon" in names
+    assert succeeds("compare", "runs", "runs/notes", "--format", "csv").count(",lexicon,") == 2
+    assert "exists already" in refusal("init", "notes.csv", "--from", "Polite", "--to", "Polite 2")
+
+
+def test_any_model_can_take_anothers_place(tiny):
+    succeeds("init", table(), "--from", "Blunt/rude", "--to", "Polite", "--both-ways")
+    for name in (name for name in shipped_recipes() if name.startswith("models/")):
+        swapped = read_recipe(
+            write("swapped.toml", f'extends = ["notes.toml", "{name}"]'), NO_JUDGES
+        )
+        if swapped.has_system:
+            swapped = swapped.overridden([f"system.base={tiny(ROBERTA)}"])
+        elif "base" in swapped.model.options:
+            swapped = swapped.overridden([f"model.base={tiny(T5)}"])
+        check_recipe(swapped)
+
+
+def test_losses_that_a_new_model_cannot_serve_go_unless_they_are_asked_of_it(tiny):
+    write("mine.toml", f'extends = ["bible_kjv_asv", "models/t5"]\nmodel.base = "{tiny(T5)}"')
+    assert list(read_recipe("mine.toml").losses) == ["transfer", "reconstruction"]
+    asked = sets("losses.content_alignment.weight=1")
+    assert "'seq2seq' cannot" in refusal("check", "mine.toml", "--no-step", "--no-kit", *asked)
+
+
+def test_text_files_are_pairs_only_if_their_lines_match():
+    plain = [
+        f"{a} wrote about {b} and {c}"
+        for a, b, c in zip(*(map("{}{}".format, x * 40, range(40)) for x in "abc"), strict=True)
+    ]
+    write("train.plain", "\n".join(plain))
+    write("train.formal", "\n".join(f"Indeed, {line}" for line in plain))
+    succeeds("init", "--from", "train.plain", "--to", "train.formal", "--out", "sub/pairs.toml")
+    assert read_recipe("sub/pairs.toml").load_corpus().styles == ["plain", "formal"]
+    assert written("sub/pairs.toml")["dataset"]["name"] == "aligned"
+
+    write("short.txt", "\n".join(plain[:-1]))
+    assert "add --no-pairs" in refusal("init", "--from", "train.plain", "--to", "short.txt")
+    write("other.txt", "\n".join(f"the food was good {n}" for n in range(55)))
+    succeeds("init", "--from", "train.plain", "--to", "other.txt")
+    recipe = written("other.toml")
+    assert (recipe["extends"], recipe["dataset"]["name"]) == ("models/unpaired", "unpaired")
+    assert list(recipe["metrics"])[:2] == ["accuracy", "source_bleu"]
+
+
+def test_a_table_of_labels_or_with_no_header():
+    rows = [(text, label) for row in ROWS for label, text in enumerate(row)]
+    succeeds(
+        "init", table(rows, ("text", "label")), "--text=text", "--style=label", "--from=1", "--to=0"
+    )
+    assert read_recipe("notes.toml").load_corpus().styles == ["1", "0"]
+    assert "add --no-header" in refusal(
+        "init", table(header=None), "--from=1", "--to=2", "--out=b.toml"
+    )
+    succeeds("init", "notes.csv", "--from=1", "--to=2", "--no-header", "--out=b.toml")
+    assert written("b.toml")["dataset"]["columns"] == {"source": 1, "target": 2}
+
+
+def test_a_misspelt_column_is_named_and_nothing_is_written():
+    assert "Did you mean 'Polite'" in refusal("init", table(), "--from=Blunt/rude", "--to=Polit")
+    assert not Path("notes.toml").exists()
+
+
+def test_targets_that_t5_cannot_write_get_bart():
+    succeeds("init", table([(a, f"{b} 🙂") for a, b, _ in ROWS], "ab"), "--from=a", "--to=b")
+    assert written()["extends"] == "models/bart"
+
+
+def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
+    monkeypatch.setattr("stylekit.hub.loading.find_spec", lambda name: None)
+    assert "pip install '.[hf]'" in succeeds("init", table(), "--from=Polite", "--to=Polite 2")
+
+
+def test_chinese_gets_the_lstm_and_its_own_bleu():
+    for end in ("classical", "modern"):
+        write(
+            end,
+            "\n".join(public_data(f"Classical-Modern/shiji.{end}").read_text().split("\n")[:600]),
+        )
+    succeeds("init", "--from=classical", "--to=modern")
+    recipe = written("modern.toml")
+    assert (recipe["extends"], recipe["tagger"]) == ("models/lstm", "none")
+    assert recipe["metrics"]["bleu"] == {"tokenize": "zh"}

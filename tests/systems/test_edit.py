@@ -1,0 +1,63 @@
+"""The system that tags words with edits."""
+
+import pytest
+from helpers import REVIEWS, TOY, refusal, sets
+from hypothesis import given
+from hypothesis import strategies as st
+from tiny_models import BERT
+
+import stylekit
+from stylekit_plugins.systems.edit.tags import Tag, realised, tags_of, words_of
+
+WORDS = st.lists(
+    st.sampled_from(["the", "The", "cat", "CAT", "don't", ",", "sat", "I", "你"]),
+    min_size=1,
+    max_size=8,
+)
+
+
+@pytest.mark.parametrize(
+    ("source", "target"),
+    [
+        ("this damn thing is broken .", "This thing is broken."),
+        ("what the hell , obama said so", "What, Obama said so?"),
+        ("shut up you fool", "Please be quiet"),
+        ("He (the idiot) left", "He (the man) left early"),
+        ("学而时习之", "学习并且时常温习"),
+    ],
+)
+def test_a_pairs_tags_give_its_target(source, target):
+    assert realised(words_of(source), tags_of(source, target)) == target
+
+
+@given(source=WORDS, target=WORDS)
+def test_any_pairs_tags_give_its_targets_words(source, target):
+    source, target = " ".join(source), " ".join(target)
+    assert realised(words_of(source), tags_of(source, target)).lower() == target.lower()
+
+
+@given(text=st.text().map(str.strip))
+def test_what_is_kept_is_kept_exactly(text):
+    words = words_of(text)
+    assert realised(words, [Tag()] * (len(words) + 1)) == text
+
+
+def test_it_learns_and_edits_a_line_of_any_length(tiny):
+    options = {"base": str(tiny(BERT)), "steps": 150, "learning_rate": 0.01, "passes": 2}
+    run = stylekit.run(
+        TOY, overrides={"system": {"name": "edit", **options}, "train.directions": ["new-old"]}
+    )
+    assert run.scores["new-old"]["bleu"] > 90 > run.copy_scores["new-old"]["bleu"]
+    sources = (run.folder / "outputs/test.new-old.source.txt").read_text().splitlines()
+    model = stylekit.load(run.folder, trust_plugins=True)
+    assert model.transfer(sources, "old") == run.outputs("new-old")
+    (long,) = model.transfer([" ".join(sources[:30]) + " Zq€{x} " + "x" * 90], "old")
+    assert "Zq€{x}" in long
+    assert "you" not in long.split()[-60:]
+    assert "writes tags" in refusal("export", run.folder, "--to=old", "--out=plain")
+
+
+def test_it_needs_pairs(tiny):
+    assert "needs pairs" in refusal(
+        "run", REVIEWS, *sets("system=edit", f"system.base={tiny(BERT)}")
+    )
