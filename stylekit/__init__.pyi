@@ -1,11 +1,16 @@
 # The public names. __init__.py imports each from here on first use.
 from . import hub as hub
 from . import layers as layers
+from . import tables as tables
 from . import testing as testing
-from .api import Result as Result
-from .api import TrainedModel as TrainedModel
-from .api import load as load
-from .api import run as run
+from .api.results import Comparison as Comparison
+from .api.results import Result as Result
+from .api.results import compare as compare
+from .api.running import TrainedModel as TrainedModel
+from .api.running import load as load
+from .api.running import run as run
+from .api.scoring import evaluate as evaluate
+from .api.scoring import score as score
 from .contracts.adjuster import StyleAdjuster as StyleAdjuster
 from .contracts.dataset import Dataset as Dataset
 from .contracts.decoder import Attend as Attend
@@ -32,6 +37,7 @@ from .contracts.system import System as System
 from .contracts.system import Training as Training
 from .contracts.tagger import Tagger as Tagger
 from .contracts.tokenizer import Tokenizer as Tokenizer
+from .contracts.tracker import Tracker as Tracker
 from .data.batches import Batch as Batch
 from .data.batches import TrainingData as TrainingData
 from .data.corpus import Corpus as Corpus
@@ -72,3 +78,5 @@ from .registry import models as models
 from .registry import systems as systems
 from .registry import taggers as taggers
 from .registry import tokenizers as tokenizers
+from .registry import trackers as trackers
+from .tuning.function import tune as tune

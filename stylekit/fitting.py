@@ -32,7 +32,7 @@ class Monitor:
 
     def stop(self) -> None: ...
 
-    def for_stage(self) -> "Monitor":
+    def for_stage(self, name: str) -> "Monitor":
         """What hears how an inner system's training goes."""
         return self
 
@@ -97,7 +97,7 @@ class Fitting:
         dev = [task.thinned(size) for task in corpus.tasks("dev", self.directions)]
         inner = replace(self, system=system, dev=dev or self.dev, watched=(), outcome={})
         inner.work, inner.log_file = work, RunFolder(work).log
-        inner.monitor, inner.begin = self.monitor.for_stage(), lambda **facts: self.begin()
+        inner.monitor, inner.begin = self.monitor.for_stage(name), lambda **facts: self.begin()
         try:
             inner.fit(corpus)
         except BadKey as error:

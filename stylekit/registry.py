@@ -1,4 +1,4 @@
-"""The ten registries, which map a name in a recipe to a class.
+"""The registries, which map a name in a recipe to a class.
 
 A class arrives by an entry point, or by `register` in a local plugin file or the user's own
 program. Nothing is imported until it is named, so a broken plugin harms only its own users.
@@ -321,8 +321,9 @@ datasets = Registry("dataset", "datasets", "Dataset")
 metrics = Registry("metric", "metrics", "Metric")
 tokenizers = Registry("tokenizer", "tokenizers", "Tokenizer")
 taggers = Registry("tagger", "taggers", "Tagger")
+trackers = Registry("tracker", "trackers", "Tracker")
 
 REGISTRIES = (
     *(systems, models, encoders, adjusters, decoders),
-    *(losses, datasets, metrics, tokenizers, taggers),
+    *(losses, datasets, metrics, tokenizers, taggers, trackers),
 )

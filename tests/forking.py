@@ -12,7 +12,9 @@ from stylekit.cli import main
 from stylekit.neural.training.learner import Learner
 
 CONTEXT = multiprocessing.get_context("forkserver")
-CONTEXT.set_forkserver_preload(["stylekit.api", "torch._dynamo", "sacrebleu", "matplotlib.figure"])
+CONTEXT.set_forkserver_preload(
+    ["stylekit.api.running", "torch._dynamo", "sacrebleu", "matplotlib.figure"]
+)
 
 
 def forked(*arguments, before=None):

@@ -5,6 +5,7 @@ import click
 from stylekit.cli import (
     check,
     compare,
+    correlate,
     demo,
     evaluate,
     export,
@@ -12,6 +13,7 @@ from stylekit.cli import (
     list_plugins,
     new,
     prepare,
+    rate,
     run,
     score,
     transfer,
@@ -28,6 +30,6 @@ def main() -> None:
 
 for module in (
     *(init, run, transfer, score, evaluate, compare, tune, export, demo),
-    *(list_plugins, new, check, prepare),
+    *(rate, correlate, list_plugins, new, check, prepare),
 ):
     main.add_command(module.command)

@@ -15,6 +15,7 @@ TABLES = {
     "[losses]\ncontent_alignment = false\nstyle_alignment = false",
     "loss": "[losses.{name}]\nweight = 0.1",
     "metric": "[metrics.{name}]",
+    "tracker": "[trackers.{name}]",
     **dict.fromkeys(["encoder", "adjuster", "decoder"], '[model.{kind}]\nname = "{name}"'),
     **dict.fromkeys(["system", "dataset", "tokenizer", "tagger"], '[{kind}]\nname = "{name}"'),
 }

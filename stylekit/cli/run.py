@@ -29,7 +29,7 @@ def command(
     RECIPE is a TOML file, or the name of a shipped recipe such as bible_kjv_asv. One run goes in
     runs/NAME by default, and several in runs/NAME/seed-N.
     """
-    from stylekit.api import run_recipe
+    from stylekit.api.running import run_recipe
     from stylekit.evaluation.comparison import compare
     from stylekit.experiments.checks import check_recipe, continued
     from stylekit.experiments.grouping import read_systems

@@ -14,6 +14,11 @@ SPLITS = ("train", "dev", "test")
 Columns = Mapping[str, Sequence[str]]  # the values of each, as in {"strategy": ["growth"]}
 
 
+def check_style_name(style: str) -> None:
+    if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|]{1,60}', style):
+        raise StylekitError(f"The style {style!r} needs a name that can be in a file name.")
+
+
 def as_lists(table: Columns) -> Columns:
     """A lone string would be read as its letters."""
     if not any(isinstance(each, str) for each in table.values()):
@@ -115,8 +120,7 @@ class Corpus:
         if len({style.casefold() for style in self.styles}) < max(2, len(self.styles)):
             raise StylekitError(f"A corpus needs two or more different styles, not {self.styles}.")
         for style in self.styles:
-            if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|]{1,60}', style):
-                raise StylekitError(f"The style {style!r} needs a name that can be in a file name.")
+            check_style_name(style)
         for split in SPLITS:
             for number, example in enumerate(self.split(split), 1):
                 if not (isinstance(example, Example) and isinstance(example.texts, Mapping)):

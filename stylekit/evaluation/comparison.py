@@ -1,12 +1,13 @@
 """Tables of systems. Only scores with one test set and one signature share a column."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from statistics import fmean, stdev
 
 from stylekit.data.corpus import Task
 from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, failures
-from stylekit.evaluation.significance import LEVEL, interval, over_seeds, p_value
+from stylekit.evaluation.significance import LEVEL, holm, interval, over_seeds, p_value
 
 COPY = "copy"
 # These speak of one system, and the others of a metric.
@@ -17,13 +18,20 @@ OWN_NOTES = ("overlap", "heeding", "budget", "fit", "test_sample")
 class ScoredSystem:
     name: str
     runs: Sequence[Evaluation]  # one for each seed
+    folders: Sequence[Path] = ()
 
 
 @dataclass(frozen=True)
 class Column:
-    label: str  # the metric's name, numbered if it comes with several signatures
+    label: str = field(compare=False)  # the metric's name, numbered if it has several signatures
     metric: str
     signature: str
+    higher_is_better: bool | None = field(compare=False)
+    about: str = field(compare=False)  # what it measures
+
+    def gain(self, difference: float) -> float:
+        """Above 0 if the difference is for the better, and 0 if neither way is."""
+        return {True: difference, False: -difference, None: 0.0}[self.higher_is_better]
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,10 @@ class Cell:
     mean: float
     spread: float | None  # the standard deviation over seeds
     interval: tuple[float, float]
-    p: float | None  # against the baseline
+    difference: float | None  # from the baseline
+    p: float | None  # of that difference
+    best: bool = False  # among two or more systems. Copying is not one.
+    p_best: float | None = None  # against the best, corrected for the number of such tests
 
     @property
     def significant(self) -> bool:
@@ -61,6 +72,7 @@ class Table:
     baseline: str
     notes: Sequence[str]
     verdicts: Sequence[str]  # what the reader must not miss
+    headline: str = ""  # how the first system stands to copying, if it is better
     subset: str = ""  # which of the test set's sentences it is of, if not all
 
     @property
@@ -88,7 +100,7 @@ def _table(
         for system, direction in members
     ]
     scored = [run for row in rows for run in row.runs]
-    columns = _columns(scored)
+    columns = _columns(scored, [system.runs[0] for system, _ in members])
     # Each column's copy score comes from a run that was scored with that column's signature.
     copies = {
         column: Row(COPY, [Scored(run.task, run.task.sources, run.copy, run.copy)])
@@ -104,12 +116,10 @@ def _table(
             if row.scores(column):
                 row.cells[column] = _cell(row, column, against)
         copy.cells[column] = _cell(copies[column], column, against)
+        _mark_best([row for row in rows if column in row.cells], column)
 
-    verdicts = [
-        verdict
-        for row, (system, _) in zip(rows, members, strict=True)
-        if (verdict := _verdict(row, system.runs[0], copies))
-    ]
+    judged = [_verdict(row, s.runs[0], copies) for row, (s, _) in zip(rows, members, strict=True)]
+    verdicts = [verdict for better, verdict in judged if verdict and not better]
     for row in rows:
         if note := failures([output for run in row.runs for output in run.outputs]):
             seeds = f", over its {len(row.runs)} seeds," if row.runs[1:] else ""
@@ -129,16 +139,34 @@ def _table(
     task, against_name = rows[first].runs[0].task, (chosen or copy).name
     system, direction = members[first]
     split = system.runs[0].split
-    return Table(direction, split, task, columns, [*rows, copy], against_name, [*notes], verdicts)
+    return Table(
+        direction,
+        split,
+        task,
+        columns,
+        [*rows, copy],
+        against_name,
+        [*notes],
+        verdicts,
+        judged[0][1] if judged[0][0] else "",
+    )
 
 
-def _columns(scored: Sequence[Scored]) -> list[Column]:
+def _columns(scored: Sequence[Scored], evaluations: Sequence[Evaluation]) -> list[Column]:
+    higher = {name: way for each in evaluations for name, way in each.higher_is_better.items()}
+    about = {name: text for each in evaluations for name, text in each.about.items()}
     signatures: dict[str, dict[str, None]] = {}
     for run in scored:
         for metric, score in run.scores.items():
             signatures.setdefault(metric, {})[score.signature] = None
     return [
-        Column(f"{metric} ({number})" if len(each) > 1 else metric, metric, signature)
+        Column(
+            f"{metric} ({number})" if len(each) > 1 else metric,
+            metric,
+            signature,
+            higher.get(metric),
+            about.get(metric, ""),
+        )
         for metric, each in signatures.items()
         for number, signature in enumerate(each, 1)
     ]
@@ -148,17 +176,32 @@ def _cell(row: Row, column: Column, baseline: Row) -> Cell:
     scores = row.scores(column)
     values = [score.score for score in scores]
     totals = over_seeds([score.resamples for score in scores])
-    p = None
+    difference = p = None
     if row is not baseline and (others := baseline.scores(column)):
         difference = fmean(values) - fmean(score.score for score in others)
         resampled = totals - over_seeds([score.resamples for score in others], stream=1)
         outputs = zip(*(run.outputs for run in (*row.runs, *baseline.runs)), strict=True)
         p = p_value(difference, resampled, sum(len(set(each)) > 1 for each in outputs))
-    return Cell(fmean(values), stdev(values) if values[1:] else None, interval(totals), p)
+    return Cell(
+        fmean(values), stdev(values) if values[1:] else None, interval(totals), difference, p
+    )
 
 
-def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> str | None:
-    """Says so if a system does not beat copying, on the first metric where that is possible."""
+def _mark_best(rows: Sequence[Row], column: Column) -> None:
+    if column.higher_is_better is None or len(rows) < 2:
+        return
+    leader = max(rows, key=lambda row: column.gain(row.cells[column].mean))
+    others = [row for row in rows if abs(row.cells[column].mean - leader.cells[column].mean) > 1e-9]
+    corrected = holm([_cell(row, column, leader).p or 1.0 for row in others])
+    tests = {id(row): p for row, p in zip(others, corrected, strict=True)}
+    for row in rows:
+        row.cells[column] = replace(
+            row.cells[column], best=id(row) not in tests, p_best=tests.get(id(row))
+        )
+
+
+def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> tuple[bool, str]:
+    """Whether a system beats copying, on the first metric where that is possible, and in words."""
     for metric, higher_is_better in evaluation.higher_is_better.items():
         for column in row.cells:
             if column.metric == metric and higher_is_better is not None:
@@ -169,11 +212,16 @@ def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> str
                     continue  # the metric is blind here, as BLEU is on lines of under four words
                 figures = f"on {metric} ({cell.mean:.2f} against {copying.score:.2f})"
                 if (cell.mean - copying.score) * (1 if higher_is_better else -1) <= 1e-9:
-                    return f"{row.name} does not beat copying the input {figures}."
+                    return False, f"{row.name} does not beat copying the input {figures}."
                 if not cell.significant:
-                    return f"{row.name} is not significantly better than copying {figures}."
-                return None
-    return None
+                    return False, f"{row.name} is not significantly better than copying {figures}."
+                way = "over" if higher_is_better else "against"
+                gain = f"{cell.difference:+.2f} {metric} {way} copying"
+                return (
+                    True,
+                    f"{gain} ({cell.mean:.2f} against {copying.score:.2f}, p = {cell.p:.3f})",
+                )
+    return False, ""
 
 
 def _is_ever_right(scored: Scored) -> bool:

@@ -28,8 +28,7 @@ class Reranker(Scorer):
         task = Task(Direction("", to), sources, [()] * len(sources))
         totals = np.zeros(len(sources))
         for name, weight in self.weights.items():
-            rows = self._statistics(name, task, rewrites)
-            totals += weight / 100 * np.array(list(map(self.metrics[name].sentence, rows)))
+            totals += weight / 100 * self.sentences(name, task, rewrites)
         return totals
 
     def choose(

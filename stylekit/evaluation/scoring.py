@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from statistics import fmean
 
 import numpy as np
@@ -45,6 +45,7 @@ class Evaluation:
     higher_is_better: Mapping[str, bool | None]  # the headline metric first
     notes: Mapping[str, str]
     split: str = "test"
+    about: Mapping[str, str] = field(default_factory=dict)  # what each metric measures
 
     def with_note(self, key: str, note: str) -> "Evaluation":
         return replace(self, notes={**self.notes, key: note}) if note else self
@@ -60,6 +61,10 @@ def failures(outputs: Sequence[str]) -> str:
         f"gave no rewrite for {reasons.total():,} of the {len(outputs):,} sentences ({counts}). "
         "The source stands in for each."
     )
+
+
+def summary_of(plugin: type) -> str:
+    return (plugin.__doc__ or "").strip().partition("\n")[0]
 
 
 def pooled(tasks: Sequence[Task]) -> Task:
@@ -147,6 +152,11 @@ class Scorer:
     def total(self, name: str, task: Task, outputs: Sequence[str]) -> float:
         return self._total(name, self._statistics(name, task, outputs))
 
+    def sentences(self, name: str, task: Task, outputs: Sequence[str]) -> np.ndarray:
+        """[N], each output's own score."""
+        rows = self._statistics(name, task, outputs)
+        return np.array(list(map(self.metrics[name].sentence, rows)))
+
     def means(
         self, names: Iterable[str], rewrites: Sequence[tuple[Task, Sequence[str]]]
     ) -> dict[str, float]:
@@ -170,6 +180,7 @@ class Scorer:
             {key: Scored(*sets[key], systems[0][key], systems[1][key]) for key in sets},
             {name: self.metrics[name].higher_is_better for name in order},
             {name: note for name, metric in self.metrics.items() if (note := metric.note())},
+            about={name: summary_of(part.plugin) for name, part in self.parts.items()},
         )
 
     def _scores(
@@ -190,7 +201,7 @@ class Scorer:
         examples = examples_of([task for task, _ in rewrites])
         for name, parts in measured.items():
             if len(parts) == len(rewrites) > 1:
-                fields = (field for _, score in parts for field in score.signature.split("|"))
+                fields = (each for _, score in parts for each in score.signature.split("|"))
                 every = np.concatenate([rows for rows, _ in parts])
                 signature = "|".join(dict.fromkeys(fields))
                 resamples = resample(every, self.metrics[name].total, examples)

@@ -59,3 +59,11 @@ def p_value(difference: float, resampled: np.ndarray, differing: int) -> float:
     """
     as_far = np.abs(resampled - difference) >= abs(difference) - 1e-9
     return min(1.0, max(float(as_far.sum() + 1) / (len(resampled) + 1), 2.0 ** (1 - differing)))
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Corrected for their number (Holm 1979), so that any false alarm is as rare as one."""
+    order = np.argsort(p_values, kind="stable")
+    corrected = np.empty(len(order))
+    corrected[order] = np.maximum.accumulate(np.sort(p_values) * np.arange(len(order), 0, -1))
+    return corrected.clip(max=1).tolist()

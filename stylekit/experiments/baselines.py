@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from stylekit.recipe.layers import Layer, under
 from stylekit.recipe.recipe import Recipe
@@ -12,10 +13,9 @@ def baseline_recipes(recipe: Recipe) -> list[Recipe]:
     recipes: dict[str, Recipe] = {}
     for name in dict.fromkeys(recipe.baselines or ()):
         named = under(recipe.layers, "baselines")[-1]
-        without = {
-            "system": False,
-            "baselines": False,
-            "rerank": dict.fromkeys(recipe.rerank, False),
+        without: dict[str, Any] = {"system": False, "baselines": False}
+        without |= {
+            key: dict.fromkeys(getattr(recipe, key), False) for key in ("rerank", "trackers")
         }
         added = [Layer(value, named.origin, named.folder) for value in (without, {"system": name})]
         if (label := Path(name).stem) in recipes:

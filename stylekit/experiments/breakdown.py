@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from stylekit.contracts.metric import Metric
 from stylekit.data.corpus import Task
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.comparison import ScoredSystem, Table, compare
@@ -30,14 +31,14 @@ def broken_down(
         raise StylekitError(
             f"--by {column}: It has {len(distinct):,} different values. The limit is {MOST_VALUES}."
         )
-    metrics = {}
+    metrics: dict[tuple[str, str], Metric] = {}
     for result in results:  # by signature, since two results may use one label for two metrics
         plain = plain_metrics(result)
         for signatures in result.totals("test", "signature").values():
             metrics |= {(name, signatures[name]): plain[name] for name in plain.keys() & signatures}
 
     def part(run: Evaluation, value: str) -> Evaluation:
-        wanted, own = {}, {}
+        wanted, own = {}, dict[str, Metric]()
         for key, scored in run.directions.items():
             lines = lines_of(scored.task)
             rows = [row for row, line in enumerate(lines) if value in values.get(line, ())]

@@ -44,6 +44,8 @@ def check_recipe(recipe: Recipe) -> None:
         system = build_system(recipe, Context())
         Scorer(recipe.metrics).headline(recipe.train.keep_best)
         Reranker(recipe.rerank)
+        for tracker in recipe.trackers.values():
+            tracker()
         if isinstance(system, NeuralSystem):
             check_beam(recipe, system.search)
         if not recipe.has_system:

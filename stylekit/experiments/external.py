@@ -5,8 +5,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
-from stylekit.data.corpus import Corpus, Direction, Task
+from stylekit.data.corpus import Corpus, Direction, Task, check_style_name
 from stylekit.data.text import read_aligned, read_text
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.fit import misfit
@@ -35,6 +36,13 @@ class Files:
     encoding: str
 
 
+class Outputs(NamedTuple):
+    task: Task
+    outputs: Sequence[str]
+    label: str  # for messages
+    others: Sequence[Task] | None = None  # the test set's other directions, if they are known
+
+
 def score_files(
     name: str,
     given: Sequence[Files],
@@ -46,47 +54,72 @@ def score_files(
 ) -> Evaluation:
     if out:
         RunFolder(out).check_empty()
-    recipe = _recipe(name, metrics, dataset, overrides)
-    parts = recipe.metrics
-    scorer = Scorer(
-        {key: parts[key] for key in (*metrics, *parts) if key in parts}, recipe.judge_sample
-    )
-    if not parts:
-        raise StylekitError("No metric is left to score with. Name one with --metric.")
-    sections = ["dataset", "metrics", "judge_sample"] if dataset else ["metrics", "judge_sample"]
-    note_rivals(used := recipe.parts(*sections))
-    corpus = recipe.load_corpus() if dataset else None
-    rewrites = [_read(files, corpus, recipe.test_sample) for files in given]
-    for task, _ in rewrites:
-        lacking = [key for key in scorer.metrics if key not in scorer.usable(task)]
-        if lacking and (metrics or not scorer.usable(task)):
-            raise StylekitError(f"The metric {lacking[0]!r} needs references. Add --reference.")
-        if lacking:
-            log.warning("Left out, for lack of references: %s.", ", ".join(lacking))
-    misfits = []
-    for files, (task, outputs) in zip(given, rewrites, strict=True):
+    recipe = recipe_for(name, metrics, dataset, overrides)
+    scorer, corpus = scorer_for(recipe, metrics), recipe.load_corpus() if dataset else None
+    given_outputs = []
+    for files in given:
         others = None
         if corpus and not files.source:
             others = [
                 t.sampled(recipe.test_sample) for t in corpus.tasks("test", corpus.directions)
             ]
+        given_outputs.append(
+            Outputs(*_read(files, corpus, recipe.test_sample), str(files.output), others)
+        )
+    return score_outputs(recipe, scorer, corpus, given_outputs, bool(metrics), out, device)
+
+
+def score_outputs(
+    recipe: Recipe,
+    scorer: Scorer,
+    corpus: Corpus | None,
+    given: Sequence[Outputs],
+    all_needed: bool,
+    out: Path | None,
+    device: str,
+) -> Evaluation:
+    """Unless `all_needed`, a metric that lacks its references is left out."""
+    misfits = []
+    for task, outputs, label, others in given:
+        lacking = [key for key in scorer.metrics if key not in scorer.usable(task)]
+        if lacking and (all_needed or not scorer.usable(task)):
+            raise StylekitError(
+                f"The metric {lacking[0]!r} needs references. Add --reference, or `references`."
+            )
+        if lacking:
+            log.warning("Left out, for lack of references: %s.", ", ".join(lacking))
         if cause := misfit(task, outputs, others):
-            log.warning("%s may not fit the test set. %s", files.output, cause)
+            log.warning("%s may not fit the test set. %s", label, cause)
             misfits.append(cause)
     scorer.prepare(corpus, choose_device(device))
-    evaluation = scorer.evaluate(rewrites).with_note("fit", " ".join(dict.fromkeys(misfits)))
+    evaluation = scorer.evaluate([(each.task, each.outputs) for each in given])
+    evaluation = evaluation.with_note("fit", " ".join(dict.fromkeys(misfits)))
     if out:
-        folder = RunFolder(out)
+        folder, sections = RunFolder(out), ["dataset"] if corpus else []
+        sections += ["metrics", "judge_sample"]
         with folder.locked():
             folder.check_empty()
-            directions = [task.direction for task, _ in rewrites]
-            manifest = make_manifest(recipe, corpus, directions, used, "score")
+            directions = [each.task.direction for each in given]
+            manifest = make_manifest(recipe, corpus, directions, recipe.parts(*sections), "score")
             write_record(folder, manifest, recipe, recipe.to_table(*sections))
             write_result(folder, evaluation)
     return evaluation
 
 
-def _recipe(name: str, metrics: Sequence[str], dataset: str | None, overrides: Overrides) -> Recipe:
+def scorer_for(recipe: Recipe, first: Sequence[str]) -> Scorer:
+    """With the metrics that were asked for first, in that order."""
+    if not (parts := recipe.metrics):
+        raise StylekitError("No metric is left to score with. Name one with --metric.")
+    sections = [key for key in ("dataset", "metrics") if under(recipe.layers, key)]
+    note_rivals(recipe.parts(*sections))
+    return Scorer(
+        {key: parts[key] for key in (*first, *parts) if key in parts}, recipe.judge_sample
+    )
+
+
+def recipe_for(
+    name: str, metrics: Sequence[str], dataset: str | None, overrides: Overrides
+) -> Recipe:
     recipe = read_recipe(dataset) if dataset else Recipe(name, [], [])
     if not (metrics or under(recipe.layers, "metrics")):
         metrics = [*USUAL_METRICS, "accuracy"] if dataset else USUAL_METRICS
@@ -102,7 +135,7 @@ def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task
     columns = [
         [*map(str.strip, lines)] for lines in read_aligned(paths, files.encoding, "--encoding")
     ]
-    direction = _direction(files, corpus)
+    direction = direction_of(corpus, files.origin, files.to, bool(files.source))
     if corpus and not files.source:
         task, (outputs,) = corpus.task("test", direction).sampled(sample), columns
         missing = len(task.sources) - len(outputs)
@@ -133,17 +166,18 @@ def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task
     return Task(direction, [row[0] for row in rows], references), [row[1] for row in rows]
 
 
-def _direction(files: Files, corpus: Corpus | None) -> Direction:
+def direction_of(
+    corpus: Corpus | None, origin: str | None, to: str | None, own_sources: bool
+) -> Direction:
     if corpus is None:
-        return Direction("source", "output")
-    if files.to not in corpus.styles:
-        problem = (
-            f"The data has no style {files.to!r}." if files.to else "Name the target with --to."
-        )
-        raise StylekitError(f"{problem} {choices(files.to or '', corpus.styles)}")
-    others = [style for style in corpus.styles if style != files.to]
-    if files.origin is None and (files.source or len(others) == 1):
-        return Direction("source" if others[1:] else others[0], str(files.to))
-    if files.origin not in others:
+        check_style_name(to or "output")
+        return Direction(origin or "source", to or "output")
+    if to not in corpus.styles:
+        problem = f"The data has no style {to!r}." if to else "Name the target with --to."
+        raise StylekitError(f"{problem} {choices(to or '', corpus.styles)}")
+    others = [style for style in corpus.styles if style != to]
+    if origin is None and (own_sources or len(others) == 1):
+        return Direction("source" if others[1:] else others[0], str(to))
+    if origin not in others:
         raise StylekitError(f"Name the source's style with --from. {choices('', others)}")
-    return Direction(str(files.origin), str(files.to))
+    return Direction(str(origin), str(to))

@@ -14,7 +14,7 @@ from stylekit.recipe.layers import read_layer
 from stylekit.recipe.options import entries
 from stylekit.recipe.settings import FIRST_TRAIN_SETTINGS
 from stylekit.registry import BUILT_IN, REGISTRIES, Scope, built_ins
-from stylekit.runs.folder import RunFolder
+from stylekit.runs.folder import TEMPORARY, RunFolder
 from stylekit.runs.record import movable_keys, weights_of
 from stylekit.runs.result import StoredResult
 from stylekit.runs.resuming import MAY_CHANGE, free_keys
@@ -31,7 +31,7 @@ def find_results(path: Path) -> list[StoredResult]:
         )
     if (manifest := RunFolder(path).manifest).exists():
         return [_checked(path)]
-    found = []
+    found: list[StoredResult] = []
     for each in sorted(path.rglob(manifest.name), key=lambda each: each.parent.parts):
         if any(each.is_relative_to(result.files.baselines) for result in found):
             continue  # it comes with its run
@@ -73,9 +73,10 @@ def read_systems(
     for runs in groups.values():
         runs.sort(key=lambda run: run.manifest["seed"])
         name = _name(runs[0])
-        name = name if names[name] == 1 else f"{name} ({runs[0].folder})"
-        systems.append(ScoredSystem(name, [evaluations[run] for run in runs]))
-        if {run.folder.resolve() for run in runs} & {run.folder.resolve() for run in chosen}:
+        name = name if names[name] == 1 else f"{name} ({_place(runs[0], len(systems) + 1)})"
+        folders = [run.folder.resolve() for run in runs]
+        systems.append(ScoredSystem(name, [evaluations[run] for run in runs], folders))
+        if {*folders} & {run.folder.resolve() for run in chosen}:
             baselines.append(systems[-1])
     if baselines[1:]:
         raise StylekitError(
@@ -93,6 +94,10 @@ def _baselines(results: Sequence[StoredResult]) -> list[StoredResult]:
     brought = {scores(each): each for result in results for each in result.baselines}
     present = set(map(scores, results))
     return [each for key, each in brought.items() if key not in present]
+
+
+def _place(result: StoredResult, row: int) -> str | Path:
+    return str(row) if result.folder.name.startswith(TEMPORARY) else result.folder
 
 
 def _name(result: StoredResult) -> str:

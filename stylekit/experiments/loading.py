@@ -24,7 +24,7 @@ from stylekit.experiments.building import (
     with_rerankers,
 )
 from stylekit.experiments.checks import check_beam, without_rerankers
-from stylekit.experiments.guards import check_stored_system
+from stylekit.experiments.guards import check_stored_judges, check_stored_system
 from stylekit.experiments.rewriting import RerankedSystem
 from stylekit.hardware import choose_device
 from stylekit.neural.checks import check_search
@@ -109,6 +109,7 @@ class LoadedRun:
 
     def with_rerankers(self, recipe: Recipe, corpus: Corpus | None) -> RerankedSystem:
         """And with its ensemble. `corpus` is the text that the rerankers learn from."""
+        check_stored_judges(recipe, self.stored, "rerank", self.files.path, self.context.trusted)
         reranker = Reranker(recipe.rerank)
         stored = self.files.rerankers.exists()
         with own_cache(read_materials(self.files).cached if stored else {}):

@@ -9,6 +9,7 @@ from stylekit.errors import StylekitError
 from stylekit.experiments.baselines import baseline_recipes
 from stylekit.experiments.checks import check_recipe, continued, note_recipe
 from stylekit.experiments.experiment import experiment_for
+from stylekit.experiments.tracking import OnLog, tracked
 from stylekit.fitting import Monitor
 from stylekit.hardware import repeatable, seed_everything
 from stylekit.recipe.recipe import Recipe
@@ -19,7 +20,9 @@ from stylekit.runs.resuming import check_same_run, note_edition
 log = logging.getLogger(__name__)
 
 
-def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) -> StoredResult:
+def run_experiment(
+    recipe: Recipe, out: Path, resume: bool, monitor: Monitor, on_log: OnLog | None = None
+) -> StoredResult:
     folder = RunFolder(out)
     recipe = continued(recipe, folder if resume else None)
     check_recipe(recipe)
@@ -36,9 +39,11 @@ def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) ->
             if not (kept := folder.fitted if recipe.has_system else folder.weights).exists():
                 log.warning("It has lost its %s. To train again, use a new --out.", kept.name)
         else:
-            experiment = experiment_for(recipe)(recipe, corpus, folder, monitor)
-            experiment.fit()
-            experiment.test()
+            with tracked(recipe, folder.path, monitor, on_log) as told:
+                experiment = experiment_for(recipe)(recipe, corpus, folder, told)
+                experiment.fit()
+                experiment.test()
+                told.tell(experiment.training["steps"], {"test": StoredResult(out).totals("test")})
         result = StoredResult(folder.path)
         if not result.stopped_early:
             folder.checkpoint.unlink(missing_ok=True)
@@ -48,7 +53,7 @@ def run_experiment(recipe: Recipe, out: Path, resume: bool, monitor: Monitor) ->
         if not (place := RunFolder(folder.baselines / baseline.name)).metrics.exists():
             log.info("Baseline: %s.", baseline.name)
             folder.report.unlink(missing_ok=True)  # it is to have another row
-            run_experiment(baseline, place.path, True, monitor.for_stage())
+            run_experiment(baseline, place.path, True, monitor)
     return result
 
 

@@ -35,7 +35,7 @@ from stylekit.recipe.options import (
     read_value,
     to_toml,
 )
-from stylekit.recipe.sections import read_losses, read_metrics, read_rerankers
+from stylekit.recipe.sections import read_losses, read_parts, read_rerankers
 from stylekit.recipe.settings import (
     ANY_SYSTEMS_TRAIN_KEYS,
     FIRST_TRAIN_SETTINGS,
@@ -51,10 +51,11 @@ if TYPE_CHECKING:
     from stylekit.contracts.system import System
     from stylekit.contracts.tagger import Tagger
     from stylekit.contracts.tokenizer import Tokenizer
+    from stylekit.contracts.tracker import Tracker
 
 SECTIONS = (  # those that decide a run
     *("seed", "test_sample", "plugins", "dataset", "system", "tokenizer", "tagger", "model"),
-    *("losses", "metrics", "train", "search", "rerank", "judge_sample", "baselines"),
+    *("losses", "metrics", "train", "search", "rerank", "judge_sample", "baselines", "trackers"),
 )
 KEYS = (*SECTIONS, "tune")
 WORD_HIDING = ("unknown_rate", "unknown_count")
@@ -171,7 +172,11 @@ class Recipe:
 
     @property
     def metrics(self) -> "dict[str, Part[Metric]]":
-        return read_metrics(under(self.layers, "metrics"), self.scope)
+        return read_parts(registry.metrics, under(self.layers, "metrics"), self.scope)
+
+    @property
+    def trackers(self) -> "dict[str, Part[Tracker]]":
+        return read_parts(registry.trackers, under(self.layers, "trackers"), self.scope)
 
     @property
     def rerank(self) -> Labelled:
@@ -289,8 +294,9 @@ class Recipe:
         return self.layers[names.index(name, others[-1]) :] if others else self.layers
 
     def _filled(self, section: str, place: Callable[[Path], Path]) -> Any:
-        if section == "metrics":
-            return {key: labelled_table(key, part, place) for key, part in self.metrics.items()}
+        if section in ("metrics", "trackers"):
+            parts = getattr(self, section)
+            return {key: labelled_table(key, part, place) for key, part in parts.items()}
         if section == "plugins":
             return to_toml([file.path for file in self.files], place)
         table = to_toml(getattr(self, section), place)

@@ -1,4 +1,4 @@
-"""The sections that hold a table for each of several plugins: losses, metrics and rerankers.
+"""The sections that hold a table for each of several plugins, such as losses and metrics.
 
 A table's key is its label. That is the plugin's name too, unless the table gives a `name`, so one
 plugin can appear twice.
@@ -42,8 +42,9 @@ def read_losses(layers: Sequence[Layer], files: Sequence[PluginFile]) -> Labelle
     return losses
 
 
-def read_metrics(layers: Sequence[Layer], files: Sequence[PluginFile]) -> dict[str, Part[Any]]:
-    kind = registry.metrics
+def read_parts(
+    kind: Registry, layers: Sequence[Layer], files: Sequence[PluginFile]
+) -> dict[str, Part[Any]]:
     return {
         label: _part(kind, *_named(kind, label, tables, files), files)
         for label, tables in _tables(layers, kind, files).items()

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from stylekit.evaluation.comparison import Cell, Row, Table
+from stylekit.evaluation.comparison import Cell, Column, Row, Table
 from stylekit.evaluation.significance import LEVEL
 from stylekit.reporting.console import printable
 
@@ -16,33 +16,63 @@ LATEX = {
     **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}"},
     # After the \\ that ends a row, these two would be read as its arguments.
     **{"[": "{[}", "*": "{*}"},
-    **{"→": r"$\to$", "±": r"$\pm$"},
+    **{"→": r"$\to$", "±": r"$\pm$", "↑": r"$\uparrow$", "↓": r"$\downarrow$", "†": r"$\dagger$"},
 }
+MARKS = {"better": "*", "worse": "†", "": ""}
 
 
 def row_name(row: Row) -> str:
     return f"{row.name} ({len(row.runs)} seeds)" if row.runs[1:] else row.name
 
 
-def cell_lines(cell: Cell | None) -> list[str]:
-    """The score, its interval and its test."""
-    if cell is None:
+def heading(column: Column) -> str:
+    return column.label + {True: " ↑", False: " ↓", None: ""}[column.higher_is_better]
+
+
+def outcome(column: Column, cell: Cell | None) -> str:
+    """Whether it is better or worse than the baseline, if the test says so and the metric ranks."""
+    gain = column.gain(cell.difference or 0) if cell and cell.significant else 0
+    return "better" if gain > 0 else "worse" if gain < 0 else ""
+
+
+def score_text(cell: Cell) -> str:
+    return f"{cell.mean:.2f}" + ("" if cell.spread is None else f" ± {cell.spread:.2f}")
+
+
+def cell_lines(table: Table, row: Row, column: Column) -> list[str]:
+    """The score, its interval, its test against the baseline, and that against the best."""
+    if (cell := row.cells.get(column)) is None:
         return ["n/a"]
-    spread = "" if cell.spread is None else f" ± {cell.spread:.2f}"
-    lines = [f"{cell.mean:.2f}{spread}", "[{:.2f}, {:.2f}]".format(*cell.interval)]
-    return (
-        lines
-        if cell.p is None
-        else [*lines, f"p = {cell.p:.3f}" + ("*" if cell.significant else "")]
-    )
+    lines = [score_text(cell), "[{:.2f}, {:.2f}]".format(*cell.interval)]
+    if cell.p is not None:
+        lines.append(f"{cell.difference:+.2f}, p = {cell.p:.3f}{MARKS[outcome(column, cell)]}")
+    elif row.name == table.baseline:
+        lines.append("baseline")
+    if cell.best:
+        lines.append("best")
+    elif cell.p_best is not None:
+        lines.append(f"vs best, p = {cell.p_best:.3f}")
+    return lines
 
 
 def legend(table: Table) -> str:
-    seeds = " Scores are the mean ± the standard deviation over seeds."
-    return (
-        f"Brackets hold 95% bootstrap intervals. p is from a paired test against {table.baseline}, "
-        f"and * marks p < {LEVEL}." + (seeds if any(row.runs[1:] for row in table.rows) else "")
-    )
+    """How to read it. It is the same for tables that have different baselines."""
+    parts = [
+        "↑ higher is better, ↓ lower. Brackets hold 95% bootstrap intervals.",
+        f"* is better than the baseline and † worse, by a paired test at p < {LEVEL}.",
+    ]
+    if any(cell.best for row in table.rows for cell in row.cells.values()):
+        parts.append(
+            "The best is among the systems, without copying. Tests against it are corrected for "
+            "their number."
+        )
+    if any(row.runs[1:] for row in table.rows):
+        parts.append("Scores are the mean ± the standard deviation over seeds.")
+    return " ".join(parts)
+
+
+def against(table: Table) -> str:
+    return f"Each signed difference, and its p, is from a paired test against {table.baseline}."
 
 
 def footnotes(table: Table) -> list[str]:
@@ -54,16 +84,22 @@ def markdown_text(value: str) -> str:
 
 
 def markdown(tables: Sequence[Table]) -> str:
+    def cell(table: Table, row: Row, column: Column) -> str:
+        score, *others = (line.replace("*", r"\*") for line in cell_lines(table, row, column))
+        return "<br>".join([f"**{score}**" if "best" in others else score, *others])
+
     text, blocks = markdown_text, []
     for table in tables:
-        rows = [["system", *(text(column.label) for column in table.columns)]]
+        rows = [["system", *(text(heading(column)) for column in table.columns)]]
         rows.append([":--", *["--:"] * len(table.columns)])
         for row in table.rows:
-            cells = (" ".join(cell_lines(row.cells.get(column))) for column in table.columns)
-            rows.append([text(row_name(row)), *(cell.replace("*", r"\*") for cell in cells)])
+            rows.append([text(row_name(row)), *(cell(table, row, each) for each in table.columns)])
         blocks += [f"### {text(table.title)}", "\n".join(f"| {' | '.join(row)} |" for row in rows)]
         blocks += [f"**{text(verdict)}**" for verdict in table.verdicts]
-        blocks += [text(legend(table)), "\n".join(f"- {text(note)}" for note in footnotes(table))]
+        blocks += [
+            text(f"{against(table)} {legend(table)}"),
+            "\n".join(f"- {text(note)}" for note in footnotes(table)),
+        ]
     return "\n\n".join(blocks) + "\n"
 
 
@@ -71,28 +107,31 @@ def latex(tables: Sequence[Table]) -> str:
     def text(value: str) -> str:
         return re.sub("-(?=-)", "-{}", _one_line(value).translate(str.maketrans(LATEX)))
 
-    def number(cell: Cell | None) -> str:
+    def number(column: Column, cell: Cell | None) -> str:
         if cell is None:
             return "n/a"
-        score, interval = cell_lines(cell)[:2]
-        score = score.replace("±", r"\pm") + ("^{*}" if cell.significant else "")
-        return rf"${score}$ {{\scriptsize ${interval}$}}"
+        score = score_text(cell).replace("±", r"\pm")
+        score = rf"\mathbf{{{score}}}" if cell.best else score
+        mark = {"better": "^{*}", "worse": r"^{\dagger}", "": ""}[outcome(column, cell)]
+        return r"${}{}$ {{\scriptsize $[{:.2f}, {:.2f}]$}}".format(score, mark, *cell.interval)
 
     lines = [r"% Needs \usepackage{booktabs}."]
     for table in tables:
         caption = (
-            f"{table.title}. Brackets hold 95% bootstrap intervals. * marks a difference from "
-            f"{table.baseline} in a paired test (p < {LEVEL})."
+            f"{table.title}. Brackets hold 95% bootstrap intervals. * is better than "
+            f"{table.baseline} and † worse, by a paired test (p < {LEVEL})."
         )
+        if any(cell.best for row in table.rows for cell in row.cells.values()):
+            caption += " The best system is in bold."
         lines += [
             r"\begin{table}",
             r"\centering",
             rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
         ]
-        header = " & ".join(["system", *(text(column.label) for column in table.columns)])
+        header = " & ".join(["system", *(text(heading(column)) for column in table.columns)])
         lines += [r"\toprule", rf"{header} \\", r"\midrule"]
         for row in table.rows:
-            cells = (number(row.cells.get(column)) for column in table.columns)
+            cells = (number(column, row.cells.get(column)) for column in table.columns)
             lines.append(" & ".join([text(row_name(row)), *cells]) + r" \\")
         lines += [r"\bottomrule", r"\end{tabular}"]
         lines += [f"% {_one_line(f'{each.label}: {each.signature}')}" for each in table.columns]
@@ -103,33 +142,40 @@ def latex(tables: Sequence[Table]) -> str:
     return "\n".join(lines) + "\n"
 
 
-def as_csv(tables: Sequence[Table]) -> str:
+def records(tables: Sequence[Table]) -> list[dict[str, Any]]:
     """A row for each score."""
-    header = "direction,split,test_set,system,seeds,metric,score,spread,low,high,baseline,p"
-    rows: list[list[Any]] = [[*header.split(","), "signature", "notes", "subset"]]
-    for table in tables:
-        test_set = f"sha256:{table.task.identity()[:8]}"
-        notes = " ".join([*table.verdicts, *table.notes])
-        for row in table.rows:
-            for column, cell in row.cells.items():
-                which = table.direction, table.split, test_set, row.name, len(row.runs)
-                *scores, p = (
-                    each and round(each, 4)
-                    for each in (cell.mean, cell.spread, *cell.interval, cell.p)
-                )
-                rows.append(
-                    [
-                        *which,
-                        column.metric,
-                        *scores,
-                        table.baseline,
-                        p,
-                        column.signature,
-                        notes,
-                        table.subset,
-                    ]
-                )
-    return spreadsheet(rows)
+    return [
+        {
+            "direction": table.direction,
+            "split": table.split,
+            "test_set": f"sha256:{table.task.identity()[:8]}",
+            "system": row.name,
+            "seeds": len(row.runs),
+            "metric": column.metric,
+            "score": cell.mean,
+            "spread": cell.spread,
+            "low": cell.interval[0],
+            "high": cell.interval[1],
+            "baseline": table.baseline,
+            "p": cell.p,
+            "signature": column.signature,
+            "notes": " ".join([*table.verdicts, *table.notes]),
+            "subset": table.subset,
+            "difference": cell.difference,
+            "best": cell.best,
+            "p_best": cell.p_best,
+        }
+        for table in tables
+        for row in table.rows
+        for column in table.columns
+        if (cell := row.cells.get(column))
+    ]
+
+
+def as_csv(tables: Sequence[Table]) -> str:
+    found = records(tables)
+    rows = ([round(v, 4) if isinstance(v, float) else v for v in row.values()] for row in found)
+    return spreadsheet([*found[:1], *rows])
 
 
 def spreadsheet(rows: Iterable[Iterable[Any]]) -> str:

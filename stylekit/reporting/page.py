@@ -11,12 +11,13 @@ from stylekit.errors import StylekitError
 from stylekit.evaluation.comparison import Row, Table
 from stylekit.evaluation.scoring import ALL
 from stylekit.reporting import charts, formats
-from stylekit.reporting.edits import commonest_edits, difference
+from stylekit.reporting.edits import commonest_edits, difference, from_closest
 from stylekit.reporting.progress import numbers
-from stylekit.runs.folder import read_log
+from stylekit.runs.folder import RunFolder, read_log
 from stylekit.runs.result import StoredResult, as_json
 
 MARK = '<meta name="generator" content="stylekit">'
+COMPARISON = "Comparison"
 
 
 def write_report(result: StoredResult) -> None:
@@ -38,9 +39,14 @@ def write_report(result: StoredResult) -> None:
 def write_comparison(tables: Sequence[Table], path: Path) -> None:
     if path.exists() and path.stat().st_size:
         with path.open("rb") as file:
-            if MARK.encode() not in file.read(500):
-                raise StylekitError(f"{path} exists, and is not a report. Choose another name.")
-    write_whole(path, _render("Comparison", tables))
+            head = file.read(600).decode(errors="replace")
+        if MARK not in head:
+            raise StylekitError(f"{path} exists, and is not a report. Choose another name.")
+        if f"<title>{COMPARISON} " not in head or (
+            RunFolder(path.parent).manifest.exists() and path.name == "report.html"
+        ):
+            raise StylekitError(f"{path} is a run's or a search's own report. Choose another name.")
+    write_whole(path, _render(COMPARISON, tables))
 
 
 def render(template: str, **values: Any) -> str:
@@ -78,7 +84,6 @@ def _test_set(table: Table) -> dict[str, Any]:
     """What the page's script needs to list, search and sort the sentences."""
     return {
         "title": table.title,
-        "metrics": [column.label for column in table.columns],
         "sources": table.task.sources,
         "references": table.task.references,
         "systems": [_system(table, row) for row in table.rows[:-1]],
@@ -94,9 +99,13 @@ def _system(table: Table, row: Row) -> dict[str, Any]:
         "outputs": run.outputs,
         "source": from_source,
         "reference": [
-            difference(references[0], output) if references else None
+            from_closest(references, output) if references else None
             for references, output in zip(task.references, run.outputs, strict=True)
         ],
-        "scores": {column.label: as_json(row.scores(column)[0].sentences) for column in row.cells},
+        "scores": {
+            column.label: as_json(row.scores(column)[0].sentences)
+            for column in table.columns
+            if column in row.cells
+        },
         "edits": commonest_edits(task, from_source),
     }

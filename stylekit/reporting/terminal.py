@@ -1,5 +1,6 @@
 """Results as tables and examples in the terminal."""
 
+import io
 from collections.abc import Sequence
 
 from rich import box
@@ -10,12 +11,12 @@ from rich.table import Table as Grid
 from stylekit.evaluation.comparison import Column, Table
 from stylekit.evaluation.scoring import ALL, Scored
 from stylekit.reporting.console import make_console, printable
-from stylekit.reporting.formats import cell_lines, footnotes, legend, row_name
+from stylekit.reporting.formats import against, cell_lines, footnotes, heading, legend, row_name
 from stylekit.reporting.progress import numbers
 from stylekit.runs.result import StoredResult
 
 EXAMPLES = 3
-COLUMN_WIDTH = 19  # an interval and the gap before it
+COLUMN_WIDTH = 21  # a test and the gap before it
 
 
 def make_table(*headers: str, labels: int = 1) -> Grid:
@@ -28,9 +29,24 @@ def make_table(*headers: str, labels: int = 1) -> Grid:
 
 
 def show_tables(tables: Sequence[Table], examples: bool = False) -> None:
-    console = make_console()
+    _show(make_console(), tables, examples)
+
+
+def tables_as_text(tables: Sequence[Table]) -> str:
+    text = io.StringIO()
+    _show(
+        Console(
+            file=text, width=100, markup=False, emoji=False, highlight=False, force_jupyter=False
+        ),
+        tables,
+    )
+    return text.getvalue().strip("\n")
+
+
+def _show(console: Console, tables: Sequence[Table], examples: bool = False) -> None:
     for table in tables:
         console.print(f"\n{printable(table.title)}", style="bold")
+        console.print(printable(against(table)), soft_wrap=True)
         names = min(30, max(cell_len(row_name(row)) for row in table.rows))
         across = max(1, (console.width - names) // COLUMN_WIDTH)
         for first in range(0, len(table.columns), across):
@@ -63,9 +79,9 @@ def show_result(result: StoredResult) -> None:
 
 
 def _grid(table: Table, columns: Sequence[Column]) -> Grid:
-    grid = make_table("system", *(column.label for column in columns))
+    grid = make_table("system", *map(heading, columns))
     for row in table.rows:
-        cells = ("\n".join(cell_lines(row.cells.get(column))) for column in columns)
+        cells = ("\n".join(cell_lines(table, row, column)) for column in columns)
         grid.add_row(printable(row_name(row)), *cells)
     return grid
 

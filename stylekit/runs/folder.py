@@ -15,6 +15,7 @@ from stylekit.data.files import PARTIAL, read_json
 from stylekit.errors import StylekitError
 
 FORMAT = 1
+TEMPORARY = "stylekit-result-"  # starts the name of a folder that lasts only as long as its Result
 log = logging.getLogger(__name__)
 
 

@@ -73,7 +73,9 @@ class StoredResult:
 
         directions = {key: Scored(*sets[key], *(scores(s, key) for s in SYSTEMS)) for key in sets}
         about = self.metrics["higher_is_better"], self.metrics["notes"], self.manifest["split"]
-        return Evaluation(directions, *about).with_note("budget", self.stopped_early)
+        return Evaluation(directions, *about, self.metrics.get("about", {})).with_note(
+            "budget", self.stopped_early
+        )
 
     @cached_property
     def baselines(self) -> list["StoredResult"]:
@@ -151,7 +153,7 @@ def write_result(
             }
     write_whole(folder.statistics, json.dumps(details, separators=(",", ":")))
     about: dict[str, Any] = {"higher_is_better": evaluation.higher_is_better}
-    about["notes"] = evaluation.notes
+    about |= {"notes": evaluation.notes, "about": evaluation.about}
     about["texts"] = {
         direction: _digest(scored.task, scored.outputs)
         for direction, scored in evaluation.directions.items()

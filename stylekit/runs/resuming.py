@@ -18,7 +18,14 @@ from stylekit.runs.upgrades import with_new_defaults
 
 # A job that moves to another machine, or gets more time, is the same run.
 MAY_CHANGE = {
-    *("plugins", "baselines", "search.batch_size", "train.checkpoint_steps", "train.max_minutes"),
+    *(
+        "plugins",
+        "baselines",
+        "trackers",
+        "search.batch_size",
+        "train.checkpoint_steps",
+        "train.max_minutes",
+    ),
     *("train.device", "train.precision", "train.threads"),
 }
 log = logging.getLogger(__name__)

@@ -42,6 +42,7 @@ FIRST_BUILT_INS = {
 KEYED: dict[str, tuple[Registry, list[type]]] = {
     "losses": (registry.losses, [LossSettings]),
     "metrics": (registry.metrics, []),
+    "trackers": (registry.trackers, []),
     "rerank": (registry.metrics, [RerankSettings]),
 }
 
@@ -120,7 +121,7 @@ def with_new_defaults(stored: Mapping[str, Any], files: Sequence[PluginFile]) ->
     for kind in (registry.datasets, registry.systems):
         if table := recipe.get(kind.kind):
             recipe[kind.kind] = part(table, kind, table["name"])
-    return recipe | {key: labelled(recipe.get(key, {}), key) for key in ("metrics", "rerank")}
+    return recipe | {key: labelled(recipe.get(key, {}), key) for key in KEYED if key != "losses"}
 
 
 def _names(value: Any, named: bool = False) -> Iterator[str]:

@@ -55,9 +55,11 @@ def choose_model(data: Profile, on_gpu: bool) -> Choice:
 
 
 def choose_search(data: Profile) -> list[str]:
-    """A briefly trained model stays near its source's length, so the beam is made to lean."""
-    if data.growth < SHORTER:
-        return ["search.length_penalty = 0.0  # favours short rewrites, as your targets are short"]
+    """Where the targets are mostly new, the likeliest rewrite is far too short to be favoured."""
+    if data.growth < SHORTER and data.new_share < 0.5:
+        return [
+            "search.length_penalty = 0.0  # favours short rewrites: your pairs mostly cut words"
+        ]
     return []
 
 
@@ -76,5 +78,5 @@ def choose_metrics(data: Profile) -> list[str]:
 def choose_judges(data: Profile) -> list[str]:
     """And those that do."""
     if data.language == "en":
-        return ["similarity = true  # meaning", "fluency = true"]
+        return ["meaning = true", "grammar = true"]
     return [f'similarity.model = "{MULTILINGUAL}"  # meaning']

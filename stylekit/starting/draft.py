@@ -72,7 +72,7 @@ def draft(given: Given, both_ways: bool, out: Path) -> Draft:
         f"Model: {model.recipe}. {model.reason}",
         f"Directions: {', '.join(names)}." + _why_those(data, both_ways),
         f"Scores: {', '.join(own.value['metrics'])}, beside copying and `lexicon`."
-        + ("" if data.language == "en" else " The judge of fluency knows only English."),
+        + ("" if data.language == "en" else " The judge of grammar knows only English."),
         f"Time: about {steps:,} steps, and about {max(1, round(minutes))} minutes in all on this "
         f"{'GPU' if device.type == 'cuda' else 'CPU'}, without downloads.",
     ]

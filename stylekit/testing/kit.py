@@ -29,8 +29,19 @@ CHECKS: dict[str, Callable[..., None]] = {
     "metric": text.check_metric,
     "tokenizer": text.check_tokenizer,
     "tagger": text.check_tagger,
+    "tracker": systems.check_tracker,
 }
-SECTIONS = ("dataset", "tokenizer", "tagger", "model", "metrics", "rerank", "losses", "system")
+SECTIONS = (
+    "dataset",
+    "tokenizer",
+    "tagger",
+    "model",
+    "metrics",
+    "rerank",
+    "losses",
+    "system",
+    "trackers",
+)
 log = logging.getLogger(__name__)
 
 

@@ -1,4 +1,4 @@
-"""Checks of a whole system."""
+"""Checks of a whole system, and of a tracker."""
 
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 from stylekit import registry
 from stylekit.contracts.metric import Metric
 from stylekit.contracts.system import Candidate, Context, Style, System
+from stylekit.contracts.tracker import Tracker
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.evaluation.scoring import Scorer
 from stylekit.experiments.dry_run import thinned
@@ -45,6 +46,18 @@ def check_system(
             )
         loaded.load(saved)
         _check_rewriting(system, loaded, dev[0].sources, Style(dev[0].direction.target))
+
+
+def check_tracker(build: Callable[[], Tracker]) -> None:
+    """A run, and then that run resumed."""
+    with tempfile.TemporaryDirectory() as folder:
+        for steps in ([1, 2], [2, 3]):
+            tracker = build()
+            tracker.start("check", Path(folder), {"seed": 1})
+            for step in steps:
+                tracker.log(step, {"losses/transfer": 1 / step})
+                tracker.log(step, {"dev/bleu": step})
+            tracker.finish()
 
 
 def _check_rewriting(system: System, loaded: System, texts: Sequence[str], to: Style) -> None:

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from stylekit.data.files import write_whole
-from stylekit.reporting.charts import BLUE, GREY, image, name_rows
+from stylekit.reporting import charts
+from stylekit.reporting.charts import BLUE, GREY, name_rows
 from stylekit.reporting.formats import spreadsheet
 from stylekit.reporting.page import render
 from stylekit.tuning.proposals import Proposals
@@ -18,20 +19,24 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-def write_summary(out: Path, tuning: Tuning, store: TrialStore, proposals: Proposals) -> None:
+def write_summary(
+    out: Path, tuning: Tuning, store: TrialStore, proposals: Proposals, running: bool = False
+) -> None:
     trials, objective = store.trials, tuning.objective
     write_csv(out, tuning, trials)
     winners = [each for each in store.ranked(objective) if not objective.shortfall(each.scores)]
     scored = [trial for trial in trials if trial.status in ("done", "pruned")]
+    begun = [trial for trial in trials if trial.status != "failed"]
     keys, shares = tuning.space.dimensions, proposals.importances(trials)
     page = render(
         "search.html",
         title=tuning.space.base.name,
         objective=objective,
+        running=running,
         winner=winners[0] if winners else None,
         rows=cells(tuning, in_order(tuning, store)),
         failed=[trial for trial in trials if trial.status == "failed"],
-        curves={name: _curves(name, scored, winners[:1]) for name in objective.metrics},
+        curves={name: _curves(name, begun, winners[:1]) for name in objective.metrics},
         importance=_importance(shares) if shares else None,
         keys={key: _scatter(each, objective.metric, scored) for key, each in keys.items()},
     )
@@ -66,7 +71,7 @@ def _curves(metric: str, trials: Sequence[Trial], winners: Sequence[Trial]) -> s
             axes.plot(shares, scores, ".-", color=_colour(trial), **weight)  # type: ignore[arg-type]
         axes.set(xlabel="% of a trial's steps", xlim=(0, 102))
 
-    return image(f"dev {metric}", 2.4, draw)
+    return charts.image(f"dev {metric}", 2.4, draw)
 
 
 def _importance(shares: dict[str, float]) -> str:
@@ -74,7 +79,7 @@ def _importance(shares: dict[str, float]) -> str:
         axes.barh(range(len(shares)), list(shares.values()), color=BLUE)
         name_rows(axes, list(shares))
 
-    return image("importance", 0.7 + 0.25 * len(shares), draw)
+    return charts.image("importance", 0.7 + 0.25 * len(shares), draw)
 
 
 def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
@@ -99,4 +104,4 @@ def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
                 axes.xaxis.set_minor_formatter("")
             axes.set_xticks(dimension.values)
 
-    return image(key, 2.2, draw)
+    return charts.image(key, 2.2, draw)

@@ -23,7 +23,7 @@ KINDS: dict[str, Any] = {
 SEARCHABLE = [
     section
     for section in SECTIONS
-    if section not in ("plugins", "test_sample", "judge_sample", "baselines")
+    if section not in ("plugins", "test_sample", "judge_sample", "baselines", "trackers")
 ]
 ALLOCATED = ("train.device", "train.threads")
 

@@ -13,7 +13,7 @@ from typing import Any
 
 import tomli_w
 
-from stylekit.api import run_recipe
+from stylekit.api.running import run_recipe
 from stylekit.data.corpus import Corpus
 from stylekit.data.files import whole_folder, write_whole
 from stylekit.errors import StylekitError
@@ -42,6 +42,7 @@ STORE = "search.json"
 FILES = ("trials", "trials.csv", "best", "best.toml", "report.html", "manifest.json")
 RULERS = ("dataset", "metrics", "train.dev_size", "train.directions")  # they change the dev score
 TUNE_MAY_CHANGE = {"tune.trials", "tune.concurrent", "tune.resources"}
+REPORT_PAUSE = 30  # times as long as the report took to write
 log = logging.getLogger(__name__)
 
 
@@ -105,6 +106,7 @@ class Study:
         self.proposals, self.table = Proposals(tuning), TrialTable(tuning, store)
         self.waiting = [trial for trial in store.trials if trial.status == "running"]
         self.reported: dict[int, float] = {}  # when each running trial last reported
+        self.next_report = 0.0
         self.allocated: dict[str, Any] = {}  # the keys that follow from a trial's resources
         self.kept = [trial for trial in store.trials if trial.status == "done"]  # with weights
 
@@ -158,6 +160,10 @@ class Study:
         if "status" in update:
             write_csv(self.out, self.tuning, self.store.trials)
             self._keep_leader(trial)
+        if now > self.next_report and (share is not None or "status" in update):
+            write_summary(self.out, self.tuning, self.store, self.proposals, running=True)
+            # Drawing takes longer with more trials, and must stay a small share of the time.
+            self.next_report = now + REPORT_PAUSE * (time.monotonic() - now)
 
     def _run_trials(self) -> None:
         work = Work(self.next_job, self.on_result, self.recipe.files, self.tuning.objective)

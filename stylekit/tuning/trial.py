@@ -10,6 +10,7 @@ from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import failures
 from stylekit.experiments.experiment import ModelExperiment, experiment_for
+from stylekit.experiments.tracking import tracked
 from stylekit.fitting import Monitor
 from stylekit.hardware import repeatable, seed_everything
 from stylekit.recipe.layers import Layer
@@ -41,7 +42,7 @@ class Reporter(Monitor):
             # One that has used its steps or its time is past pruning.
             self.report(update, share < 1 and not self.stopped)
 
-    def for_stage(self) -> Monitor:
+    def for_stage(self, name: str) -> Monitor:
         return Monitor()  # a stage's scores are not the trial's
 
 
@@ -55,8 +56,12 @@ def run_trial(
             file.load()
         layers = [Layer(job["recipe"], job["name"], folder.path)]
         recipe = Recipe(job["name"], layers, files, job["origins"], edition=job["edition"])
-        with folder.locked(wait=True), repeatable(recipe.train.threads):
-            return _train(recipe, Path(job["data"]), folder, objective, Reporter(report))
+        with (
+            folder.locked(wait=True),
+            repeatable(recipe.train.threads),
+            tracked(recipe, folder.path, Reporter(report)) as monitor,
+        ):
+            return _train(recipe, Path(job["data"]), folder, objective, monitor)
     except Exception as error:
         if folder.path.exists():
             write_whole(folder.path / "error.txt", traceback.format_exc())

@@ -22,7 +22,7 @@ ROWS = [
     for thing in THINGS
     for day in DAYS
 ]
-NO_JUDGES = ["metrics.similarity=false", "metrics.fluency=false"]
+NO_JUDGES = ["metrics.meaning=false", "metrics.grammar=false"]
 
 
 def table(rows=ROWS, header=("Blunt/rude", "Polite", "Polite 2")):
@@ -42,7 +42,7 @@ def test_a_table_gets_a_recipe_that_runs_beside_the_lexicon(tiny):
     assert "Next: stylekit run notes.toml" in said
     recipe = read_recipe("notes.toml")
     assert recipe.train.directions == ["Blunt rude-Polite"]
-    assert list(recipe.metrics) == ["bleu", "accuracy", "similarity", "fluency"]
+    assert list(recipe.metrics) == ["bleu", "accuracy", "meaning", "grammar"]
     assert recipe.load_corpus().test[0].answers("Polite")[1].startswith("kindly")
     quick = [f"model.base={tiny(T5)}", "train.max_steps=1", "search.max_length_ratio=0.1"]
     shown = succeeds("run", "notes.toml", *sets(*quick, *NO_JUDGES))

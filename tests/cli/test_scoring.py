@@ -100,6 +100,27 @@ def test_seeds_and_varied_values_make_systems(tmp_path):
     assert cli(*command, "--resume").stderr.count("finished already") == 4
 
 
+def test_a_tables_rows_columns_and_direction_are_chosen(trained):
+    chosen = "--name=toy=Ours", "--metric=pinc", "--metric=bleu=BLEU", "--direction=old-new"
+    latex = succeeds("compare", trained, "--format=latex", *chosen)
+    assert latex.count(r"\begin{table}") == 1
+    assert r"system & pinc & BLEU $\uparrow$ \\" in latex
+    assert "\nOurs & " in latex
+    assert "Did you mean 'bleu'" in refusal("compare", trained, "--metric=blue")
+    assert "Did you mean 'toy'" in refusal("compare", trained, "--name=toys=Ours")
+
+
+def test_each_table_names_its_own_baseline(trained):
+    stylekit.score(["a b"], ["a c"], ["a c"], name="apart", out="apart")
+    lines = succeeds("compare", trained, "--baseline=apart").splitlines()
+    assert [line.split()[-1] for line in lines if "paired test against" in line] == [
+        "copy.",
+        "copy.",
+        "apart.",
+        "copy.",
+    ]
+
+
 def test_one_failed_run_does_not_stop_the_others(tmp_path):
     plugin = """
 @stylekit.losses.register("cliff")

@@ -48,3 +48,52 @@ def test_a_judge_goes_to_the_runs_device_and_fetches_no_kernels(tiny, monkeypatc
     )
     settings = {"train.device": "cpu", "metrics.perplexity.model": str(tiny(GPT2))}
     assert stylekit.run(TOY, overrides=settings).scores["all"]["perplexity"] > 1
+
+
+def judged(metric, pairs, **options):
+    sources, outputs = zip(*pairs, strict=True)
+    result = stylekit.score(sources, outputs, metrics={metric: options})
+    return [row[metric] for row in result.sentences()]
+
+
+def test_meaning_tells_an_error_of_fact_from_a_change_of_style():
+    source, review = "The meeting with Anna is on Monday at 3.", "the soup here was delicious ."
+    outputs = [
+        "We meet Anna this Monday, at three!",
+        source.replace("Monday", "Friday"),
+        source,
+        "",
+    ]
+    flipped = review, review.replace("delicious", "disgusting")
+    restyled, wrong, copied, empty, opinion = judged(
+        "meaning", [*((source, o) for o in outputs), flipped]
+    )
+    assert restyled > wrong + 20
+    assert (copied, empty) == (100, 0)
+    assert opinion > judged("meaning", [flipped], opinion_may_change=False)[0] + 30
+
+
+def test_meaning_reads_a_pair_in_parts_that_fit():
+    metric = stylekit.metrics.get("meaning")()
+    metric.prepare(None)
+    metric.window = 32
+    source = "The king gave bread to the poor. " * 6
+    task = stylekit.Task(stylekit.Direction("a", "b"), [source + "He lived."] * 2, [(), ()])
+    same, lost = metric.statistics(task, [source + "He lived on.", source + "He was killed."])
+    assert same > lost + 5
+
+
+def test_grammar_marks_down_a_broken_order_and_not_rare_words_or_tokenising():
+    source = "The food was good."
+    outputs = [
+        "The gnocchi was exquisite.",
+        "The was food good the.",
+        "the food was good .",
+        source,
+        "",
+    ]
+    rare, broken, tokenised, copied, empty = judged(
+        "grammar", [(source, o) for o in outputs], model=GPT2
+    )
+    assert rare > broken + 15
+    assert (tokenised, empty) == (copied, 0)

@@ -37,7 +37,7 @@ def test_it_shows_each_runs_edits_and_asks_nothing_of_another_machine(trained):
             rewrite(source)
             expect(model).to_have_value(expected, timeout=30_000)
             (added, *_) = (word for word in expected.split() if word not in source)
-            expect(page.locator(".hl", has_text=added).first).to_be_visible()
+            expect(page.get_by_text(added, exact=True).first).to_be_visible()
             expect(rules).not_to_have_value("")
 
             page.get_by_label("number input for Strength").fill("0")

@@ -1,8 +1,10 @@
 """The report, in a real browser."""
 
+import re
+
 import pytest
 from browsing import HOSTILE, chromium, needs_browser
-from helpers import TOY, refusal, succeeds, write
+from helpers import TOY, refusal, sets, succeeds, write
 from playwright.sync_api import expect
 
 import stylekit
@@ -28,10 +30,11 @@ def visit(browser):
     page.on("pageerror", lambda error: faults.append(error))
     page.on("console", lambda message: faults.append(message.text))
 
+    visited = []
+    page.on("request", lambda r: r.url in visited or r.url[:5] == "data:" or faults.append(r))
+
     def visit(path):
-        page.on(
-            "request", lambda r: r.url in path.as_uri() or r.url[:5] == "data:" or faults.append(r)
-        )
+        visited.append(path.as_uri())
         page.goto(path.as_uri())
         return page
 
@@ -42,7 +45,13 @@ def visit(browser):
 
 def test_a_runs_report(trained, visit):
     page = visit(trained / "report.html")
+    expect(page.locator(".headline")).to_contain_text(re.compile(r"^\+\d+\.\d\d bleu over copying"))
+    expect(page.locator(".about")).to_contain_text("against the references. Higher is better.")
     expect(page.locator(".scores").first).to_contain_text("copy")
+    page.emulate_media(media="print")
+    expect(page.locator(".map td[style]").first).to_have_css("print-color-adjust", "exact")
+    expect(page.locator(".scale")).to_be_visible()
+    page.emulate_media(media="screen")
     for chart in ("dev bleu", "transfer loss", "bleu by strength"):
         assert page.get_by_alt_text(f"Chart of {chart}").evaluate("image => image.naturalWidth")
     expect(page.locator(".edits").first).to_contain_text("you thou")
@@ -94,3 +103,77 @@ def test_systems_side_by_side_and_users_text_stays_text(tmp_path, visit):
     expect(page.locator(".scores")).to_contain_text(HOSTILE)
     expect(page.locator("img[src=x]")).to_have_count(0)
     assert "is not a report" in refusal("compare", "all", "--html", "source")
+    assert "own report" in refusal("compare", "all", "--html", "all/source/report.html")
+    succeeds("compare", "all", "--html", "both.html")
+
+
+def test_two_systems_against_each_other_and_back_again(tmp_path, visit):
+    sources = [f"and the LORD said unto him {n}" for n in range(30)]
+    right = [source.replace("the LORD said", "Jehovah’s angel spake") for source in sources]
+    first = [source.replace("the LORD", "Jehovah’s") for source in sources]
+    second = [*first[:17], "something else entirely", *first[18:]]
+    references = [["far from it", a, b] for a, b in zip(right, first[:1] + right[1:], strict=True)]
+    results = [
+        stylekit.score(sources, outputs, references, ["bleu"], name=name)
+        for name, outputs in (("first", first), ("second", second))
+    ]
+    other = stylekit.score(sources[:5], first[:5], right[:5], ["bleu"], name="first")
+    stylekit.compare([*results, other]).save_page("both.html")
+    page = visit(tmp_path / "both.html")
+    top = page.locator(".sentence").first
+    expect(page.locator(".edits tr").nth(1)).to_have_text(re.compile(r"Jehovah’s\s+30\s*30"))
+    expect(
+        top.locator(".label:text('against reference') + .text").first.locator("del, ins")
+    ).to_have_count(0)
+    expect(top.locator(".label:text('output') + .text").first).to_have_text(first[0])
+
+    page.select_option("#other", "second")
+    expect(top).to_contain_text("18. source")
+    expect(top.locator("del")).to_have_text(["something else entirely"])
+    page.select_option("#other", "")
+    page.select_option("#system", "second")
+    page.fill("#search", "jehovah's said unto him 2")
+    expect(page.locator("#count")).to_have_text("1 to 11 of 11")
+    expect(top.locator("mark")).to_have_text("Jehovah’s said unto him 2")
+    page.select_option("#sort", "bleu, lowest first")
+    page.select_option("#set", index=1)
+    expect(page.locator("#sort")).to_have_value("bleu, lowest first")
+
+    page.goto("about:blank")
+    page.go_back()
+    expect(page.locator("#search")).to_have_value("jehovah's said unto him 2")
+    expect(page.locator("#set")).to_have_value("1")
+    expect(page.locator("#count")).to_have_text("1 to 1 of 1")
+
+
+def test_several_seeds_and_a_search_while_it_runs(tmp_path, visit):
+    during, report = [], tmp_path / "search/report.html"
+
+    @stylekit.trackers.register("peek")
+    class Peek(stylekit.Tracker):
+        def log(self, step, values):
+            during.append(report.read_text() if report.exists() else "")
+
+    try:
+        options = {"space": {"model.hidden": [8, 12]}, "in_process": True}
+        settings = {
+            "trackers.peek": True,
+            "tune.algorithm": "grid",
+            "train.directions": ["new-old"],
+        }
+        best = stylekit.tune(TOY, "search", overrides=settings, **options)
+    finally:
+        stylekit.trackers.forget(__name__)
+    assert "had not ended" in during[2]
+    page = visit(report)
+    expect(page.locator("body")).not_to_contain_text("had not ended")
+    expect(page.locator(".scores tr")).to_have_count(3)
+    assert page.get_by_alt_text("Chart of bleu").evaluate("image => image.naturalWidth")
+
+    succeeds("run", TOY, "--seeds=1,2", "--out=seeds", *sets("train.directions=['new-old']"))
+    stylekit.compare(["seeds", best], direction="new-old").save_page("seeds.html")
+    page = visit(tmp_path / "seeds.html")
+    expect(page.locator(".scores tr").nth(1)).to_contain_text(
+        re.compile(r"toy \(2 seeds\).* ± ", re.S)
+    )
+    expect(page.locator(".scores")).to_contain_text("vs best, p = ")

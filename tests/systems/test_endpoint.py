@@ -240,3 +240,26 @@ def test_a_real_server_answers_as_the_same_model_does_here(tmp_path):
             real.kill()
     assert served.outputs("new-old") == expected.outputs("new-old") != sources("served")
     assert served.training["statistics"]["completion_tokens"] > 3
+
+
+def test_a_server_as_a_judge(server):
+    answers = {"a": "4", "b": "On a scale of 1 to 5, I would say 2/5.", "c": "I cannot tell."}
+    server.respond = lambda question: answer(answers.get(question[-1], "5"))
+    system = {"name": "openai", "base_url": server.url, "model": "judge"}
+    judge = {"system": system, "prompt": "Is {source} like {output}"}
+    result = stylekit.score(["{output}"] * 4, ["a", "b", "c", ""], metrics={"ask": judge})
+    assert [row["ask"] for row in result.sentences()] == [75, 25, 50, 0]
+    assert {"role": "user", "content": "Is {output} like a"} in (
+        r["messages"][0] for r in server.requests
+    )
+    assert '"Is {source} like {output}"' in result.signatures["source-output"]["ask"]
+    assert "hold no rating" in repr(result)
+
+    server.respond = lambda question: answer("5")
+    run = stylekit.run(TOY, overrides={"system": "lexicon", "metrics.ask": judge, "test_sample": 2})
+    asked = len(server.requests)
+    write("data.toml", f'plugins = ["{TOY.with_suffix(".py")}"]\ndataset = "toy"')
+    assert "may be a stranger's" in refusal(
+        "evaluate", run.folder, "--dataset=data.toml", "--out=again"
+    )
+    assert len(server.requests) == asked

@@ -16,7 +16,7 @@ from stylekit.testing import check
 # Those that need a download are checked beside their other tests.
 ELSEWHERE = {"datasets", "acceptability", "fluency", "joint", "perplexity", "similarity"}
 ELSEWHERE |= {"classifier", "nltk", "pretrained", "prompted", "seq2seq", "stanza"}
-ELSEWHERE |= {"chat", "neural", "openai", "run"}
+ELSEWHERE |= {"chat", "neural", "openai", "run", "ask", "edit", "grammar", "meaning", "wandb"}
 OPTIONS = {"policy_gradient": {"helper_steps": 2, "helper_hidden": 8}}
 LEXICON = stylekit.Part(stylekit.systems, "lexicon", {"min_count": 1})
 OPTIONS |= {

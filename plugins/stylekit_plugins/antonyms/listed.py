@@ -6,10 +6,9 @@ import re
 from pathlib import Path
 
 import stylekit
+from stylekit.tables import WORKBOOKS, Skipped, sheets
 from stylekit_plugins.antonyms.mining import Antonyms
 from stylekit_plugins.antonyms.ngrams import NGrams, Phrase, log_odds
-from stylekit_plugins.datasets import structured
-from stylekit_plugins.datasets.splits import Skipped
 
 DELIMITERS = "\t;；,，|"
 NUMBER = re.compile(r"[-+]?\d[\d.,]*%?")
@@ -41,8 +40,8 @@ def read_list(path: Path, encoding: str) -> list[list[str]]:
 
 def _cells(path: Path, encoding: str) -> dict[int, list[str]]:
     """The filled cells of each line that has any, and is no comment."""
-    if path.suffix.lower() in structured.WORKBOOKS:
-        readings = [[row] for sheet in structured.sheets(path).values() for row in sheet]
+    if path.suffix.lower() in WORKBOOKS:
+        readings = [[row] for sheet in sheets(path).values() for row in sheet]
     else:
         (lines,) = stylekit.read_aligned([path], encoding, "losses.transfer.encoding")
         lines = ["" if line.startswith("#") else line for line in lines]

@@ -9,6 +9,7 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import Field, PositiveInt
 
 import stylekit
+from stylekit.tables import Skipped
 
 T = TypeVar("T")
 Size = PositiveInt | Annotated[float, Field(gt=0, lt=1)] | None  # a count, or a share
@@ -128,28 +129,6 @@ def _groups(examples: Sequence[stylekit.Example], seed: int) -> Iterator[list[in
         groups.setdefault(root(key), []).append(index)
     # Hashed again: the least of many hashes is small, which would put large groups first.
     return (groups[key] for key in sorted(groups, key=lambda key: hashlib.sha256(key).digest()))
-
-
-class Skipped:
-    """Counts the rows of a file that give no example, to show them."""
-
-    def __init__(self, file: object) -> None:
-        self.file, self.unit = file, "line"
-        self.places: dict[str, list[int]] = {}
-
-    def add(self, place: int, reason: str) -> None:
-        self.places.setdefault(reason, []).append(place)
-
-    def error(self, place: int, message: str) -> stylekit.StylekitError:
-        return stylekit.StylekitError(f"{self.file}, {self.unit} {place}: {message}")
-
-    def show(self) -> None:
-        for reason, places in self.places.items():
-            s = "s" if places[1:] else ""
-            listed = ", ".join(map(str, places[:5])) + (", ..." if places[5:] else "")
-            log.warning(
-                f"{self.file}: skipped {len(places)} row{s} {reason} ({self.unit}{s} {listed})."
-            )
 
 
 def parallel(

@@ -8,10 +8,10 @@ from typing import Annotated, Literal
 from pydantic import Field, PositiveInt
 
 import stylekit
+from stylekit.tables import RowReader, Skipped
 from stylekit_plugins.datasets.columns import values_in
 from stylekit_plugins.datasets.labels import plain, styles_among
-from stylekit_plugins.datasets.rows import RowReader
-from stylekit_plugins.datasets.splits import Size, Skipped, Splits, parallel
+from stylekit_plugins.datasets.splits import Size, Splits, parallel
 
 Column = str | PositiveInt
 Columns = Annotated[list[Column], Field(min_length=1)]

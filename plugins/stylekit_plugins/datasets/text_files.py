@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import stylekit
-from stylekit_plugins.datasets.splits import ENCODING, Size, Skipped, Splits, parallel
+from stylekit.tables import Skipped
+from stylekit_plugins.datasets.splits import ENCODING, Size, Splits, parallel
 
 Files = dict[str, Path | list[Path]]
 

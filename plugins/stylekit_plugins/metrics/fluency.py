@@ -33,7 +33,7 @@ class Perplexity(stylekit.Metric):
     def __init__(self, *, model: str | Path = LANGUAGE_MODEL) -> None:
         require_extra()
         self.name = model
-        self.known: dict[str, float] = {}
+        self.known: dict[str, list[float]] = {}
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         self.judge = load_judge(self.name, "AutoModelForCausalLM")
@@ -59,18 +59,29 @@ class Perplexity(stylekit.Metric):
 
     def perplexities(self, texts: Sequence[str]) -> np.ndarray:
         """An empty text gets that of a blind guess: the size of the vocabulary."""
-        tokenizer, windows = self.judge.tokenizer, []
+        blind = len(self.judge.tokenizer)
+        return np.array(
+            [np.exp(np.mean(each)) if each else blind for each in self.surprisals(texts)],
+            dtype=float,
+        )
+
+    def pieces(self, text: str) -> list[int]:
+        return self.judge.tokenizer.encode(text.strip(), add_special_tokens=False)
+
+    def surprisals(self, texts: Sequence[str]) -> list[list[float]]:
+        """-log p of each piece of each text."""
+        windows = []
         for text in dict.fromkeys(text for text in texts if text not in self.known):
-            ids = [self.start, *tokenizer.encode(text.strip(), add_special_tokens=False)]
+            ids = [self.start, *self.pieces(text)]
             # Each window starts with the last token of the one before, so every token is scored.
             starts = range(0, len(ids) - 1, self.window - 1)
             windows += [(text, ids[i : i + self.window]) for i in starts]
         windows.sort(key=lambda window: -len(window[1]))
-        surprisals: dict[str, list[float]] = {}
+        found: dict[str, list[float]] = {}
         for (text, _), each in zip(windows, self._surprisals([w for _, w in windows]), strict=True):
-            surprisals.setdefault(text, []).extend(each)
-        self.known |= {text: float(np.exp(np.mean(each))) for text, each in surprisals.items()}
-        return np.array([self.known.get(text, len(tokenizer)) for text in texts], dtype=float)
+            found.setdefault(text, []).extend(each)
+        self.known |= found
+        return [self.known.get(text, []) for text in texts]
 
     @torch.inference_mode()
     def _reads_ahead(self) -> bool:

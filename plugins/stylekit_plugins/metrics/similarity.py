@@ -9,6 +9,8 @@ import numpy as np
 import stylekit
 from stylekit.hub import judged_whole, load_judge, require_extra, signed
 
+EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
+
 
 class Similarity(stylekit.Metric):
     """The cosine of the output's and the source's sentence embeddings, and at least 0.
@@ -24,7 +26,7 @@ class Similarity(stylekit.Metric):
 
     costly = True
 
-    def __init__(self, *, model: str | Path = "sentence-transformers/all-MiniLM-L6-v2") -> None:
+    def __init__(self, *, model: str | Path = EMBEDDINGS) -> None:
         require_extra()
         self.name = model
 

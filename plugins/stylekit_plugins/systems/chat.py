@@ -15,7 +15,6 @@ from stylekit import Candidate, NoRewrite, Style
 from stylekit.hub import Base, load_network, load_tokenizer
 from stylekit_plugins.retrieval import Shown
 from stylekit_plugins.systems import lora
-from stylekit_plugins.systems.answers import rewrite_in
 from stylekit_plugins.systems.fine_tuning import Settings
 from stylekit_plugins.systems.prompting import PROMPT, Messages, Prompting, usable
 
@@ -170,7 +169,7 @@ class Chat(Prompting):
                 (n for n, token in enumerate(tokens[: limits[index]]) if token in ends), None
             )
             answer = self.tokenizer.decode(tokens[:end], skip_special_tokens=True)
-            text = rewrite_in(answer, sources[index], self.described(to))
+            text = self.taken_from(answer, sources[index], to)
             text = NoRewrite(sources[index], "cut off") if end is None else text
             found[index].append(Candidate(text, score))
         return found

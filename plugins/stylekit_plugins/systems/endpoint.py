@@ -15,7 +15,6 @@ from pydantic import AfterValidator, Field, NonNegativeFloat, NonNegativeInt, Po
 
 import stylekit
 from stylekit import Candidate, NoRewrite, Style
-from stylekit_plugins.systems.answers import rewrite_in
 from stylekit_plugins.systems.prompting import PROMPT, Messages, Prompting, usable
 
 # What servers say of a request that fails because of its own text, where others would not.
@@ -152,7 +151,7 @@ class Endpoint(Prompting):
                 text = (
                     NoRewrite(source, failure)
                     if failure
-                    else rewrite_in(answer["text"], source, self.described(to))
+                    else self.taken_from(answer["text"], source, to)
                 )
                 found.append(Candidate(text))
                 progress.advance()

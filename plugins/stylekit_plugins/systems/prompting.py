@@ -9,6 +9,7 @@ from pathlib import Path
 import stylekit
 from stylekit import Candidate, NoRewrite, Style
 from stylekit_plugins.retrieval import Retriever, Shown, check_styles, examples_of
+from stylekit_plugins.systems.answers import rewrite_in
 
 # Examples come first: a small model that reads them last goes on with their list.
 PROMPT = (
@@ -22,6 +23,8 @@ Messages = list[dict[str, str]]
 
 class Prompting(stylekit.System):
     """A system whose rewrite is the first of its candidates."""
+
+    verbatim = False  # for a judge, whose answer is wanted whole
 
     def __init__(
         self,
@@ -68,6 +71,9 @@ class Prompting(stylekit.System):
             return [retriever.nearest(text, max(self.count, FROM_A_FILE)) for text in texts]
         retriever = self.retrievers.get(to.name, Retriever([]))
         return [retriever.nearest(text, self.count) for text in texts]
+
+    def taken_from(self, answer: str, source: str, to: Style) -> str:
+        return answer if self.verbatim else rewrite_in(answer, source, self.described(to))
 
     def described(self, to: Style) -> str:
         return to.description or self.descriptions.get(to.name, to.name)

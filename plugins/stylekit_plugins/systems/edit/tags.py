@@ -34,7 +34,7 @@ class Tag(NamedTuple):
 
 
 def words_of(text: str) -> list[Word]:
-    words, done = [], 0
+    words, done = list[Word](), 0
     for match in TOKEN.finditer(text):
         words.append(Word(text[done : match.start()] if words else " ", match[0], match.start()))
         done = match.end()
@@ -46,7 +46,7 @@ def tags_of(source: str, target: str) -> list[Tag]:
     # The opening capital has a tag of its own, so that any word or phrase can come first.
     opens_upper = new[0].text[0].isupper()
     tags = [Tag()] * len(old) + [Tag(case=int(opens_upper))]
-    matcher = SequenceMatcher(None, *(list(map(_key, each)) for each in (old, new)), autojunk=False)
+    matcher = SequenceMatcher(None, [*map(_key, old)], [*map(_key, new)], autojunk=False)
     for change, i, j, k, m in matcher.get_opcodes():
         if change == "equal":
             for a, b in zip(range(i, j), range(k, m), strict=True):

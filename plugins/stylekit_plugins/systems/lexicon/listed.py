@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import stylekit
+from stylekit.tables import WORKBOOKS, sheets
 from stylekit_plugins.antonyms.listed import DELIMITERS
-from stylekit_plugins.datasets import structured
 from stylekit_plugins.systems.lexicon.rules import Rules, tokens_of
 
 ARROW = re.compile(r"→|[-=]>| = ")
@@ -66,8 +66,8 @@ def rules_from(pairs: Sequence[tuple[str, str]]) -> Rules:
 
 
 def _rows(path: Path, encoding: str) -> list[Sequence[str]]:
-    if path.suffix.lower() in structured.WORKBOOKS:
-        return [row for sheet in structured.sheets(path).values() for row in sheet]
+    if path.suffix.lower() in WORKBOOKS:
+        return [row for sheet in sheets(path).values() for row in sheet]
     (lines,) = stylekit.read_aligned([path], encoding, "system.encoding")
     lines = ["" if re.match(r"#( |$)|sep=.$|```", line) else line for line in lines]
     mark = max(DELIMITERS, key=lambda mark: sum(mark in line for line in lines))

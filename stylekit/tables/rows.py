@@ -9,10 +9,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-import stylekit
-from stylekit_plugins.datasets import delimited, structured
-from stylekit_plugins.datasets.delimited import Record
-from stylekit_plugins.datasets.splits import ENCODING, Skipped, log
+from stylekit.data.text import MAX_LINE, read_text
+from stylekit.errors import StylekitError, choices
+from stylekit.tables import delimited, structured
+from stylekit.tables.delimited import Record
+from stylekit.tables.skipped import Skipped, log
 
 Row = tuple[int, dict[str, list[str]]]  # its place, and the texts under each column's name
 DELIMITERS = "\t|;,"  # of two that fit, the one that is rarer within a text
@@ -24,37 +25,40 @@ PACKED = (".gz", ".bz2", ".xz")
 class RowReader:
     """With no `header`, a column's name is its number.
 
-    If `one_will_do`, a file may lack all but one of the required columns.
+    If `one_will_do`, a file may lack all but one of the required columns. With `others`, a row also
+    holds every column that was not asked for. `encoding_option` is how a user can name an encoding.
     """
 
     required: Sequence[str]
-    optional: Sequence[str]
-    encoding: str
-    delimiter: str | None
-    quoted: bool | None
-    header: bool
-    sheet: str | None
+    optional: Sequence[str] = ()
+    encoding: str = "utf-8"
+    delimiter: str | None = None
+    quoted: bool | None = None
+    header: bool = True
+    sheet: str | None = None
     one_will_do: bool = False
+    others: bool = False
+    encoding_option: str = "dataset.encoding"
 
     def rows(self, path: Path, skipped: Skipped) -> Iterator[Row]:
         for place, row in self._rows(path, skipped):
-            if any(len(cell) > stylekit.MAX_LINE for cells in row.values() for cell in cells):
-                raise skipped.error(place, f"A text is over {stylekit.MAX_LINE:,} characters long.")
+            if any(len(cell) > MAX_LINE for cells in row.values() for cell in cells):
+                raise skipped.error(place, f"A text is over {MAX_LINE:,} characters long.")
             yield place, {name: list(map(_one_line, cells)) for name, cells in row.items()}
 
     def _rows(self, path: Path, skipped: Skipped) -> Iterator[Row]:
         kind = Path(path.stem if path.suffix.lower() in PACKED else path).suffix.lower()
         if kind == ".numbers":
-            raise stylekit.StylekitError(f"{path} is a Numbers file. Export it as CSV or Excel.")
+            raise StylekitError(f"{path} is a Numbers file. Export it as CSV or Excel.")
         if kind in structured.WORKBOOKS:
             skipped.unit = "row"
             return self._workbook(path, skipped)
         if kind in (".parquet", ".pq"):
             skipped.unit = "row"
             return self._objects(structured.parquet_objects(path), skipped)
-        text = stylekit.read_text(path, self.encoding, ENCODING)
+        text = read_text(path, self.encoding, self.encoding_option)
         if not text.strip():
-            raise stylekit.StylekitError(f"{path} is empty.")
+            raise StylekitError(f"{path} is empty.")
         if kind in (".jsonl", ".ndjson", ".json"):
             skipped.unit, objects = structured.json_objects(path, text)
             return self._objects(objects, skipped)
@@ -63,12 +67,12 @@ class RowReader:
     def _delimited(self, path: Path, text: str, skipped: Skipped) -> Iterator[Row]:
         starts: dict[str, list[Record]] = {}
         for mark in self.delimiter or DELIMITERS:
-            with suppress(stylekit.StylekitError):  # the wrong delimiter may make one vast cell
+            with suppress(StylekitError):  # the wrong delimiter may make one vast cell
                 every = delimited.records(path, text[: 1 << 20], mark, self.quoted, None)
                 for record in itertools.islice(every, HEADER_WITHIN):
                     starts.setdefault(mark, []).append(record)
         if not starts:
-            raise skipped.error(1, f"The line is over {stylekit.MAX_LINE:,} characters long.")
+            raise skipped.error(1, f"The line is over {MAX_LINE:,} characters long.")
         delimiter = self._best(starts)[0]
         header = self._header(starts[delimiter])
         records = list(delimited.records(path, text, delimiter, self.quoted, header[0] or 1))
@@ -82,15 +86,15 @@ class RowReader:
     def _workbook(self, path: Path, skipped: Skipped) -> Iterator[Row]:
         sheets = structured.sheets(path)
         if self.sheet is not None and self.sheet not in sheets:
-            advice = stylekit.choices(self.sheet, sheets)
-            raise stylekit.StylekitError(f"{path} has no sheet {self.sheet!r}. {advice}")
+            advice = choices(self.sheet, sheets)
+            raise StylekitError(f"{path} has no sheet {self.sheet!r}. {advice}")
         filled = {
             name: list(enumerate(rows, 1))
             for name, rows in sheets.items()
             if rows and self.sheet in (None, name)
         }
         if not filled:
-            raise stylekit.StylekitError(f"{path} is empty.")
+            raise StylekitError(f"{path} is empty.")
         first, *others = self._best({name: rows[:HEADER_WITHIN] for name, rows in filled.items()})
         if others:
             log.warning(
@@ -124,11 +128,11 @@ class RowReader:
         header_line, names = header
         try:
             columns = self._columns(names, skipped, header_line or 1)
-        except stylekit.StylekitError as error:
-            if self._found(names) or not self.header:
+        except StylekitError as error:
+            if self._found(names) or not self.header or self.others:
                 raise
             advice = "For a file with no header, set dataset.header = false."
-            raise stylekit.StylekitError(f"{error}\n{advice}") from None
+            raise StylekitError(f"{error}\n{advice}") from None
         for line, cells in records:
             if line < header_line:
                 skipped.add(line, "above the header")
@@ -178,8 +182,16 @@ class RowReader:
                 columns[name] = found[0]
             elif whole and name in self.required and not self._may_lack(name, header):
                 names = [cell.strip()[:60] for cell in header[:30] if cell.strip()]
-                message = f"There is no column {name!r}. {stylekit.choices(name, names)}"
+                message = f"There is no column {name!r}. {choices(name, names)}"
                 raise skipped.error(place, message)
+        if self.others:
+            for index, name in enumerate(map(str.strip, header)):
+                if (
+                    name
+                    and index not in columns.values()
+                    and columns.setdefault(name, index) != index
+                ):
+                    raise skipped.error(place, f"Two columns are called {name!r}.")
         return columns
 
     def _may_lack(self, name: str, header: Sequence[str]) -> bool:

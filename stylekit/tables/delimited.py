@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-import stylekit
-from stylekit_plugins.datasets.splits import log
+from stylekit.data.text import MAX_LINE
+from stylekit.errors import StylekitError
+from stylekit.tables.skipped import log
 
 Record = tuple[int, list[str]]  # the line that it starts on, and its cells
 QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"((?:[^"]|"")*+)"(?![^\t\r\n])')
@@ -35,12 +36,12 @@ def records(
                 line = first + reader.line_num
         except csv.Error as error:
             problem = (
-                f"A cell is over {stylekit.MAX_LINE:,} characters, or a quote is not closed."
+                f"A cell is over {MAX_LINE:,} characters, or a quote is not closed."
                 if "field limit" in str(error)
                 else "A cell that opens with a quote must close with one, and double those "
                 "inside it. If quotes are just text in this file, set dataset.quoted = false."
             )
-            raise stylekit.StylekitError(f"{path}, line {line}: {problem}") from error
+            raise StylekitError(f"{path}, line {line}: {problem}") from error
 
 
 def check_widths(
@@ -72,7 +73,7 @@ def check_widths(
     for line, cells in rows:
         spills = any(map(str.strip, cells[named:]))
         if (len(cells) > len(names) and spills) or (len(cells) > usual and line in prose):
-            raise stylekit.StylekitError(
+            raise StylekitError(
                 f"{path}, line {line}: The row has {len(cells)} cells, and the table {len(names)} "
                 f"columns. Put a text that contains {delimiter!r} in double quotes."
             )

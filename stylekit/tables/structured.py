@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-import stylekit
+from stylekit.errors import StylekitError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 MOST_BYTES = 2 * 10**9  # as for a text file
@@ -22,7 +22,7 @@ def json_objects(path: Path, text: str) -> tuple[str, list[tuple[int, Any]]]:
     """
     if text.lstrip().startswith("["):
         return "item", list(enumerate(_parsed(path, text), 1))
-    with suppress(stylekit.StylekitError):
+    with suppress(StylekitError):
         if isinstance(whole := _parsed(path, text), dict):
             return "item", list(enumerate(_objects_in(whole), 1))
     lines = enumerate(io.StringIO(text, newline=""), 1)
@@ -87,7 +87,7 @@ def _parsed(path: Path, text: str, line: int | None = None) -> Any:
         json.dumps(value, ensure_ascii=False).encode()  # refuses half of a surrogate pair
     except (ValueError, RecursionError) as error:
         expected = "one JSON object a line" if line else "a JSON list"
-        raise stylekit.StylekitError(
+        raise StylekitError(
             f"{path}, line {line or getattr(error, 'lineno', 1)}: "
             f"Expected {expected}: {getattr(error, 'msg', error)}."
         ) from error
@@ -102,4 +102,4 @@ def _reading(path: Path, kind: str) -> Iterator[None]:
         yield
     except Exception as error:  # each library has errors of its own
         reason = getattr(error, "strerror", None) or error
-        raise stylekit.StylekitError(f"Cannot read {path} as {kind}: {reason}") from error
+        raise StylekitError(f"Cannot read {path} as {kind}: {reason}") from error

@@ -1,66 +1,22 @@
-"""The functions and classes that a Python program uses."""
+"""Training a recipe, and rewriting with the run."""
 
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
+from stylekit.api.recipes import Data, RecipeLike, recipe_of
+from stylekit.api.results import Result
 from stylekit.contracts.system import Style
-from stylekit.errors import StylekitError, choices
+from stylekit.errors import StylekitError
 from stylekit.experiments.loading import LoadedRun
 from stylekit.experiments.run import run_experiment
 from stylekit.experiments.testing import warn_of_failures
+from stylekit.experiments.tracking import OnLog
 from stylekit.recipe.layers import Overrides
-from stylekit.recipe.recipe import Recipe, read_recipe
+from stylekit.recipe.recipe import Recipe
 from stylekit.reporting.console import messages_shown
 from stylekit.reporting.page import write_report
 from stylekit.reporting.progress import progress_monitor
 from stylekit.runs.result import StoredResult
-
-
-class Result:
-    """A folder written by `run`, `evaluate` or `score`.
-
-    Directions are named as in "kjv-asv", with the headline one first. Where there are several,
-    "all" scores their sentences as one set.
-    """
-
-    def __init__(self, folder: str | Path) -> None:
-        self._stored = StoredResult(folder)
-        self.folder = self._stored.folder
-
-    @property
-    def name(self) -> str:
-        return self._stored.name
-
-    @property
-    def scores(self) -> dict[str, dict[str, float]]:
-        """`scores["kjv-asv"]["bleu"]`"""
-        return self._stored.totals("test")
-
-    @property
-    def copy_scores(self) -> dict[str, dict[str, float]]:
-        """The same, for a system that copies its input."""
-        return self._stored.totals("copy")
-
-    @property
-    def signatures(self) -> dict[str, dict[str, str]]:
-        return self._stored.totals("test", "signature")
-
-    @property
-    def training(self) -> dict[str, Any]:
-        """The steps taken and the system's statistics, and a model's kept step and its dev score.
-
-        If a model writes several styles, "heeds_style" is the percentage of dev sentences whose
-        rewrite depends on which is asked for.
-        """
-        return self._stored.training
-
-    def outputs(self, direction: str) -> list[str]:
-        if direction not in (scored := self._stored.evaluation.directions):
-            raise StylekitError(
-                f"There is no direction {direction!r}. {choices(direction, scored)}"
-            )
-        return list(scored[direction].outputs)
 
 
 class TrainedModel:
@@ -101,24 +57,30 @@ class TrainedModel:
 
 
 def run(
-    recipe: str | Path,
+    recipe: RecipeLike,
     out: str | Path | None = None,
     *,
     overrides: Overrides = (),
     resume: bool = False,
+    data: Data | None = None,
+    on_log: OnLog | None = None,
 ) -> Result:
     """Trains a recipe, and rewrites and scores its test set, into `out` (`runs/NAME` by default).
 
     `overrides` maps dotted keys to values, as `--set` does: `{"train.max_steps": 100}`.
+    `data` has a list of sentences for each style, matching line by line, in place of the recipe's.
+    `on_log(step, values)` is given the training log, as a tracker is.
     """
-    checked = read_recipe(recipe, overrides)
+    checked = recipe_of(recipe, overrides, data)
     folder = Path("runs", checked.name) if out is None else Path(out)
-    return Result(run_recipe(checked, folder, resume).folder)
+    return Result(run_recipe(checked, folder, resume, on_log).folder)
 
 
-def run_recipe(recipe: Recipe, folder: Path, resume: bool) -> StoredResult:
+def run_recipe(
+    recipe: Recipe, folder: Path, resume: bool, on_log: OnLog | None = None
+) -> StoredResult:
     with messages_shown():
-        result = run_experiment(recipe, folder, resume, progress_monitor())
+        result = run_experiment(recipe, folder, resume, progress_monitor(), on_log)
         if not result.files.report.exists():
             write_report(result)
     return result

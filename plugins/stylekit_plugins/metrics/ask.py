@@ -1,0 +1,114 @@
+"""A chat model as a judge."""
+
+import json
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+import stylekit
+from stylekit import Part
+from stylekit_plugins.systems.answers import THOUGHT
+from stylekit_plugins.systems.prompting import Prompting
+
+PAIR = "Source: {source}\nRewrite: {output}\n\n"
+PROMPTS = {
+    "meaning": PAIR
+    + "Apart from its style, how much of the source's meaning does the rewrite keep?",
+    "style": "Text: {output}\n\nHow well does the text have this style: {style}?",
+    "grammar": "Text: {output}\n\nHow grammatical and natural is the text?",
+}
+SCALE = " Answer with one number, from 1 (worst) to 5 (best)."
+# Where an answer repeats the scale, its numbers are not the rating.
+REPEATED_SCALE = re.compile(r"\b1\s*(\(\w+\)\s*)?(to|and|-|–)\s*5\b|(/|out of)\s*5\b")
+NUMBER = re.compile(r"(?<![\w.])\d+(\.\d+)?")
+# What says how a system is reached, and not what it answers.
+UNSIGNED = ("prompt", "base_url", "batch_size")
+
+
+class Ask(stylekit.Metric):
+    """A chat model's rating of each output, from 1 to 5, scaled to run from 0 to 100.
+
+    An answer with no such number counts as 3, and a note says how many there were. An empty output
+    scores 0. Set it against people with `stylekit correlate` before you trust it.
+
+    Options:
+        system: A `chat` or `openai` system. Its own `prompt` is not used.
+        aspect: "meaning", "style" or "grammar", each of which has a prompt.
+        prompt: One of your own, with {output}, and perhaps {source} and {style}. It must ask for a
+            number from 1 to 5.
+    """
+
+    costly = True
+
+    def __init__(
+        self,
+        *,
+        system: Part[stylekit.System],
+        aspect: Literal["meaning", "style", "grammar"] = "meaning",
+        prompt: str | None = None,
+    ) -> None:
+        if not issubclass(system.plugin, Prompting):
+            raise stylekit.StylekitError(
+                f"`ask` needs `chat` or `openai`, and not {system.name!r}."
+            )
+        self.part, self.prompt = system, prompt or PROMPTS[aspect] + SCALE
+        if "{output}" not in self.prompt:
+            raise stylekit.StylekitError(
+                "The judge's prompt needs {output}, where the rewrite goes."
+            )
+        self.answers: dict[str, float | None] = {}
+
+    def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        part = replace(self.part, options={**self.part.options, "prompt": "{text}"})
+        system = part(stylekit.Context(device=str(stylekit.judge_device())))
+        assert isinstance(system, Prompting)
+        self.system, system.verbatim = system, True
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        style = self.system.described(stylekit.Style(task.direction.target))
+        questions = [
+            self._question({"{source}": source, "{output}": output, "{style}": style})
+            if output.strip()
+            else ""
+            for source, output in zip(task.sources, outputs, strict=True)
+        ]
+        if new := [each for each in dict.fromkeys(questions) if each and each not in self.answers]:
+            self.answers |= zip(
+                new, map(rating_in, self.system.rewrite(new, stylekit.Style())), strict=True
+            )
+        return np.array(
+            [25 * ((self.answers[each] or 3) - 1) if each else 0.0 for each in questions]
+        )
+
+    def signature(self, task: stylekit.Task) -> str:
+        left_out = (*UNSIGNED, *self.part.plugin.free_options, *self.part.plugin.fit_options)
+        options = {
+            key: value.name if isinstance(value, Path) else value
+            for key, value in self.part.options.items()
+            if value and key not in left_out
+        }
+        style = f"|to:{task.direction.target}" if "{style}" in self.prompt else ""
+        return f"{self.part.name}:{json.dumps(options)}|prompt:{json.dumps(self.prompt)}{style}"
+
+    def judges(self) -> set[str]:
+        return {f"asked {self.part.options.get('base') or self.part.options.get('model')}"}
+
+    def note(self) -> str:
+        failed = Counter(self.answers.values())[None]
+        note = f"{failed:,} of its {len(self.answers):,} answers hold no rating, and count as 3."
+        return note if failed else ""
+
+    def _question(self, values: dict[str, str]) -> str:
+        """In one pass, so that braces in a user's text stay text."""
+        return re.sub(r"\{(source|output|style)\}", lambda match: values[match[0]], self.prompt)
+
+
+def rating_in(answer: str) -> float | None:
+    found = NUMBER.search(REPEATED_SCALE.sub("", THOUGHT.sub("", answer)))
+    usable = found and 1 <= float(found[0]) <= 5 and not isinstance(answer, stylekit.NoRewrite)
+    return float(found[0]) if found and usable else None

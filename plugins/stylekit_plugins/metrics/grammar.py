@@ -1,0 +1,75 @@
+"""The recommended judge of grammar."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.special import expit
+
+import stylekit
+from stylekit_plugins.metrics.fluency import LANGUAGE_MODEL, Perplexity
+
+VERSION = 1  # of the formula, for the signature
+# GPT-2's first 256 pieces are bytes. The others are numbered by frequency, so by Zipf's law one's
+# probability is 1 / (rank × H), where H is the sum of 1 / rank over them all.
+BYTES, LOG_H = 256, 2.4
+RANK_OF_A_STOP, RANK_OF_A_BYTE, FIRST_RANK = 2, 100, 6
+SOURCE_SHARE, MIDDLE, SCALE = 1 / 3, 0.5, 2  # from a regression on Li et al.'s ratings for Amazon
+
+
+class Grammar(stylekit.Metric):
+    """How well formed an output is: how much likelier its words are in their order than alone.
+
+    That is SLOR. Unlike perplexity, it does not count a rare word as an error. Part of the
+    source's is taken off, since a rewrite inherits its source's oddities:
+
+        SLOR = mean over pieces of (log p(piece | those before) - log p(piece))
+        100 sigmoid((SLOR(output) - SLOR(source) / 3 - 0.5) / 2)
+
+    Both are first capitalised, and spaces before marks are closed, so a tokenised corpus is not
+    marked down. It is for English, and needs no references. An empty output scores 0.
+
+    Paper: Kann et al. (2018), for SLOR as a metric, https://arxiv.org/abs/1809.08731
+
+    Options:
+        model: A left-to-right language model with GPT-2's pieces, or others in order of frequency.
+    """
+
+    costly = True
+
+    def __init__(self, *, model: str | Path = LANGUAGE_MODEL) -> None:
+        self.model = Perplexity(model=model)
+
+    def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        self.model.prepare(corpus)
+        self.stops = self.model.pieces(".") + self.model.pieces(",")
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        with stylekit.packed_layers(self.model.judge.model):
+            before, after = (
+                self._slor(list(map(as_prose, each))) for each in (task.sources, outputs)
+            )
+        written = [bool(output.strip()) for output in outputs]
+        return 100 * expit((after - SOURCE_SHARE * before - MIDDLE) / SCALE) * written
+
+    def signature(self, task: stylekit.Task) -> str:
+        return f"grammar-{VERSION}|lm:{self.model.judge.signature}"
+
+    def judges(self) -> set[str]:
+        return self.model.judges()
+
+    def _slor(self, texts: Sequence[str]) -> np.ndarray:
+        scores = []
+        for text, surprisals in zip(texts, self.model.surprisals(texts), strict=True):
+            pieces = np.array(self.model.pieces(text), dtype=int)
+            of_bytes = np.where(np.isin(pieces, self.stops), RANK_OF_A_STOP, RANK_OF_A_BYTE)
+            ranks = np.where(pieces < BYTES, of_bytes, pieces - BYTES + FIRST_RANK)
+            scores.append(np.mean(np.log(ranks) + LOG_H - surprisals) if surprisals else 0.0)
+        return np.array(scores)
+
+
+def as_prose(text: str) -> str:
+    text = re.sub(r" ([.,!?;:%)]|n't|'[a-z]+)", r"\1", text.strip())
+    text = re.sub(r"\bi\b", "I", text)
+    return text[:1].upper() + text[1:]

@@ -1,0 +1,114 @@
+"""The recommended judge of meaning."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import torch
+
+import stylekit
+from stylekit.hub import load_judge, window_of
+from stylekit_plugins.metrics.opinions import with_old_opinion
+from stylekit_plugins.metrics.similarity import EMBEDDINGS, Similarity
+
+VERSION = 1  # of the formula, for the signature
+TEMPERATURE = 2  # the classifier is too sure of itself to rank its near misses
+BATCH = 32
+Pair = tuple[str, str]  # a premise and a hypothesis
+
+
+class Meaning(stylekit.Metric):
+    """How much of its source's meaning an output keeps: their similarity, and their entailment.
+
+    Embeddings see whether the topic is the same, and miss a wrong name, number or negation.
+    Entailment sees those. It is asked both ways, for what is lost and for what is made up:
+
+        100 (similarity + (entails(source, output) + entails(output, source)) / 2) / 2
+
+    It is for English, and needs no references. A copy scores 100, and an empty output 0.
+
+    Paper: Pauli et al. (2025), for the errors that similarity misses
+
+    Options:
+        entailment: A classifier with the label "entailment": a Hugging Face name or a folder.
+        embeddings: A sentence-transformers model.
+        opinion_may_change: Praise that becomes blame, or the reverse, is undone before entailment
+            is judged. Set it to false where that would be an error, as in a change of formality.
+    """
+
+    costly = True
+
+    def __init__(
+        self,
+        *,
+        entailment: str | Path = "cross-encoder/nli-deberta-v3-base",
+        embeddings: str | Path = EMBEDDINGS,
+        opinion_may_change: bool = True,
+    ) -> None:
+        self.name, self.similarity = entailment, Similarity(model=embeddings)
+        self.opinion_may_change = opinion_may_change
+        self.known: dict[Pair, float] = {}
+
+    def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        self.similarity.prepare(corpus)
+        self.judge = load_judge(self.name, "AutoModelForSequenceClassification")
+        labels = {label.lower(): n for n, label in self.judge.model.config.id2label.items()}
+        if "entailment" not in labels:
+            raise stylekit.StylekitError(
+                f"{self.name} has no label 'entailment', only {[*labels]}."
+            )
+        self.label = labels["entailment"]
+        self.window = window_of(self.judge.tokenizer, self.judge.model.config)
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        asked = []
+        for source, output in zip(task.sources, outputs, strict=True):
+            facts = with_old_opinion(source, output) if self.opinion_may_change else output
+            parts = self._parts(source.strip(), facts.strip())
+            asked.append([pair for part in parts for pair in (part, part[::-1])])
+        self._classify({pair for pairs in asked for pair in pairs} - self.known.keys())
+        entailment = [np.mean([self.known[pair] for pair in pairs]) for pairs in asked]
+        return (self.similarity.statistics(task, outputs) + 100 * np.array(entailment)) / 2
+
+    def signature(self, task: stylekit.Task) -> str:
+        opinion = "free" if self.opinion_may_change else "kept"
+        own = f"meaning-{VERSION}|entailment:{self.judge.signature}|opinion:{opinion}"
+        return f"{own}|{self.similarity.signature(task)}"
+
+    def judges(self) -> set[str]:
+        return {self.judge.weights, *self.similarity.judges()}
+
+    def _parts(self, source: str, output: str) -> Iterator[Pair]:
+        """A pair that is too long for the judge is halved, on both sides, until its parts fit."""
+        if len(self.judge.tokenizer(source, output)["input_ids"]) <= self.window:
+            yield source, output
+            return
+        for halves in zip(_halves(source), _halves(output), strict=True):
+            yield from self._parts(*halves)
+
+    @torch.inference_mode()
+    def _classify(self, pairs: set[Pair]) -> None:
+        self.known |= {(a, b): float(a == b != "") for a, b in pairs if a == b or not (a and b)}
+        waiting = sorted(pairs - self.known.keys(), key=lambda pair: (len("".join(pair)), pair))
+        model, progress = self.judge.model, stylekit.Progress("Judging", len(waiting))
+        with stylekit.packed_layers(model):
+            for first in range(0, len(waiting), BATCH):
+                batch = waiting[first : first + BATCH]
+                sides = map(list, zip(*batch, strict=True))
+                given = self.judge.tokenizer(
+                    *sides, padding=True, truncation=True, return_tensors="pt"
+                )
+                logits = model(**given.to(model.device)).logits
+                others = logits.index_fill(
+                    1, torch.tensor(self.label, device=model.device), -torch.inf
+                )
+                log_odds = logits[:, self.label] - others.logsumexp(1)
+                self.known |= zip(batch, (log_odds / TEMPERATURE).sigmoid().tolist(), strict=True)
+                progress.advance(len(batch))
+
+
+def _halves(text: str) -> tuple[str, str]:
+    middle = len(text) // 2
+    space = text.find(" ", middle, middle + len(text) // 4)
+    cut = space if space > 0 else middle
+    return text[:cut].strip(), text[cut:].strip()

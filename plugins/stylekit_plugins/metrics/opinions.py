@@ -1,0 +1,33 @@
+"""Undoing a rewrite's change of opinion, so that a judge of facts does not take it for an error."""
+
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+import regex
+from textblob.en import sentiment
+
+WORD = regex.compile(r"\w+(?:['’]\w+)*|\S")
+LONGEST = 3  # words, on either side of an edit that is undone
+FAINT = 0.1  # a polarity under this is no opinion
+
+
+def polarity(words: Iterable[str]) -> list[float]:
+    """Each word's, from -1 to 1, by TextBlob's English lexicon."""
+    return [sentiment.get(word, {}).get(None, [0.0])[0] for word in words]
+
+
+def with_old_opinion(source: str, output: str) -> str:
+    """If the output trades praise for blame or the reverse, those short edits are undone."""
+    old, new = (list(WORD.finditer(text)) for text in (source, output))
+    before, after = ([match[0].lower() for match in each] for each in (old, new))
+    lost, gained = sorted({*before} - {*after}), sorted({*after} - {*before})
+    if sum(polarity(lost)) * sum(polarity(gained)) >= 0:
+        return output
+    pieces = []
+    for change, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+        of_opinion = any(abs(each) >= FAINT for each in polarity(before[i:j] + after[k:m]))
+        undone = change != "equal" and of_opinion and max(j - i, m - k) <= LONGEST
+        text, span = (source, old[i:j]) if undone else (output, new[k:m])
+        if span:
+            pieces.append(text[span[0].start() : span[-1].end()])
+    return " ".join(pieces)

@@ -1,0 +1,137 @@
+"""Scoring lists of strings."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from stylekit.api.recipes import check_lengths, lines_in
+from stylekit.api.results import Result
+from stylekit.data.corpus import Direction, Task
+from stylekit.errors import StylekitError
+from stylekit.experiments.evaluate import evaluate_run
+from stylekit.experiments.external import (
+    Outputs,
+    direction_of,
+    recipe_for,
+    score_outputs,
+    scorer_for,
+)
+from stylekit.recipe.layers import Overrides, parse_overrides
+from stylekit.reporting.console import messages_shown
+from stylekit.reporting.page import write_report
+from stylekit.runs.folder import TEMPORARY
+from stylekit.runs.result import StoredResult
+
+References = Iterable[str | Iterable[str]]  # for each sentence, one or several
+Metrics = Sequence[str] | Mapping[str, Mapping[str, Any]]  # names, perhaps with their options
+
+
+def score(
+    sources: Iterable[str],
+    outputs: Iterable[str],
+    references: References | None = None,
+    metrics: Metrics = (),
+    *,
+    to: str | None = None,
+    dataset: str | Path | None = None,
+    name: str = "output",
+    overrides: Overrides = (),
+    device: str = "auto",
+    out: str | Path | None = None,
+) -> Result:
+    """Scores any system's outputs, beside copying the sources.
+
+    `to` is the target style, for a metric that judges it. `dataset` is a recipe, which gives
+    metrics and their training text. With `out` the result is kept there, with a report.
+    """
+    names = [metrics] if isinstance(metrics, str) else list(metrics)
+    options = metrics if isinstance(metrics, Mapping) else {}
+    settings = {"metrics": dict(options)} if options else {}
+    sources, outputs = lines_in(sources, "sources"), lines_in(outputs, "outputs")
+    answers = _answers(references, sources)
+    check_lengths({"sources": sources, "outputs": outputs})
+
+    def write(folder: Path) -> None:
+        recipe = recipe_for(
+            name, names, dataset and str(dataset), settings | parse_overrides(overrides)
+        )
+        corpus = recipe.load_corpus() if dataset else None
+        task = Task(direction_of(corpus, None, to, own_sources=True), sources, answers)
+        given = [Outputs(task, outputs, "The outputs")]
+        score_outputs(recipe, scorer_for(recipe, names), corpus, given, bool(names), folder, device)
+
+    return _result(write, out)
+
+
+def evaluate(
+    run: str | Path | Result,
+    sources: Iterable[str] | None = None,
+    references: References | None = None,
+    metrics: Metrics = (),
+    *,
+    to: str | None = None,
+    dataset: str | Path | None = None,
+    split: str = "test",
+    overrides: Overrides = (),
+    device: str = "auto",
+    trust_plugins: bool = False,
+    out: str | Path | None = None,
+) -> Result:
+    """Rewrites `sources` with a finished run, and scores that. `metrics` replace the run's.
+
+    Without `sources` it rewrites a split of its own data, or of the recipe `dataset`.
+    """
+    if split not in ("test", "dev"):
+        raise StylekitError(f"The split must be 'test' or 'dev', not {split!r}.")
+    if sources is None and (references is not None or to):
+        raise StylekitError("`references` and `to` go with `sources`.")
+    given = None
+    if sources is not None:
+        lines = lines_in(sources, "sources")
+        given = Task(Direction("", to or ""), lines, _answers(references, lines))
+    names = [metrics] if isinstance(metrics, str) else metrics
+    tables = names if isinstance(names, Mapping) else {name: {} for name in names}
+    place = run.folder if isinstance(run, Result) else Path(run)
+
+    def write(folder: Path) -> None:
+        data = str(dataset) if dataset else None
+        evaluate_run(place, folder, data, overrides, split, device, trust_plugins, given, tables)
+
+    return _result(write, out)
+
+
+def _answers(references: References | None, sources: list[str]) -> list[list[str]]:
+    if references is None:
+        check_lengths({"sources": sources})
+        return [[] for _ in sources]
+    if isinstance(references, str):
+        raise StylekitError("references must be a list, with a string or a list for each source.")
+    answers = [
+        [*filter(None, lines_in([each] if isinstance(each, str) else each, f"references[{index}]"))]
+        for index, each in enumerate(references)
+    ]
+    check_lengths({"sources": sources, "references": answers})
+    if not all(answers):
+        raise StylekitError(f"references[{answers.index([])}] is empty. Each source needs one.")
+    return answers
+
+
+def _result(write: Callable[[Path], None], out: str | Path | None) -> Result:
+    if out is not None:
+        with messages_shown():
+            write(Path(out))
+        write_report(StoredResult(out))
+        return Result(out)
+    folder = Path(tempfile.mkdtemp(prefix=TEMPORARY))
+    try:
+        with messages_shown():
+            write(folder)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+    result = Result(folder)
+    weakref.finalize(result, shutil.rmtree, folder, ignore_errors=True)
+    return result

@@ -1,0 +1,73 @@
+import re
+from pathlib import Path
+
+import click
+
+from stylekit.cli import options
+
+
+@click.command("rate")
+@click.argument("results", metavar="RESULT...", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--out", type=options.FOLDER, help="A new folder, for the sheets and their key.")
+@click.option("--read", type=options.FOLDER, help="Such a folder, once its sheets are filled in.")
+@click.option("--raters", type=click.IntRange(1, 100), default=3, show_default=True)
+@click.option("--sentences", type=click.IntRange(1), default=50, show_default=True)
+@click.option(
+    "--aspect",
+    "aspects",
+    multiple=True,
+    metavar="NAME[=QUESTION]",
+    help="What to rate. May be repeated.  [default: meaning, style and grammar]",
+)
+@click.option("--seed", type=int, default=1, help="Of the sample and of the orders.")
+def command(
+    results: tuple[Path, ...],
+    out: Path | None,
+    read: Path | None,
+    raters: int,
+    sentences: int,
+    aspects: tuple[str, ...],
+    seed: int,
+) -> None:
+    """Write blinded sheets on which people rate each RESULT's outputs, or read them back."""
+    from stylekit.evaluation.comparison import compare
+    from stylekit.experiments.grouping import read_systems
+    from stylekit.people.sheets import KEY, QUESTIONS, SHEETS, write_sheets
+    from stylekit.reporting.console import printable
+
+    if read and not (results or out):
+        _read(read)
+        return
+    if read or not (results and out):
+        raise click.UsageError("Give results and --out to write sheets, or --read alone.")
+    given = [each.partition("=") for each in aspects or QUESTIONS]
+    questions = {name.lower(): question or QUESTIONS.get(name, "") for name, _, question in given}
+    for name in questions:
+        if not re.fullmatch("(?!(row|item|to|source|output|system|rater)$)[a-z][a-z0-9_ ]*", name):
+            raise click.UsageError(
+                f"--aspect {name}: Name it in ASCII letters, as no other column is."
+            )
+    tables = compare(*read_systems(results, None))
+    count = write_sheets(tables, out, raters, sentences, questions, seed)
+    click.echo(
+        printable(
+            f"Each sheet in {out / SHEETS} has {count:,} items. Send one to each rater, with the "
+            f"instructions, and keep {out / KEY} from them.\n"
+            f"Put the filled sheets back there. Then: stylekit rate --read {out}"
+        )
+    )
+
+
+def _read(folder: Path) -> None:
+    from stylekit.data.files import write_whole
+    from stylekit.people.agreement import krippendorff_alpha
+    from stylekit.people.returns import Returns
+    from stylekit.people.summary import means_of
+    from stylekit.people.terminal import show_means
+    from stylekit.reporting.console import printable
+
+    returns = Returns(folder)
+    alphas = {a: krippendorff_alpha(list(returns.units(a).values())) for a in returns.aspects}
+    show_means({aspect: means_of(returns.by_system(aspect)) for aspect in returns.aspects}, alphas)
+    write_whole(table := folder / "ratings.csv", returns.as_csv())
+    click.echo(printable(f"To set metrics against these ratings: stylekit correlate {table}"))

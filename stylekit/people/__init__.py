@@ -1,0 +1,1 @@
+"""People's ratings: gathering them, and setting metrics against them."""

@@ -1,0 +1,146 @@
+"""Raters' sheets, read back."""
+
+import logging
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+
+from stylekit.errors import StylekitError
+from stylekit.people.ratings import number_in
+from stylekit.people.sheets import HIGHEST, KEY, LOWEST, SHEETS
+from stylekit.reporting.formats import spreadsheet
+from stylekit.runs.folder import read_versioned
+from stylekit.tables import WORKBOOKS, RowReader, Skipped
+
+# Only codes and numbers are read. So any encoding that extends ASCII will do, as Excel's many do.
+ANY_BYTES = "latin-1"
+LISTED = 20  # cells of one sheet with one fault
+Sheet = dict[tuple[str, str], float]  # by item and aspect
+log = logging.getLogger(__name__)
+
+
+class Returns:
+    def __init__(self, folder: Path) -> None:
+        if not (folder / KEY).is_file():
+            raise StylekitError(f"{folder} has no {KEY}. Name the folder that `rate --out` wrote.")
+        key = read_versioned(folder / KEY)
+        self.aspects: list[str] = key["aspects"]
+        self.items: dict[str, dict[str, Any]] = key["items"]
+        self.sheets: dict[str, Sheet] = {}
+        files = sorted((folder / SHEETS).iterdir()) if (folder / SHEETS).is_dir() else []
+        files = [
+            f
+            for f in files
+            if f.suffix.lower() in {".csv", ".tsv", *WORKBOOKS} and f.name[0] not in ".~"
+        ]
+        for rater in key["raters"]:
+            own = [file for file in files if re.match(rf"{rater}(?!\d)", file.name, re.IGNORECASE)]
+            files = [file for file in files if file not in own]
+            if sheet := self._filled(rater, own):
+                self.sheets[rater] = sheet
+        for file in files:
+            log.warning("%s is not read, since its name starts with no rater's.", file)
+        if not self.sheets:
+            raise StylekitError(f"No sheet in {folder / SHEETS} has a rating yet.")
+
+    def units(self, aspect: str) -> dict[str, list[float]]:
+        """Each item's ratings."""
+        sheets = self.sheets.values()
+        return {
+            code: [s[code, aspect] for s in sheets if (code, aspect) in s] for code in self.items
+        }
+
+    def by_system(self, aspect: str) -> dict[str, np.ndarray]:
+        """The mean rating of each sentence [N], NaN where there is none."""
+        count, found = 1 + max(item["sentence"] for item in self.items.values()), {}
+        for code, ratings in self.units(aspect).items():
+            for system in self.items[code]["systems"]:
+                row = found.setdefault(system, np.full(count, np.nan))
+                row[self.items[code]["sentence"]] = fmean(ratings or [np.nan])
+        return dict(sorted(found.items()))
+
+    def as_csv(self) -> str:
+        """For `correlate`: a row for each item and rater."""
+        most = max(len(item["references"]) for item in self.items.values())
+        references = ["reference", *(f"reference{n}" for n in range(2, most + 1))][:most]
+        rows: list[list[Any]] = [
+            ["source", "output", "to", *references, "system", "rater", *self.aspects]
+        ]
+        for code, item in self.items.items():
+            texts = [item["source"], item["output"], item["to"], *item["references"], *[""] * most]
+            for rater, sheet in self.sheets.items():
+                ratings = [sheet.get((code, aspect)) for aspect in self.aspects]
+                if any(ratings):
+                    rows.append([*texts[: 3 + most], "; ".join(item["systems"]), rater, *ratings])
+        return spreadsheet(rows)
+
+    def _filled(self, rater: str, files: list[Path]) -> Sheet:
+        """Saving in another format leaves the blank sheet beside the filled one."""
+        read = {file: self._read(file) for file in files}
+        filled = [
+            file for file, (sheet, faults) in read.items() if sheet or faults.keys() - {"blank"}
+        ]
+        if any(read[file][0] != read[filled[0]][0] for file in filled):
+            raise StylekitError(f"{filled[0]} and {filled[1]} have different ratings. Remove one.")
+        if not filled:
+            log.warning("The sheet of %s is %s.", rater, "blank" if files else "missing")
+            return {}
+        sheet, faults = read[filled[0]]
+        for fault, cells in faults.items():
+            more = f"; and {len(cells) - LISTED:,} more" if cells[LISTED:] else ""
+            log.warning(
+                "%s: left out as %s: %s%s.", filled[0], fault, "; ".join(cells[:LISTED]), more
+            )
+        return sheet
+
+    def _read(self, file: Path) -> tuple[Sheet, dict[str, list[str]]]:
+        """Its ratings, and the cells that have each fault."""
+        sheet: Sheet = {}
+        faults: dict[str, list[str]] = {}
+        unseen = dict.fromkeys(self.items)
+        for where, code, row in self._rows(file):
+            if code not in unseen:
+                problem = "is there twice" if code in self.items else "is not in the key"
+                raise StylekitError(f"{file}, {where}: The item {code!r:.40} {problem}.")
+            del unseen[code]
+            for aspect in self.aspects:
+                cell = "".join(row.get(aspect, ()))
+                if (rating := number_in(cell)) is not None and LOWEST <= rating <= HIGHEST:
+                    sheet[code, aspect] = rating
+                elif cell:
+                    fault = f"not a number from {LOWEST} to {HIGHEST}"
+                    faults.setdefault(fault, []).append(f"{where}, {aspect} ({cell!r:.20})")
+                else:
+                    faults.setdefault("blank", []).append(f"{where}, {aspect}")
+        return sheet, faults | ({"missing": list(unseen)} if unseen else {})
+
+    def _rows(self, file: Path) -> Iterator[tuple[str, str, dict[str, list[str]]]]:
+        skipped = Skipped(file)
+        for place, row in RowReader(["item", *self.aspects], ["source"], ANY_BYTES).rows(
+            file, skipped
+        ):
+            if not (code := "".join(row["item"]).lower()):
+                if any(cell for cells in row.values() for cell in cells):
+                    skipped.add(place, "with no item")
+                continue
+            if (
+                code in self.items
+                and "source" in row
+                and _letters(row["source"]) != _letters([self.items[code]["source"]])
+            ):
+                log.warning(
+                    "%s, row %d: The source is not that of %s. Was a column sorted alone?",
+                    file,
+                    place,
+                    code,
+                )
+            yield f"row {place}", code, row
+        skipped.show()
+
+
+def _letters(cells: list[str]) -> str:
+    return re.sub("[^a-z]", "", "".join(cells))

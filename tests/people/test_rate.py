@@ -1,0 +1,71 @@
+"""Sheets for raters, out and back."""
+
+import csv
+import json
+from pathlib import Path
+
+import openpyxl
+import pytest
+from helpers import cli, refusal, succeeds
+
+import stylekit
+
+SOURCES = [f"=the café had {n} seats" for n in range(12)]
+
+
+@pytest.fixture
+def sheets():
+    for name, word in (("alpha", "good"), ("beta", "poor")):
+        outputs = [SOURCES[0], *(f"{source} and was {word}" for source in SOURCES[1:])]
+        stylekit.score(SOURCES, outputs, SOURCES, ["chrf"], name=name, out=name)
+    succeeds("rate", "alpha", "beta", "--out=study", "--raters=2", "--aspect=meaning")
+    files = sorted(Path("study/sheets").glob("*.csv"))
+    return {file: list(csv.reader(file.read_text("utf-8-sig").splitlines())) for file in files}
+
+
+def filled(rows):
+    return [rows[0], *([*row[:-1], 5 if "good" in row[-2] else 2] for row in rows[1:])]
+
+
+def save(file, rows, encoding="utf-8-sig", **options):
+    with file.open("w", newline="", encoding=encoding) as opened:
+        csv.writer(opened, **options).writerows(rows)
+
+
+def test_sheets_are_blind_shuffled_and_hold_no_formula(sheets):
+    first, second = sheets.values()
+    assert len(first) == 1 + 23  # the output that both systems have is there once
+    assert first != second
+    assert sorted(row[1:] for row in first) == sorted(row[1:] for row in second)
+    assert all(row[3].startswith("'=") for row in first[1:])
+    assert not any("alpha" in file.read_text() for file in Path("study/sheets").iterdir())
+    assert "has a rating yet" in refusal("rate", "--read=study")
+    assert "is not empty" in refusal("rate", "alpha", "--out=study")
+
+
+def test_they_are_read_back_as_spreadsheets_save_them(sheets):
+    (first, rows), (second, others) = sheets.items()
+    header, *body = filled(rows)
+    body.sort(key=lambda row: row[-2], reverse=True)
+    body[0][-1], body[1][-1], body[2][-1] = "", 7, f"{body[2][-1]},0"
+    save(first, [header, *body], "cp1252", delimiter=";")
+    book = openpyxl.Workbook()
+    for row in filled(others):
+        book.active.append(row)
+    book.save(second.with_suffix(".xlsx"))
+
+    read = cli("rate", "--read=study")
+    assert "left out as blank: row 2, meaning." in read.stderr
+    assert "not a number from 1 to 5: row 3, meaning ('7')." in read.stderr
+    assert "sorted alone" not in read.stderr
+    assert "α = 1.00" in read.stdout
+    alpha, beta = (
+        line.split() for line in read.stdout.splitlines() if line.startswith(("alpha", "beta"))
+    )
+    assert (alpha[1], alpha[-1], beta[1], beta[-2]) == ("4.75", "best", "2.00", "-2.75")
+    assert float(beta[-1]) < 0.01
+    found = json.loads(succeeds("correlate", "study/ratings.csv", "--metric=chrf", "--json"))
+    assert (found["chrf"]["meaning"]["items"], found["chrf"]["meaning"]["raters_alpha"]) == (23, 1)
+
+    save(second, [others[0], *([*row[:-1], 1] for row in others[1:])])
+    assert "have different ratings" in refusal("rate", "--read=study")

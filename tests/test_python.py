@@ -1,0 +1,135 @@
+"""The functions for programs and notebooks."""
+
+import gc
+from pathlib import Path
+
+import pytest
+import sacrebleu
+from forking import forked
+from helpers import TOY, code_blocks, write
+
+import stylekit
+
+SOURCES = [f"you gave the king {n} loaves" for n in range(20)]
+RIGHT = [source.replace("you", "thou") for source in SOURCES]
+
+
+def test_score_needs_no_file_and_leaves_none():
+    references = [[RIGHT[0], "another answer"], *RIGHT[1:]]
+    result = stylekit.score(SOURCES, [*RIGHT[:19], "two\nlines"], references, ["bleu", "pinc"])
+    expected = sacrebleu.corpus_bleu(
+        [*RIGHT[:19], "two lines"], [RIGHT, ["another answer"] + [None] * 19]
+    )
+    assert result.scores["source-output"]["bleu"] == pytest.approx(expected.score)
+    assert result.sentences()[1] == {
+        **{"direction": "source-output", "source": SOURCES[1], "output": RIGHT[1]},
+        **{"references": [RIGHT[1]], "bleu": 100, "pinc": 23.75},
+    }
+    assert "bleu ↑" in repr(result)
+    folder = result.folder
+    del result
+    gc.collect()
+    assert not folder.exists()
+    assert list(Path().iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        (("a b", ["a b"]), "sources must be a list"),
+        ((SOURCES, RIGHT[1:]), "sources has 20, outputs has 19"),
+        ((SOURCES, RIGHT, [RIGHT]), "references has 1"),
+        ((["a"], [float("nan")]), r"outputs\[0\] must be a string"),
+        (([], []), "not be empty"),
+        ((SOURCES, RIGHT, None, ["bleu"]), "needs references"),
+    ],
+)
+def test_mistakes_in_lists_are_named(given, message):
+    with pytest.raises(stylekit.StylekitError, match=message):
+        stylekit.score(*given)
+
+
+def test_a_comparison_has_signed_differences_the_best_and_corrected_tests():
+    outputs = {
+        "<b>": RIGHT,
+        "half": RIGHT[:10] + SOURCES[10:],
+        "bad": ["no such thing at all"] * 20,
+    }
+    results = {
+        name: stylekit.score(SOURCES, each, RIGHT, ["bleu"]) for name, each in outputs.items()
+    }
+    comparison = stylekit.compare(results, baseline="half", metrics=["bleu=BLEU"])
+    rows = {row["system"]: row for row in comparison.rows()}
+    assert [row["best"] for row in rows.values()] == [True, False, False, False]
+    assert rows["bad"]["difference"] == -rows["half"]["score"]
+    assert rows["bad"]["p_best"] == pytest.approx(2 * rows["bad"]["p"])  # there are two such tests
+    first, _, bad, _ = comparison.text("latex").split(r"\midrule")[1].split(r"\\")[:4]
+    assert r"\mathbf{100.00}^{*}" in first
+    assert r"0.00^{\dagger}" in bad
+    assert r"BLEU $\uparrow$" in comparison.text("latex")
+    assert "&lt;b&gt;" in comparison._repr_html_()
+    unnamed = stylekit.compare(list(results.values()), baseline=results["bad"])
+    assert [row["system"] for row in unnamed.rows()][:2] == ["output (1)", "output (2)"]
+
+
+def test_evaluate_takes_lists_and_other_metrics(trained):
+    sources, references = ["you gave the king bread."], ["thou gave the king bread."]
+    result = stylekit.evaluate(
+        trained, sources, references, ["chrf", "accuracy"], trust_plugins=True
+    )
+    assert result.scores == {"new-old": {"chrf": 100, "accuracy": 100}}
+    back = stylekit.evaluate(trained, references, to="new", trust_plugins=True)
+    assert back.outputs("old-new") == sources
+
+
+def test_the_docs_examples_run():
+    names = {}
+    for block in code_blocks("docs/python.md", "python"):
+        exec(block, names)
+    assert (
+        names["best"].scores["blunt-polite"]["bleu"]
+        > names["best"].copy_scores["blunt-polite"]["bleu"]
+    )
+    assert len(names["table"]) == 3
+
+
+def test_the_log_reaches_a_hook_and_one_that_fails_costs_nothing(capsys):
+    heard = []
+
+    def hook(step, values):
+        heard.append((step, values))
+        assert "test/all/bleu" not in values
+
+    result = stylekit.run(TOY, on_log=hook)
+    assert {"losses/transfer", "learning_rate"} <= heard[0][1].keys()
+    assert heard[1] == (6, {"dev/bleu": result.training["dev"]["bleu"]})
+    assert heard[2][1]["test/new-old/bleu"] == result.scores["new-old"]["bleu"]
+    assert "on_log failed" in capsys.readouterr().err
+
+
+def test_tensorboard_and_wandb_get_it_by_a_recipe_key(monkeypatch):
+    from tensorboardX.proto.event_pb2 import Event
+
+    for name, value in {
+        "MODE": "offline",
+        "ERROR_REPORTING": "false",
+        "CACHE_DIR": "c",
+        "CONFIG_DIR": "c",
+    }.items():
+        monkeypatch.setenv(f"WANDB_{name}", value)
+    write(
+        "mine.toml", f'extends = "{TOY}"\ntrackers = {{ tensorboard = true, wandb.project = "p" }}'
+    )
+    assert forked("run", "mine.toml").returncode == 0
+    (events,) = Path("runs/mine/tensorboard").iterdir()
+    data, scalars = events.read_bytes(), {}
+    while data:  # each record is a length, a checksum, an event and a checksum
+        end = 12 + int.from_bytes(data[:8], "little")
+        scalars |= {v.tag: v.simple_value for v in Event.FromString(data[12:end]).summary.value}
+        data = data[end + 4 :]
+    assert scalars["dev/bleu"] == pytest.approx(
+        stylekit.Result("runs/mine").training["dev"]["bleu"]
+    )
+    (stored,) = Path("runs/mine/wandb").glob("offline-run-*/*.wandb")
+    assert b"test/new-old/bleu" in stored.read_bytes()
+    assert b"dual_encoder" in stored.read_bytes()
