@@ -56,7 +56,7 @@ def score(
 
     def write(folder: Path) -> None:
         recipe = recipe_for(
-            name, names, dataset and str(dataset), settings | parse_overrides(overrides)
+            name, names, str(dataset) if dataset else None, settings | parse_overrides(overrides)
         )
         corpus = recipe.load_corpus() if dataset else None
         task = Task(direction_of(corpus, None, to, own_sources=True), sources, answers)

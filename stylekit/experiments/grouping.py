@@ -69,7 +69,7 @@ def read_systems(
         repeats[identity, seed] += 1
 
     names = Counter([COPY, *(_name(runs[0]) for runs in groups.values())])
-    systems, baselines = [], []
+    systems, baselines = list[ScoredSystem](), []
     for runs in groups.values():
         runs.sort(key=lambda run: run.manifest["seed"])
         name = _name(runs[0])

@@ -56,7 +56,8 @@ class Returns:
 
     def by_system(self, aspect: str) -> dict[str, np.ndarray]:
         """The mean rating of each sentence [N], NaN where there is none."""
-        count, found = 1 + max(item["sentence"] for item in self.items.values()), {}
+        count = 1 + max(item["sentence"] for item in self.items.values())
+        found: dict[str, np.ndarray] = {}
         for code, ratings in self.units(aspect).items():
             for system in self.items[code]["systems"]:
                 row = found.setdefault(system, np.full(count, np.nan))
