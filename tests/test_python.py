@@ -1,6 +1,7 @@
 """The functions for programs and notebooks."""
 
 import gc
+import pickle
 from pathlib import Path
 
 import pytest
@@ -40,6 +41,7 @@ def test_score_needs_no_file_and_leaves_none():
         ((SOURCES, RIGHT[1:]), "sources has 20, outputs has 19"),
         ((SOURCES, RIGHT, [RIGHT]), "references has 1"),
         ((["a"], [float("nan")]), r"outputs\[0\] must be a string"),
+        (({"a"}, ["a"]), "sources must be a list"),
         (([], []), "not be empty"),
         ((SOURCES, RIGHT, None, ["bleu"]), "needs references"),
     ],
@@ -78,8 +80,23 @@ def test_evaluate_takes_lists_and_other_metrics(trained):
         trained, sources, references, ["chrf", "accuracy"], trust_plugins=True
     )
     assert result.scores == {"new-old": {"chrf": 100, "accuracy": 100}}
-    back = stylekit.evaluate(trained, references, to="new", trust_plugins=True)
+    back = stylekit.evaluate(trained, references, metrics=["pinc"], to="new", trust_plugins=True)
     assert back.outputs("old-new") == sources
+    assert stylekit.load(stylekit.Result(trained), trust_plugins=True).styles == ["new", "old"]
+    with pytest.raises(stylekit.StylekitError, match="needs references"):
+        stylekit.evaluate(trained, sources, metrics=["bleu"], trust_plugins=True)
+
+
+def test_accuracy_learns_from_lists_and_a_passing_result_is_not_pickled():
+    result = stylekit.score(
+        SOURCES, RIGHT, metrics=["accuracy"], to="old", data={"new": SOURCES, "old": RIGHT}
+    )
+    assert (result.scores["new-old"], result.copy_scores["new-old"]) == (
+        {"accuracy": 100},
+        {"accuracy": 0},
+    )
+    with pytest.raises(stylekit.StylekitError, match="out="):
+        pickle.dumps(result)
 
 
 def test_the_docs_examples_run():

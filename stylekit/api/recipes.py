@@ -3,6 +3,8 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
+from collections.abc import Set as AbstractSet
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +21,7 @@ Data = Mapping[str, Iterable[str]]
 def recipe_of(recipe: RecipeLike, overrides: Overrides = (), data: Data | None = None) -> Recipe:
     if isinstance(recipe, Mapping):
         own = Layer(dict(recipe), "the recipe", Path.cwd())
-        parents = [name for each in under([own], "extends") for name in each.strings()]
+        parents = [name for each in under([own], "extends") for name in _names(each)]
         layers = {each.origin: each for name in parents for each in read_layers(find_recipe(name))}
         read = recipe_from(Path(parents[-1]).stem if parents else "recipe", [*layers.values(), own])
     else:
@@ -31,8 +33,8 @@ def recipe_of(recipe: RecipeLike, overrides: Overrides = (), data: Data | None =
 
 def lines_in(texts: Iterable[str], name: str) -> list[str]:
     """Each text on one line, as it would be in a file."""
-    if isinstance(texts, str | Path) or not isinstance(texts, Iterable):
-        raise StylekitError(f"{name} must be a list of strings. Put a single one in [brackets].")
+    if isinstance(texts, str | Path | Mapping | AbstractSet) or not isinstance(texts, Iterable):
+        raise StylekitError(f"{name} must be a list of strings, not a {type(texts).__name__}.")
     lines = []
     for index, text in enumerate(texts):
         if not isinstance(text, str):
@@ -49,8 +51,17 @@ def check_lengths(lists: Mapping[str, list[Any]]) -> None:
         raise StylekitError(f"The lists must match line by line, and not be empty: {counts}.")
 
 
+def _names(extends: Layer) -> list[str]:
+    items = extends.value if isinstance(extends.value, list | tuple) else [extends.value]
+    return replace(extends, value=[str(x) if isinstance(x, Path) else x for x in items]).strings()
+
+
 def _stored(data: Data) -> dict[str, Any]:
     """In the cache, since a run's recipe must say where its text is, and workers must read it."""
+    if not hasattr(data, "keys"):
+        raise StylekitError(
+            'data must have a list for each style: {"plain": [...], "formal": [...]}.'
+        )
     columns = {str(style): lines_in(data[style], f"data[{style!r}]") for style in data}
     check_lengths(columns)
     text = json.dumps(

@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from stylekit.errors import StylekitError, choices
-from stylekit.evaluation.comparison import Table
+from stylekit.evaluation.comparison import COPY, Table
 from stylekit.evaluation.scoring import ALL
 from stylekit.experiments.comparing import compared
 from stylekit.reporting import formats
 from stylekit.reporting.console import messages_shown
 from stylekit.reporting.page import render, write_comparison
 from stylekit.reporting.terminal import tables_as_text
+from stylekit.runs.folder import TEMPORARY
 from stylekit.runs.result import StoredResult, as_json
 
 
@@ -78,6 +79,13 @@ class Result:
                 )
         return rows
 
+    def __getstate__(self) -> dict[str, Any]:
+        if self.folder.name.startswith(TEMPORARY):
+            raise StylekitError(
+                "This result ends with its object. To keep it, make it with out=FOLDER."
+            )
+        return vars(self)
+
     def __repr__(self) -> str:
         return repr(Comparison(self._stored.tables()))
 
@@ -139,6 +147,11 @@ def compare(
     if isinstance(baseline, str) and baseline in named:
         baseline = named[baseline]
     names = {str(folder(place)): str(name) for name, place in named.items()}
+    if len(names) < len(named):
+        raise StylekitError("Two of the names are given to one result.")
+    rows = {each.name: each for each in places if isinstance(each, Result)}
+    if isinstance(baseline, str) and not Path(baseline).is_dir():
+        baseline = None if baseline == COPY else rows.get(baseline, baseline)
     against = None if baseline is None else folder(baseline)
     with messages_shown():
         chosen = [metrics] if isinstance(metrics, str) else metrics

@@ -87,8 +87,13 @@ def run_recipe(
 
 
 def load(
-    run: str | Path, *, trust_plugins: bool = False, device: str = "auto", overrides: Overrides = ()
+    run: str | Path | Result,
+    *,
+    trust_plugins: bool = False,
+    device: str = "auto",
+    overrides: Overrides = (),
 ) -> TrainedModel:
     """Loads a run folder's system. Unless `trust_plugins` is set, no code in the folder is run,
     and nothing is sent to an address in it."""
-    return TrainedModel(run, trust_plugins=trust_plugins, device=device, overrides=overrides)
+    folder = run.folder if isinstance(run, Result) else run
+    return TrainedModel(folder, trust_plugins=trust_plugins, device=device, overrides=overrides)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from stylekit.api.recipes import check_lengths, lines_in
+from stylekit.api.recipes import Data, RecipeLike, check_lengths, lines_in, recipe_of
 from stylekit.api.results import Result
 from stylekit.data.corpus import Direction, Task
 from stylekit.errors import StylekitError
@@ -33,10 +33,11 @@ def score(
     sources: Iterable[str],
     outputs: Iterable[str],
     references: References | None = None,
-    metrics: Metrics = (),
+    metrics: Metrics | None = None,
     *,
     to: str | None = None,
-    dataset: str | Path | None = None,
+    dataset: RecipeLike | None = None,
+    data: Data | None = None,
     name: str = "output",
     overrides: Overrides = (),
     device: str = "auto",
@@ -45,20 +46,20 @@ def score(
     """Scores any system's outputs, beside copying the sources.
 
     `to` is the target style, for a metric that judges it. `dataset` is a recipe, which gives
-    metrics and their training text. With `out` the result is kept there, with a report.
+    metrics and their training text, and `data` gives such text as a list for each style. With `out`
+    the result is kept there, with a report.
     """
-    names = [metrics] if isinstance(metrics, str) else list(metrics)
+    names = [metrics] if isinstance(metrics, str) else list(metrics or ())
     options = metrics if isinstance(metrics, Mapping) else {}
     settings = {"metrics": dict(options)} if options else {}
     sources, outputs = lines_in(sources, "sources"), lines_in(outputs, "outputs")
     answers = _answers(references, sources)
     check_lengths({"sources": sources, "outputs": outputs})
+    known = recipe_of(dataset or {}, data=data) if dataset or data is not None else None
 
     def write(folder: Path) -> None:
-        recipe = recipe_for(
-            name, names, str(dataset) if dataset else None, settings | parse_overrides(overrides)
-        )
-        corpus = recipe.load_corpus() if dataset else None
+        recipe = recipe_for(name, names, known, settings | parse_overrides(overrides))
+        corpus = recipe.load_corpus() if known else None
         task = Task(direction_of(corpus, None, to, own_sources=True), sources, answers)
         given = [Outputs(task, outputs, "The outputs")]
         score_outputs(recipe, scorer_for(recipe, names), corpus, given, bool(names), folder, device)
@@ -70,10 +71,10 @@ def evaluate(
     run: str | Path | Result,
     sources: Iterable[str] | None = None,
     references: References | None = None,
-    metrics: Metrics = (),
+    metrics: Metrics | None = None,
     *,
     to: str | None = None,
-    dataset: str | Path | None = None,
+    dataset: RecipeLike | None = None,
     split: str = "test",
     overrides: Overrides = (),
     device: str = "auto",
@@ -92,12 +93,12 @@ def evaluate(
     if sources is not None:
         lines = lines_in(sources, "sources")
         given = Task(Direction("", to or ""), lines, _answers(references, lines))
-    names = [metrics] if isinstance(metrics, str) else metrics
+    names = [metrics] if isinstance(metrics, str) else metrics or ()
     tables = names if isinstance(names, Mapping) else {name: {} for name in names}
     place = run.folder if isinstance(run, Result) else Path(run)
 
     def write(folder: Path) -> None:
-        data = str(dataset) if dataset else None
+        data = recipe_of(dataset) if dataset else None
         evaluate_run(place, folder, data, overrides, split, device, trust_plugins, given, tables)
 
     return _result(write, out)

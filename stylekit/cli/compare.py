@@ -58,9 +58,9 @@ def command(
     if not all([*renamed, *renamed.values()]):
         raise click.UsageError("--name takes OLD=NEW, as in bible_kjv_asv=Ours.")
     tables = compared(results, baseline, renamed, metrics, direction, by)
+    if html:
+        write_comparison(tables, html)
     if form == "terminal":
         show_tables(tables)
     else:
         sys.stdout.buffer.write(FORMATS[form](tables).encode())
-    if html:
-        write_comparison(tables, html)

@@ -24,9 +24,11 @@ def command(
 ) -> None:
     """Score the model in RUN on other data, or with another search or other metrics."""
     from stylekit.experiments.evaluate import evaluate_run
+    from stylekit.recipe.recipe import read_recipe
     from stylekit.reporting.page import write_report
     from stylekit.reporting.terminal import show_result
 
-    result = evaluate_run(run, out, dataset, overrides, split, device, trust_plugins)
+    data = read_recipe(dataset) if dataset else None
+    result = evaluate_run(run, out, data, overrides, split, device, trust_plugins)
     write_report(result)
     show_result(result)

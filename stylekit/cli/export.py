@@ -1,5 +1,5 @@
 import logging
-import shutil
+import tempfile
 from pathlib import Path
 
 import click
@@ -27,7 +27,7 @@ def command(
 ) -> None:
     """Write the model in RUN as a folder that plain transformers loads, with a model card."""
     from stylekit.contracts.system import Style
-    from stylekit.data.files import whole_folder, write_whole
+    from stylekit.data.files import write_whole
     from stylekit.experiments.export import export_model
     from stylekit.experiments.loading import LoadedRun
     from stylekit.reporting.card import model_card
@@ -39,21 +39,26 @@ def command(
     if to is None and loaded.styles[1:]:
         raise StylekitError(f"Name the style to write with --to: {', '.join(loaded.styles)}.")
     style = loaded.style(Style(to or loaded.styles[0], controls=controls))
-    with whole_folder(out.resolve()) as partial:
-        try:
-            same, checked = export_model(loaded, style, partial)
-        except StylekitError:
-            shutil.rmtree(partial)
-            raise
-        write_whole(partial / "README.md", model_card(StoredResult(run), style, same, checked))
+    with tempfile.TemporaryDirectory(dir=_nearest_folder(out), prefix=".export") as partial:
+        rewrites = export_model(loaded, style, Path(partial))
+        differing = [pair for pair in rewrites if pair[0] != pair[1]]
+        same, checked = len(rewrites) - len(differing), len(rewrites)
+        write_whole(Path(partial, "README.md"), model_card(StoredResult(run), style, same, checked))
+        out.mkdir(parents=True, exist_ok=True)
+        for file in Path(partial).iterdir():
+            file.rename(out / file.name)
     log.info(
-        "Wrote %s. Its `generate` gives the run's greedy output for %d of %d test sentences.",
-        out,
-        same,
-        checked,
+        "Its `generate` gives the run's greedy output for %d of %d test sentences.", same, checked
     )
-    if same < checked:
+    if differing:
         log.warning(
-            "Plain transformers does not cut long lines, put unknown words back, or end a rewrite "
-            "by its source's length, as stylekit does."
+            "Plain transformers does not cut long lines, put unknown characters back, or end a "
+            "rewrite by its source's length. For example:\n  stylekit: %.300s\n  generate: %.300s",
+            *differing[0],
         )
+    log.info("Saved in %s, with a model card.", out)
+
+
+def _nearest_folder(path: Path) -> Path:
+    """One on the same disk, from which files can be moved."""
+    return next(each for each in (path, *path.resolve().parents) if each.is_dir())

@@ -32,6 +32,7 @@ from stylekit.errors import StylekitError
     help="Whether text files match line by line.  [default: by their words]",
 )
 @click.option("--no-header", is_flag=True, help="Columns go by number, from 1.")
+@click.option("--language", metavar="CODE", help="Such as en or zh.  [default: by the text]")
 @click.option("--sheet", help="Of a workbook.")
 @click.option("--encoding", default="utf-8", help="Of the files.")
 @click.option(
@@ -47,6 +48,7 @@ def command(
     style: str | None,
     pairs: bool | None,
     no_header: bool,
+    language: str | None,
     sheet: str | None,
     encoding: str,
     out: Path | None,
@@ -66,6 +68,12 @@ def command(
         raise click.UsageError(
             "A table's columns are pairs. For one with none, give --text and --style."
         )
+    named = [name.strip().casefold() for name in (source, *targets)]
+    if len(set(named)) < len(named):
+        raise click.UsageError("--from and each --to must all be different.")
+    columns = [*(labelled or (source, *targets)), *controls]
+    if no_header and not all(name.isdecimal() and int(name) for name in columns):
+        raise click.UsageError("With --no-header, columns go by number, from 1.")
     out = out or Path(f"{(file or Path(targets[0])).name.lstrip('.').partition('.')[0]}.toml")
     if out.exists():
         raise StylekitError(f"{out} exists already. Choose another name with --out.")
@@ -76,7 +84,7 @@ def command(
 
     given = Given(file, source, targets, controls, labelled, not no_header, pairs, sheet, encoding)
     try:
-        written = draft(given, both_ways, out)
+        written = draft(given, both_ways, language and language.lower(), out)
     except StylekitError as error:
         raise StylekitError(_in_flags(str(error), file)) from error
     write_whole(out, written.text)
@@ -87,6 +95,7 @@ def command(
 def _in_flags(message: str, file: Path | None) -> str:
     """The readers' advice names a recipe's keys, and there is no recipe yet."""
     flags = {"set dataset.header = false": "add --no-header", "dataset.encoding": "--encoding"}
+    flags |= {", or change dataset.dev_size and test_size": ""}
     for key, flag in flags.items():
         message = message.replace(key, flag)
     unmatched = not file and "line by line" in message

@@ -19,6 +19,7 @@ from stylekit.cli import options
     metavar="NAME[=QUESTION]",
     help="What to rate. May be repeated.  [default: meaning, style and grammar]",
 )
+@click.option("--to", metavar="STYLE", help="What the sheets call the target style.")
 @click.option("--seed", type=int, default=1, help="Of the sample and of the orders.")
 def command(
     results: tuple[Path, ...],
@@ -27,11 +28,13 @@ def command(
     raters: int,
     sentences: int,
     aspects: tuple[str, ...],
+    to: str | None,
     seed: int,
 ) -> None:
     """Write blinded sheets on which people rate each RESULT's outputs, or read them back."""
     from stylekit.evaluation.comparison import compare
     from stylekit.experiments.grouping import read_systems
+    from stylekit.people.ratings import can_be_rated
     from stylekit.people.sheets import KEY, QUESTIONS, SHEETS, write_sheets
     from stylekit.reporting.console import printable
 
@@ -43,12 +46,16 @@ def command(
     given = [each.partition("=") for each in aspects or QUESTIONS]
     questions = {name.lower(): question or QUESTIONS.get(name, "") for name, _, question in given}
     for name in questions:
-        if not re.fullmatch("(?!(row|item|to|source|output|system|rater)$)[a-z][a-z0-9_ ]*", name):
+        if not (re.fullmatch("[a-z][a-z0-9_ ]*", name) and can_be_rated(name)):
             raise click.UsageError(
                 f"--aspect {name}: Name it in ASCII letters, as no other column is."
             )
     tables = compare(*read_systems(results, None))
-    count = write_sheets(tables, out, raters, sentences, questions, seed)
+    if "style" in questions and not to and any(t.task.direction.target == "output" for t in tables):
+        raise click.UsageError(
+            "These results do not name their style. Name it with --to, for the raters."
+        )
+    count = write_sheets(tables, out, raters, sentences, questions, seed, to)
     click.echo(
         printable(
             f"Each sheet in {out / SHEETS} has {count:,} items. Send one to each rater, with the "

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, stdev
+from typing import NamedTuple
 
 from stylekit.data.corpus import Task
 from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, failures
@@ -82,6 +83,11 @@ class Table:
         return f"{named}: {len(self.task.sources):,} {self.split} sentences"
 
 
+class Verdict(NamedTuple):
+    better: bool  # than copying
+    text: str
+
+
 def compare(systems: Sequence[ScoredSystem], baseline: ScoredSystem | None = None) -> list[Table]:
     """A table for each test set. The baseline is copying, unless one is given."""
     sets: dict[str, list[tuple[ScoredSystem, str]]] = {}
@@ -148,7 +154,7 @@ def _table(
         against_name,
         [*notes],
         verdicts,
-        judged[0][1] if judged[0][0] else "",
+        judged[0].text if judged[0].better else "",
     )
 
 
@@ -200,7 +206,7 @@ def _mark_best(rows: Sequence[Row], column: Column) -> None:
         )
 
 
-def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> tuple[bool, str]:
+def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> Verdict:
     """Whether a system beats copying, on the first metric where that is possible, and in words."""
     for metric, higher_is_better in evaluation.higher_is_better.items():
         for column in row.cells:
@@ -212,16 +218,18 @@ def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> tup
                     continue  # the metric is blind here, as BLEU is on lines of under four words
                 figures = f"on {metric} ({cell.mean:.2f} against {copying.score:.2f})"
                 if (cell.mean - copying.score) * (1 if higher_is_better else -1) <= 1e-9:
-                    return False, f"{row.name} does not beat copying the input {figures}."
+                    return Verdict(False, f"{row.name} does not beat copying the input {figures}.")
                 if not cell.significant:
-                    return False, f"{row.name} is not significantly better than copying {figures}."
+                    return Verdict(
+                        False, f"{row.name} is not significantly better than copying {figures}."
+                    )
                 way = "over" if higher_is_better else "against"
                 gain = f"{cell.difference:+.2f} {metric} {way} copying"
-                return (
+                return Verdict(
                     True,
                     f"{gain} ({cell.mean:.2f} against {copying.score:.2f}, p = {cell.p:.3f})",
                 )
-    return False, ""
+    return Verdict(False, "")
 
 
 def _is_ever_right(scored: Scored) -> bool:

@@ -71,5 +71,13 @@ def _with_columns(tables: Sequence[Table], metrics: Sequence[str]) -> list[Table
         ]
         unwanted = tuple(f"{name}: " for name in known - headings.keys())
         notes = [note for note in table.notes if not note.startswith(unwanted)]
-        chosen.append(replace(table, columns=columns, notes=notes))
+        verdicts = list(table.verdicts)
+        for name in known:  # a verdict speaks of a column, by its heading
+            if name in headings:
+                verdicts = [
+                    v.replace(f" on {name} (", f" on {headings[name] or name} (") for v in verdicts
+                ]
+            else:
+                verdicts = [each for each in verdicts if f" on {name} (" not in each]
+        chosen.append(replace(table, columns=columns, notes=notes, verdicts=verdicts))
     return chosen

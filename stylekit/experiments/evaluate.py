@@ -11,12 +11,13 @@ from stylekit.data.corpus import Corpus, Direction, Task
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer
 from stylekit.experiments.building import plugins_needed
+from stylekit.experiments.external import check_references
 from stylekit.experiments.guards import check_stored_judges
 from stylekit.experiments.loading import LoadedRun
 from stylekit.experiments.testing import partners_of, rewrite_and_score
 from stylekit.recipe.layers import Layer, Overrides, read_layer, under
 from stylekit.recipe.origins import note_rivals
-from stylekit.recipe.recipe import Recipe, read_recipe
+from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import make_manifest, write_record
 from stylekit.runs.result import StoredResult, write_result
@@ -29,7 +30,7 @@ log = logging.getLogger(__name__)
 def evaluate_run(
     run: Path,
     out: Path,
-    dataset: str | None,
+    dataset: Recipe | None,
     overrides: Overrides,
     split: str,
     device: str,
@@ -43,7 +44,7 @@ def evaluate_run(
         folder.check_empty()
         loaded = LoadedRun(run, trust_plugins, device, overrides, ALSO_CHANGEABLE)
         trained, recipe = loaded.manifest, loaded.stored
-        recipe = recipe if dataset is None else _with_data(recipe, read_recipe(dataset))
+        recipe = recipe if dataset is None else _with_data(recipe, dataset)
         if metrics:
             layers = [replace(each, value={**each.value, "metrics": {}}) for each in recipe.layers]
             recipe = (
@@ -62,6 +63,7 @@ def evaluate_run(
         if given:
             corpus, dev = _training_text(recipe), list[Task]()
             tasks = [_own_task(loaded, given)]
+            check_references(scorer, given, bool(metrics))
         else:
             corpus = recipe.load_corpus()
             tasks, dev = _tasks(loaded, corpus, split, recipe.test_sample)

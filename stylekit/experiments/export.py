@@ -17,8 +17,8 @@ CHECKED = 64  # test sentences
 BATCH = 16
 
 
-def export_model(loaded: LoadedRun, to: Style, folder: Path) -> tuple[int, int]:
-    """Returns how many test sentences `generate` rewrites as the run does, and of how many."""
+def export_model(loaded: LoadedRun, to: Style, folder: Path) -> list[tuple[str, str]]:
+    """Returns the run's greedy rewrite and that of `generate`, for some test sentences."""
     try:
         loaded.system.export(folder, to)
     except StylekitError as error:
@@ -38,7 +38,7 @@ def export_model(loaded: LoadedRun, to: Style, folder: Path) -> tuple[int, int]:
     if isinstance(system, NeuralSystem):
         system = system.with_search(beam=1, sample=False, strength=AS_TRAINED)
     ours = system.rewrite(sources, to)
-    return sum(map(str.__eq__, ours, _generated(folder, sources, ours))), len(sources)
+    return list(zip(ours, _generated(folder, sources, ours), strict=True))
 
 
 @torch.inference_mode()

@@ -81,13 +81,7 @@ def score_outputs(
     """Unless `all_needed`, a metric that lacks its references is left out."""
     misfits = []
     for task, outputs, label, others in given:
-        lacking = [key for key in scorer.metrics if key not in scorer.usable(task)]
-        if lacking and (all_needed or not scorer.usable(task)):
-            raise StylekitError(
-                f"The metric {lacking[0]!r} needs references. Add --reference, or `references`."
-            )
-        if lacking:
-            log.warning("Left out, for lack of references: %s.", ", ".join(lacking))
+        check_references(scorer, task, all_needed)
         if cause := misfit(task, outputs, others):
             log.warning("%s may not fit the test set. %s", label, cause)
             misfits.append(cause)
@@ -106,6 +100,16 @@ def score_outputs(
     return evaluation
 
 
+def check_references(scorer: Scorer, task: Task, all_needed: bool) -> None:
+    lacking = [key for key in scorer.metrics if key not in scorer.usable(task)]
+    if lacking and (all_needed or not scorer.usable(task)):
+        raise StylekitError(
+            f"The metric {lacking[0]!r} needs references. Add --reference, or `references`."
+        )
+    if lacking:
+        log.warning("Left out, for lack of references: %s.", ", ".join(lacking))
+
+
 def scorer_for(recipe: Recipe, first: Sequence[str]) -> Scorer:
     """With the metrics that were asked for first, in that order."""
     if not (parts := recipe.metrics):
@@ -118,9 +122,9 @@ def scorer_for(recipe: Recipe, first: Sequence[str]) -> Scorer:
 
 
 def recipe_for(
-    name: str, metrics: Sequence[str], dataset: str | None, overrides: Overrides
+    name: str, metrics: Sequence[str], dataset: str | Recipe | None, overrides: Overrides
 ) -> Recipe:
-    recipe = read_recipe(dataset) if dataset else Recipe(name, [], [])
+    recipe = read_recipe(dataset) if isinstance(dataset, str) else dataset or Recipe(name, [], [])
     if not (metrics or under(recipe.layers, "metrics")):
         metrics = [*USUAL_METRICS, "accuracy"] if dataset else USUAL_METRICS
     others = {name: False for name in recipe.metrics if metrics}

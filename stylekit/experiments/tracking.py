@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from stylekit.contracts.tracker import Tracker
 from stylekit.fitting import Monitor
 from stylekit.hardware import forked_random_state
 from stylekit.recipe.recipe import Recipe
@@ -58,9 +59,16 @@ def tracked(
             with forked_random_state():
                 tracker = part()
                 tracker.start(recipe.name, folder, recipe.to_table())
-            stack.callback(tracker.finish)
+            stack.callback(_finish, label, tracker)
             listeners[f"The tracker {label!r}"] = tracker.log
         yield Tracked(monitor, listeners)
+
+
+def _finish(label: str, tracker: Tracker) -> None:
+    try:
+        tracker.finish()
+    except Exception as error:
+        log.warning("The tracker %r failed to finish: %s", label, describe(error))
 
 
 def _flat(values: Mapping[str, Any], prefix: str) -> Iterator[tuple[str, float]]:

@@ -1,9 +1,10 @@
 """How far raters agree with each other, and metrics with them."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import permutations
+from itertools import combinations
 from statistics import fmean
+from typing import NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -14,7 +15,7 @@ from stylekit.evaluation.scoring import Scorer
 from stylekit.evaluation.significance import interval, p_value, resample
 from stylekit.people.ratings import Item
 
-FEWEST = 5  # items, for a correlation
+FEWEST = 5  # source sentences, for a correlation
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,14 @@ class Correlation:
     spearman_interval: tuple[float, float]
     kendall: float
     kendall_interval: tuple[float, float]
-    p: dict[str, float]  # that its Spearman differs from each other metric's on the same items
+    p: dict[str, float]  # that its Spearman differs from each other metric's, on the items of both
+
+
+class Drawn(NamedTuple):
+    value: float
+    resamples: np.ndarray  # [R]
+    items: int
+    sources: int
 
 
 def krippendorff_alpha(units: Sequence[Sequence[float]]) -> float | None:
@@ -52,8 +60,10 @@ def sentence_scores(scorer: Scorer, items: Sequence[Item]) -> dict[str, np.ndarr
         for name in scorer.usable(task):
             sign = -1 if scorer.metrics[name].higher_is_better is False else 1
             scores[name][rows] = sign * scorer.sentences(name, task, [i.output for i in own])
-    for name in (name for name, each in scores.items() if np.isnan(each).all()):
-        raise StylekitError(f"The metric {name!r} needs references, and the ratings have none.")
+    if lacking := [name for name, each in scores.items() if np.isnan(each).all()]:
+        raise StylekitError(
+            f"The metric {lacking[0]!r} needs references, and the ratings have none."
+        )
     return scores
 
 
@@ -64,27 +74,43 @@ def correlations(
     rated = np.array([fmean(item.ratings.get(aspect, [np.nan])) for item in items])
     # Rewrites of one source are not independent, so they are drawn together.
     sources = np.unique([item.source for item in items], return_inverse=True)[1]
-    found, drawn, used = {}, {}, {}
+
+    def drawn(columns: list[np.ndarray], total: Callable[[np.ndarray], float]) -> Drawn | None:
+        """On the items that have a rating and each of those scores."""
+        rows = np.stack([*columns, rated], axis=1)
+        kept = ~np.isnan(rows).any(1)
+        rows, groups = rows[kept], np.unique(sources[kept], return_inverse=True)[1]
+        if len(set(groups)) < FEWEST or not np.ptp(rows, axis=0).all():
+            return None
+        return Drawn(total(rows), resample(rows, total, groups), len(rows), len(set(groups)))
+
+    found, spearmans = {}, {}
     for name, own in scores.items():
-        kept = used[name] = ~np.isnan(rated + own)
-        pairs = np.stack([own, rated], axis=1)[kept]
-        if len(pairs) >= FEWEST and np.ptp(pairs, axis=0).all():
-            groups = np.unique(sources[kept], return_inverse=True)[1]
-            drawn[name] = resample(pairs, _spearman, groups)
+        if (rho := drawn([own], _spearman)) and (tau := drawn([own], _kendall)):
+            spearmans[name] = rho
             found[name] = Correlation(
-                len(pairs),
-                _spearman(pairs),
-                interval(drawn[name]),
-                _kendall(pairs),
-                interval(resample(pairs, _kendall, groups)),
+                rho.items,
+                rho.value,
+                interval(rho.resamples),
+                tau.value,
+                interval(tau.resamples),
                 p={},
             )
-    for first, second in permutations(found, 2):
-        if np.array_equal(used[first], used[second]):
-            difference = found[first].spearman - found[second].spearman
-            resampled = drawn[first] - drawn[second]
-            found[first].p[second] = p_value(difference, resampled, found[first].items)
+    for first, second in combinations(found, 2):
+        a, b = spearmans[first], spearmans[second]
+        gap: Drawn | None = a._replace(value=a.value - b.value, resamples=a.resamples - b.resamples)
+        if not np.array_equal(np.isnan(scores[first]), np.isnan(scores[second])):
+            gap = drawn([scores[first], scores[second]], _lead)
+        if gap:
+            found[first].p[second] = found[second].p[first] = p_value(
+                gap.value, gap.resamples, gap.sources
+            )
     return found
+
+
+def _lead(rows: np.ndarray) -> float:
+    """rows [N,3]: two metrics' scores, and the ratings."""
+    return _spearman(rows[:, [0, 2]]) - _spearman(rows[:, [1, 2]])
 
 
 def _spearman(pairs: np.ndarray) -> float:

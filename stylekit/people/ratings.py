@@ -10,12 +10,14 @@ from pathlib import Path
 from stylekit.errors import StylekitError
 from stylekit.tables import RowReader, Skipped
 
-TEXTS, OPTIONAL = ("source", "output"), ("to", "reference", "rater")
+TEXTS, OPTIONAL = ("source", "output"), ("to", "reference")
 # Columns that hold numbers and are no rating.
 NO_RATING = re.compile(
-    r"(.*[\s_.])?(id|index|item|row|line|no|nr|number|seed|system|rater|worker|annotator)|unnamed.*|#",
+    r"(.*[\s_.])?(id|index|item|row|line|no|nr|number|seed|system)|unnamed.*|#",
     re.IGNORECASE,
 )
+RATER = re.compile(r"(rater|annotator|worker|judge|participant)[\s_.]?(id)?", re.IGNORECASE)
+SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
 MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 log = logging.getLogger(__name__)
 
@@ -43,10 +45,14 @@ def read_ratings(path: Path, encoding: str = "utf-8") -> list[Item]:
     reader = RowReader(TEXTS, OPTIONAL, encoding, others=True, encoding_option="--encoding")
     skipped, rows = Skipped(path), {}
     for place, row in reader.rows(path, skipped):
-        if any(row.get("source", ())):
-            rows[place] = row
-        else:
+        if not any(row.get("source", ())):
             skipped.add(place, "with no source")
+        elif SUMMARY.fullmatch(row["source"][0]) and not any(row.get("output", ())):
+            skipped.add(place, "of totals")
+        else:
+            rows[place] = row
+    if not rows:
+        raise StylekitError(f"{path} has no row with a source.")
     items: dict[object, Item] = {}
     aspects = _aspects(rows, skipped)
     for place, row in rows.items():
@@ -56,7 +62,7 @@ def read_ratings(path: Path, encoding: str = "utf-8") -> list[Item]:
         references = [
             _text(text) for name in row if _is_reference(name) for text in row[name] if text
         ]
-        key = (source, output, to) if "rater" in row else place
+        key = (source, output, to) if any(map(RATER.fullmatch, row)) else place
         item = items.setdefault(key, Item(source, output, to or "output", references))
         for aspect in aspects:
             for cell in row.get(aspect, ()):
@@ -75,15 +81,16 @@ def _aspects(rows: Mapping[int, dict[str, list[str]]], skipped: Skipped) -> list
     cells: dict[str, list[str]] = {}
     for row in rows.values():
         for name in row:
-            if name not in (*TEXTS, *OPTIONAL) and not _is_reference(name):
+            if name not in (*TEXTS, *OPTIONAL) and not (
+                _is_reference(name) or RATER.fullmatch(name)
+            ):
                 cells.setdefault(name, []).extend(
                     c for c in row[name] if c.casefold() not in MISSING
                 )
     aspects = [
         name
         for name, own in cells.items()
-        if 2 * sum(number_in(cell) is not None for cell in own) > len(own)
-        and not NO_RATING.fullmatch(re.sub("(?<=[a-z])(?=[A-Z])", " ", name))
+        if 2 * sum(number_in(cell) is not None for cell in own) > len(own) and can_be_rated(name)
     ]
     if not aspects:
         raise StylekitError(
@@ -92,6 +99,13 @@ def _aspects(rows: Mapping[int, dict[str, list[str]]], skipped: Skipped) -> list
     if unread := [name for name in cells if name not in aspects]:
         log.info("Not read as ratings: %s.", ", ".join(unread))
     return aspects
+
+
+def can_be_rated(name: str) -> bool:
+    """Whether a column of that name would be read as ratings."""
+    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
+    other = NO_RATING.fullmatch(words) or RATER.fullmatch(name) or _is_reference(name)
+    return not other and name not in (*TEXTS, *OPTIONAL)
 
 
 def _text(cell: str) -> str:

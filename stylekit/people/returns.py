@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from stylekit.errors import StylekitError
-from stylekit.people.ratings import number_in
+from stylekit.people.ratings import TEXTS, number_in
 from stylekit.people.sheets import HIGHEST, KEY, LOWEST, SHEETS
 from stylekit.reporting.formats import spreadsheet
 from stylekit.runs.folder import read_versioned
@@ -19,6 +19,7 @@ from stylekit.tables import WORKBOOKS, RowReader, Skipped
 # Only codes and numbers are read. So any encoding that extends ASCII will do, as Excel's many do.
 ANY_BYTES = "latin-1"
 LISTED = 20  # cells of one sheet with one fault
+MOVED = "not the text of its item, as when a column is sorted alone"
 Sheet = dict[tuple[str, str], float]  # by item and aspect
 log = logging.getLogger(__name__)
 
@@ -41,6 +42,11 @@ class Returns:
             own = [file for file in files if re.match(rf"{rater}(?!\d)", file.name, re.IGNORECASE)]
             files = [file for file in files if file not in own]
             if sheet := self._filled(rater, own):
+                # Each has an order of its own, so one that has another's is a copy of it.
+                for other in (
+                    name for name in self.sheets if [*self.sheets[name].items()] == [*sheet.items()]
+                ):
+                    log.warning("The sheets of %s and %s are the same, row by row.", other, rater)
                 self.sheets[rater] = sheet
         for file in files:
             log.warning("%s is not read, since its name starts with no rater's.", file)
@@ -108,6 +114,9 @@ class Returns:
                 problem = "is there twice" if code in self.items else "is not in the key"
                 raise StylekitError(f"{file}, {where}: The item {code!r:.40} {problem}.")
             del unseen[code]
+            if not _is_of(self.items[code], row):
+                faults.setdefault(MOVED, []).append(where)
+                continue
             for aspect in self.aspects:
                 cell = "".join(row.get(aspect, ()))
                 if (rating := number_in(cell)) is not None and LOWEST <= rating <= HIGHEST:
@@ -121,27 +130,18 @@ class Returns:
 
     def _rows(self, file: Path) -> Iterator[tuple[str, str, dict[str, list[str]]]]:
         skipped = Skipped(file)
-        for place, row in RowReader(["item", *self.aspects], ["source"], ANY_BYTES).rows(
-            file, skipped
-        ):
+        advice = "a spreadsheet's Save As, or choose CSV there"
+        reader = RowReader(["item", *self.aspects], TEXTS, ANY_BYTES, encoding_option=advice)
+        for place, row in reader.rows(file, skipped):
             if not (code := "".join(row["item"]).lower()):
                 if any(cell for cells in row.values() for cell in cells):
                     skipped.add(place, "with no item")
                 continue
-            if (
-                code in self.items
-                and "source" in row
-                and _letters(row["source"]) != _letters([self.items[code]["source"]])
-            ):
-                log.warning(
-                    "%s, row %d: The source is not that of %s. Was a column sorted alone?",
-                    file,
-                    place,
-                    code,
-                )
             yield f"row {place}", code, row
         skipped.show()
 
 
-def _letters(cells: list[str]) -> str:
-    return re.sub("[^a-z]", "", "".join(cells))
+def _is_of(item: dict[str, Any], row: dict[str, list[str]]) -> bool:
+    """By their small ASCII letters, which no spreadsheet or encoding changes."""
+    pairs = ((item[name], "".join(row[name])) for name in TEXTS if name in row)
+    return all(len({re.sub("[^a-z]", "", text) for text in pair}) == 1 for pair in pairs)

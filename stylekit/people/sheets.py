@@ -35,12 +35,13 @@ def write_sheets(
     sentences: int,
     questions: Mapping[str, str],
     seed: int,
+    to: str | None = None,
 ) -> int:
     """Every rater gets every item, in an order of their own. Returns the number of items."""
     if folder.exists() and any(folder.iterdir()):
         raise StylekitError(f"{folder} is not empty. Choose another folder with --out.")
     draws = random.Random(seed)
-    items = _items(tables, sentences, draws)
+    items = [item | {"to": to or item["to"]} for item in _items(tables, sentences, draws)]
     draws.shuffle(items)
     # With a letter, so that no spreadsheet takes one for a number or a date.
     named = {f"i{number:04}": item for number, item in enumerate(items, 1)}

@@ -40,9 +40,7 @@ def show_correlations(
             )
         console.print(table)
         for name in (name for name in scorer.metrics if name not in own):
-            note = (
-                f"{name}: There are under {FEWEST} items, or their scores or ratings are all alike."
-            )
+            note = f"{name}: It has under {FEWEST} sources, or all its scores or ratings are alike."
             console.print(printable(note), soft_wrap=True)
     notes = [METHOD]
     for name, metric in scorer.metrics.items():

@@ -108,7 +108,7 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
         adapter = pydantic.TypeAdapter(option.annotation)
         # Strict, so that `true` is no number; through JSON, so that a string is still a path.
         checked = adapter.validate_json(
-            json.dumps(value, default=str, allow_nan=False), strict=True
+            json.dumps(value, default=_plain, allow_nan=False), strict=True
         )
     except pydantic.ValidationError as error:
         problems = " or ".join(dict.fromkeys(problem["msg"] for problem in error.errors()))
@@ -286,6 +286,11 @@ def labelled_table(
 ) -> dict[str, Any]:
     """The plugin's name is left out if it is the label."""
     return to_toml(dict(part.options) if part.name == label else part, place)
+
+
+def _plain(value: Any) -> Any:
+    """For JSON: a NumPy number as Python's, and a path as its text."""
+    return value.item() if hasattr(value, "item") else str(value)
 
 
 def _anchor(value: Any, folder: Path) -> Any:

@@ -36,13 +36,15 @@ def model_card(result: StoredResult, to: Style, same: int, checked: int) -> str:
         "## Use",
         USE,
         f"With transformers {version('transformers')}, that gave stylekit's greedy output for "
-        f"{same} of {checked} test sentences. T5 may warn that its embeddings are not tied. "
-        "That is meant, since the decoder's hold the style. A version of transformers that ties "
-        "them gives other outputs.",
+        f"{same} of {checked} test sentences. If it warns that the embeddings are not tied, that "
+        "is as it should be: the style is kept in the decoder's embeddings. A version of "
+        "transformers that ties them gives other outputs.",
         "## Scores",
         "These are by the run's own search, which may have a beam or rerankers.",
         markdown(tables).strip(),
         "## Limits",
+        "A character that the base model has no piece for is lost. For T5, those include ñ, { and "
+        "emoji. A paragraph should be given a sentence at a time.",
         "A rewrite may change its source's meaning, or keep its style. It has not been tested on "
         "text unlike its training data. The terms of that data and of the base model apply to it.",
     ]

@@ -1,6 +1,7 @@
 """A page on which to type a sentence, and see how each of several runs edits it."""
 
 import os
+import socket
 from collections.abc import Mapping
 from typing import Any
 
@@ -17,6 +18,13 @@ Marked = list[tuple[str, str | None]]  # pieces of text, each with its label
 
 
 def serve(runs: Mapping[str, LoadedRun], port: int | None) -> None:
+    if port:
+        try:
+            socket.create_server(("127.0.0.1", port)).close()
+        except OSError as error:
+            raise StylekitError(
+                f"The port {port} cannot be used. Choose another with --port."
+            ) from error
     # Before the import, or Gradio would report to its makers and ask for its latest version.
     os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
     import gradio

@@ -50,7 +50,8 @@ def _times_made(removed: str, added: str, source: str, reference: str) -> int:
     before, after = _words(source), _words(reference)
     changes = [(_words(text), sign) for text, sign in ((removed, -1), (added, 1)) if text]
     counts = (sign * (_count(each, after) - _count(each, before)) for each, sign in changes)
-    return max(0, min(counts, default=0))
+    # Counts miss it where another edit puts the word back elsewhere.
+    return max(_edits(difference(source, reference))[removed, added], min(counts, default=0))
 
 
 def _count(phrase: list[str], words: list[str]) -> int:

@@ -14,7 +14,7 @@ from stylekit.contracts.system import NoRewrite
 from stylekit.data.corpus import Direction, Task
 from stylekit.data.files import read_json, write_json, write_whole
 from stylekit.errors import StylekitError
-from stylekit.evaluation.comparison import ScoredSystem, Table, compare
+from stylekit.evaluation.comparison import COPY, ScoredSystem, Table, compare
 from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, pooled
 from stylekit.evaluation.significance import interval
 from stylekit.runs.folder import FORMAT, RunFolder, read_versioned
@@ -35,6 +35,11 @@ class StoredResult:
     @property
     def name(self) -> str:
         return self.manifest["name"]
+
+    @property
+    def row_name(self) -> str:
+        """Apart from the copy row's."""
+        return f"{self.name} (scored)" if self.name == COPY else self.name
 
     @property
     def training(self) -> dict[str, Any]:
@@ -85,7 +90,7 @@ class StoredResult:
     def tables(self) -> list[Table]:
         """Its scores, beside its baselines' and those of copying."""
         return compare(
-            [ScoredSystem(each.name, [each.evaluation]) for each in (self, *self.baselines)]
+            [ScoredSystem(each.row_name, [each.evaluation]) for each in (self, *self.baselines)]
         )
 
     @property

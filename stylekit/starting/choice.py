@@ -1,4 +1,4 @@
-"""Which model and which metrics a corpus should start with. docs/data.md has the evidence."""
+"""Which model and which metrics a corpus should start with. docs/tasks.md has the evidence."""
 
 from dataclasses import dataclass
 
@@ -7,11 +7,12 @@ import regex
 from stylekit.starting.profile import Profile
 
 T5_LANGUAGES = ("en", "de", "fr", "ro")
-# Of what a target may add, what T5 has no piece for. It has the accents of its four languages.
-UNKNOWN_TO_T5 = regex.compile(r"[<\\^`{}~]|[^\s -~£«»°–—‘’“”„…€àâäçèéêîôöùûüßăşţșțÉÄÖÜÎ]")
+# The characters for which T5 has no piece.
+UNKNOWN_TO_T5 = regex.compile(r"[<\\^`{}~]|[^\s -~£«­®°»ÉÎÜßàáâäçèéêîóôöùûüăşţșț–—‘’“”„•′€]")
 MOST_UNWRITABLE = 0.02  # of the targets
 LARGE = 20_000  # sentences, from which a CPU's minutes are better spent on the LSTM
 SHORTER = 0.9  # of the sources' length
+MOOD = 0.1  # of polarity, by which styles differ in sentiment
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
@@ -30,8 +31,9 @@ def choose_model(data: Profile, on_gpu: bool) -> Choice:
     if data.language not in T5_LANGUAGES:
         return Choice(
             "models/lstm",
-            f"T5 and BART do not know this language ({data.language}), so the paper's model learns "
-            "it from your text. With few pairs, try models/t5 with a model.base that knows it.",
+            "T5 and BART do not know this language, so the paper's model learns it from your text. "
+            "That takes many pairs. With few, try models/t5 with a model.base that knows it, such "
+            "as google/mt5-small.",
         )
     if data.sentences >= LARGE and not on_gpu:
         return Choice(
@@ -39,8 +41,7 @@ def choose_model(data: Profile, on_gpu: bool) -> Choice:
             "With so many pairs and no GPU, the paper's model learns more in the time than a "
             "pretrained one.",
         )
-    unwritable = sum(bool(UNKNOWN_TO_T5.search(each)) for each in data.added) / len(data.added)
-    if data.language == "en" and unwritable > MOST_UNWRITABLE:
+    if data.language == "en" and (unwritable := unwritable_by_t5(data)) > MOST_UNWRITABLE:
         return Choice(
             "models/bart",
             f"A pretrained model needs few pairs. {unwritable:.0%} of the targets add a character "
@@ -54,12 +55,15 @@ def choose_model(data: Profile, on_gpu: bool) -> Choice:
     )
 
 
+def unwritable_by_t5(data: Profile) -> float:
+    """The share of the targets that add a character for which it has no piece."""
+    return sum(bool(UNKNOWN_TO_T5.search(each)) for each in data.added) / len(data.added)
+
+
 def choose_search(data: Profile) -> list[str]:
-    """Where the targets are mostly new, the likeliest rewrite is far too short to be favoured."""
+    """Favours short rewrites for a style that cuts words. One that rewords would lose too many."""
     if data.growth < SHORTER and data.new_share < 0.5:
-        return [
-            "search.length_penalty = 0.0  # favours short rewrites: your pairs mostly cut words"
-        ]
+        return ["search.length_penalty = 0.0  # favours short rewrites, like your targets"]
     return []
 
 
@@ -78,5 +82,6 @@ def choose_metrics(data: Profile) -> list[str]:
 def choose_judges(data: Profile) -> list[str]:
     """And those that do."""
     if data.language == "en":
-        return ["meaning = true", "grammar = true"]
+        strict = "meaning.opinion_may_change = false  # your styles do not differ in sentiment"
+        return ["meaning = true" if abs(data.mood) >= MOOD else strict, "grammar = true"]
     return [f'similarity.model = "{MULTILINGUAL}"  # meaning']

@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from stylekit.errors import StylekitError
 from stylekit.evaluation.fit import are_related
 
 LINES = 200  # by which text files are told to be pairs
+SLIPS = 10  # lines by which pairs may be out of step
 
 
 @dataclass(frozen=True)
@@ -63,14 +65,24 @@ def _of_text_files(given: Given, folder: Path) -> dict[str, Any]:
             )
     pairs = given.pairs
     if pairs is None:
-        starts = (
-            read_aligned([file], given.encoding, "--encoding")[0][:LINES] for file in files[:2]
-        )
-        pairs = are_related(*starts)
+        pairs = _are_pairs(files[:2], given.encoding)
     source, target = _styles(_telling_parts(*files[:2]))
     first, *others = (_relative(file, folder) for file in files)
     name = "aligned" if pairs else "unpaired"
     return {"name": name, "files": {source: first, target: _one_or_all(others)}}
+
+
+def _are_pairs(files: Sequence[Path], encoding: str) -> bool:
+    starts = [read_aligned([file], encoding, "--encoding")[0][:LINES] for file in files]
+    if are_related(*starts):
+        return True
+    for slip, (late, other) in product(range(1, SLIPS + 1), [(0, 1), (1, 0)]):
+        if len(starts[late]) > 2 * SLIPS and are_related(starts[late][slip:], starts[other]):
+            raise StylekitError(
+                f"Line {1 + slip} of {files[late]} matches line 1 of {files[other]}. Has one a "
+                "heading, or lost a line? If they are not pairs, add --no-pairs."
+            )
+    return False
 
 
 def _telling_parts(*files: Path) -> list[str]:

@@ -16,11 +16,11 @@ from stylekit.recipe.layers import Layer, find_recipe, read_layers
 from stylekit.recipe.recipe import recipe_from
 from stylekit.starting.choice import choose_judges, choose_metrics, choose_model, choose_search
 from stylekit.starting.dataset import Given, dataset_table
+from stylekit.starting.doubts import controls_described, doubts, repeats_sources
 from stylekit.starting.minutes import estimate
 from stylekit.starting.profile import Profile, profile_of
 
 JUDGE_SAMPLE = 200
-FEW = 500  # pairs; the defaults were chosen on no fewer
 
 
 @dataclass(frozen=True)
@@ -29,12 +29,15 @@ class Draft:
     report: list[str]  # for the terminal
 
 
-def draft(given: Given, both_ways: bool, out: Path) -> Draft:
+def draft(given: Given, both_ways: bool, language: str | None, out: Path) -> Draft:
     table, device = dataset_table(given, out.parent), choose_device("auto")
     layer = Layer({"dataset": table}, "init", out.resolve().parent)
     corpus = recipe_from(out.stem, [layer]).load_corpus()
+    if given.file and repeats_sources(corpus):
+        table["merge_rows"] = True
+        corpus = recipe_from(out.stem, [layer]).load_corpus()
     directions = corpus.directions if both_ways else corpus.directions[:1]
-    data = profile_of(corpus, directions)
+    data = profile_of(corpus, directions, language)
     model, advice = choose_model(data, device.type == "cuda"), _missing_extra()
     judges = choose_judges(data)
     if advice and not model.pretrained:  # so that the recipe runs as it stands
@@ -68,7 +71,9 @@ def draft(given: Given, both_ways: bool, out: Path) -> Draft:
     parents = [_without_model(each) for each in read_layers(find_recipe(model.recipe))]
     steps, minutes = estimate(recipe_from(out.stem, [*parents, own]), model.recipe, data, device)
     report = [
-        f"Data: {_described(corpus, data)}",
+        f"Data: {_described(corpus, data, given)}",
+        f"Language: {data.language}." + ("" if language else " If that is wrong, give --language."),
+        *controls_described(corpus),
         f"Model: {model.recipe}. {model.reason}",
         f"Directions: {', '.join(names)}." + _why_those(data, both_ways),
         f"Scores: {', '.join(own.value['metrics'])}, beside copying and `lexicon`."
@@ -76,6 +81,7 @@ def draft(given: Given, both_ways: bool, out: Path) -> Draft:
         f"Time: about {steps:,} steps, and about {max(1, round(minutes))} minutes in all on this "
         f"{'GPU' if device.type == 'cuda' else 'CPU'}, without downloads.",
     ]
+    report += [f"Warning: {doubt}" for doubt in doubts(corpus, data, model)]
     if advice:
         report.append(advice if model.pretrained else f"{advice}\nThen take the # off the judges.")
     return Draft(text, report)
@@ -94,12 +100,14 @@ def _missing_extra() -> str:
     return ""
 
 
-def _described(corpus: Corpus, data: Profile) -> str:
+def _described(corpus: Corpus, data: Profile, given: Given) -> str:
     train, dev, test = (len(split) for split in (corpus.train, corpus.dev, corpus.test))
     kind = "pairs" if data.paired else "sentences with no pairs"
-    text = f"{train + dev + test:,} {kind}, in the language {data.language!r}. "
-    text += f"{train:,} train, {dev:,} are dev and {test:,} test."
-    return text + (f" With under {FEW}, a model may not beat copying." if train < FEW else "")
+    text = f"{train + dev + test:,} {kind}: "
+    text += f"{train:,} for training, {dev:,} for dev and {test:,} for testing."
+    if not (given.file or data.paired) and given.pairs is None:
+        text += " The files' lines do not seem to match. If they do, add --pairs."
+    return text
 
 
 def _why_those(data: Profile, both_ways: bool) -> str:

@@ -51,4 +51,4 @@ def test_other_models_say_why_they_cannot(trained, tiny):
     }
     for reason, run in runs.items():
         assert reason in refusal("export", run, "--to", "old", "--out", "plain")
-        assert not list(Path().glob("*plain*"))
+        assert not list(Path().glob("*plain*")) + list(Path().glob(".export*"))

@@ -88,8 +88,10 @@ def test_text_files_are_pairs_only_if_their_lines_match():
 
     write("short.txt", "\n".join(plain[:-1]))
     assert "add --no-pairs" in refusal("init", "--from", "train.plain", "--to", "short.txt")
+    write("headed.txt", "\n".join(["Formal", *plain]))
+    assert "Line 2 of headed.txt" in refusal("init", "--from", "train.plain", "--to", "headed.txt")
     write("other.txt", "\n".join(f"the food was good {n}" for n in range(55)))
-    succeeds("init", "--from", "train.plain", "--to", "other.txt")
+    assert "add --pairs" in succeeds("init", "--from", "train.plain", "--to", "other.txt")
     recipe = written("other.toml")
     assert (recipe["extends"], recipe["dataset"]["name"]) == ("models/unpaired", "unpaired")
     assert list(recipe["metrics"])[:2] == ["accuracy", "source_bleu"]
@@ -110,12 +112,30 @@ def test_a_table_of_labels_or_with_no_header():
 
 def test_a_misspelt_column_is_named_and_nothing_is_written():
     assert "Did you mean 'Polite'" in refusal("init", table(), "--from=Blunt/rude", "--to=Polit")
+    assert "be different" in refusal(
+        "init", table(), "--from=Polite", "--to=Polite 2", "--to=polite"
+    )
     assert not Path("notes.toml").exists()
+
+
+def test_references_on_further_rows_are_merged_and_controls_are_shown():
+    rows = [
+        (row[0], target, "Warm" if n % 9 else "warm")
+        for n, row in enumerate(ROWS)
+        for target in row[1:]
+    ]
+    said = succeeds("init", table(rows, "abc"), "--from=a", "--to=b", "--control=c")
+    assert "Control: c, with 'Warm' (" in said
+    assert "differ only by case" in said
+    corpus = read_recipe("notes.toml").load_corpus()
+    assert [len(row.answers("b")) for row in corpus.test] == [2] * 3
 
 
 def test_targets_that_t5_cannot_write_get_bart():
     succeeds("init", table([(a, f"{b} 🙂") for a, b, _ in ROWS], "ab"), "--from=a", "--to=b")
     assert written()["extends"] == "models/bart"
+    swapped = read_recipe(write("swapped.toml", 'extends = ["notes.toml", "models/t5"]'))
+    assert swapped.model.options["base"].startswith(T5)
 
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch):

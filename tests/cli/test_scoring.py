@@ -9,6 +9,7 @@ import sacrebleu
 from helpers import TOY, cli, refusal, sets, succeeds, toy_with, write
 
 import stylekit
+from stylekit.reporting.edits import commonest_edits, difference
 
 SOURCES = [f"you saw the {n} good sons of the king" for n in range(30)]
 REFERENCES = [line.replace("you", "thou").replace("good", "fair") for line in SOURCES]
@@ -171,3 +172,12 @@ def test_a_runs_files_scored_from_outside_join_its_table(trained):
     )
     rows = compared("outside", "--baseline", trained)
     assert [r["p"] for r in rows if (r["system"], r["metric"]) == ("outside", "bleu")] == ["1.0"]
+
+
+def test_every_edit_of_a_perfect_output_is_agreed():
+    source, output = "ye shall know that I love you", "you shall know that I love thee"
+    task = stylekit.Task(stylekit.Direction("a", "b"), [source], [[output]])
+    assert commonest_edits(task, [difference(source, output)]) == [
+        ("ye", "you", 1, 1),
+        ("you", "thee", 1, 1),
+    ]

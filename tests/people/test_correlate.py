@@ -48,6 +48,21 @@ def test_a_users_metric_has_scipys_correlations_and_a_paired_test(ratings):
     assert found["source_bleu"]["meaning"]["spearman"] is None  # every score is 0
 
 
+def test_totals_and_raters_and_missing_references():
+    rows = [
+        f"{rater},a b c {n},a b {'c ' * n},{'a b c' if n else ''},{n + rater}"
+        for n in range(8)
+        for rater in (1, 2)
+    ]
+    write("r.csv", "\n".join(["annotator,source,output,reference,meaning", *rows, ",Total,,,70"]))
+    found = json.loads(
+        succeeds("correlate", "r.csv", "--metric=chrf", "--metric=source_bleu", "--json")
+    )
+    assert (found["source_bleu"]["meaning"]["items"], found["chrf"]["meaning"]["items"]) == (8, 7)
+    assert found["chrf"]["meaning"]["raters_alpha"] > 0.9
+    assert "source_bleu" in found["chrf"]["meaning"]["p"]
+
+
 def test_mistakes_in_a_table_are_named(ratings):
     assert "needs references" in refusal("correlate", ratings, "--metric=bleu")
     write(ratings, ratings.read_text() + "\n9;source;output;formal;good;")

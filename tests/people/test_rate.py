@@ -17,7 +17,7 @@ SOURCES = [f"=the café had {n} seats" for n in range(12)]
 def sheets():
     for name, word in (("alpha", "good"), ("beta", "poor")):
         outputs = [SOURCES[0], *(f"{source} and was {word}" for source in SOURCES[1:])]
-        stylekit.score(SOURCES, outputs, SOURCES, ["chrf"], name=name, out=name)
+        stylekit.score(SOURCES, outputs, SOURCES, ["chrf"], to="kind", name=name, out=name)
     succeeds("rate", "alpha", "beta", "--out=study", "--raters=2", "--aspect=meaning")
     files = sorted(Path("study/sheets").glob("*.csv"))
     return {file: list(csv.reader(file.read_text("utf-8-sig").splitlines())) for file in files}
@@ -66,6 +66,10 @@ def test_they_are_read_back_as_spreadsheets_save_them(sheets):
     assert float(beta[-1]) < 0.01
     found = json.loads(succeeds("correlate", "study/ratings.csv", "--metric=chrf", "--json"))
     assert (found["chrf"]["meaning"]["items"], found["chrf"]["meaning"]["raters_alpha"]) == (23, 1)
+
+    body[3][1], body[-1][1] = body[-1][1], body[3][1]
+    save(first, [header, *body])
+    assert "sorted alone: row 5; row 24." in cli("rate", "--read=study").stderr
 
     save(second, [others[0], *([*row[:-1], 1] for row in others[1:])])
     assert "have different ratings" in refusal("rate", "--read=study")

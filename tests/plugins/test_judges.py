@@ -97,3 +97,5 @@ def test_grammar_marks_down_a_broken_order_and_not_rare_words_or_tokenising():
     )
     assert rare > broken + 15
     assert (tokenised, empty) == (copied, 0)
+    faults = ["<unk> " * 6, "very " * 10 + "good", f"{source} " * 3, "Привет мир как"]
+    assert max(judged("grammar", [(source, each) for each in faults], model=GPT2)) < copied - 5

@@ -1,6 +1,7 @@
 import pytest
 
 from stylekit import NoRewrite
+from stylekit_plugins.metrics.ask import rating_in
 from stylekit_plugins.systems.answers import rewrite_in
 
 SOURCE, REWRITE = "You are very kind to me.", "Thou art most kind unto me."
@@ -102,3 +103,19 @@ def test_an_answer_with_no_rewrite_says_why(answer, reason):
     found = rewrite_in(answer, SOURCE)
     assert isinstance(found, NoRewrite)
     assert (found, found.reason) == (SOURCE, reason)
+
+
+@pytest.mark.parametrize(
+    ("answer", "rating"),
+    [
+        ("4.", 4),
+        ("Rating (1 = worst, 5 = best): 4", 4),
+        ("1. Meaning is kept.\n2. Tone differs.\nRating: 5", 5),
+        ("The rewrite keeps 2 facts. Rating: **5**", 5),
+        ("3/10", None),
+        ("-1", None),
+        ("Either 2 or 3", None),
+    ],
+)
+def test_a_judges_rating(answer, rating):
+    assert rating_in(answer) == rating

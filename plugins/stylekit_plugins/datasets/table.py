@@ -14,6 +14,7 @@ from stylekit_plugins.datasets.labels import plain, styles_among
 from stylekit_plugins.datasets.splits import Size, Splits, parallel
 
 Column = str | PositiveInt
+Row = tuple[int, dict[str, list[str]]]  # its place, and each style's texts
 Columns = Annotated[list[Column], Field(min_length=1)]
 
 
@@ -36,6 +37,7 @@ class Table(stylekit.Dataset):
             kept but missing values and strays.
         controls: Columns that say how each row is to be rewritten. A cell may hold a list.
         other_columns: Columns to keep with the results, so that `compare --by` needs no file.
+        merge_rows: Rows with the same source and controls become one, with several references.
         header: With false, columns go by number, counted from 1.
         sheet: A workbook's sheet. If it is off, the first that has the columns is read.
         keep_unpaired: Trains on rows that have text in one style only, which are otherwise skipped.
@@ -62,6 +64,7 @@ class Table(stylekit.Dataset):
         styles: dict[str, str | int] | list[str] | None = None,
         controls: list[Column] | None = None,
         other_columns: list[Column] | None = None,
+        merge_rows: bool = False,
         header: bool = True,
         sheet: str | None = None,
         keep_unpaired: bool = False,
@@ -105,7 +108,7 @@ class Table(stylekit.Dataset):
             )
         quotes = None if quoted == "auto" else quoted
         self.reader = RowReader(required, optional, encoding, delimiter, quotes, header, sheet)
-        self.keep_unpaired = keep_unpaired
+        self.keep_unpaired, self.merge_rows = keep_unpaired, merge_rows
 
     def load(self) -> stylekit.Corpus:
         self.unseen = set(self.reader.optional)
@@ -143,7 +146,22 @@ class Table(stylekit.Dataset):
             raise stylekit.StylekitError(
                 f"{path} has no column {min(lacking)!r}, for that control."
             )
+        rows = self._merged(rows, others) if self.merge_rows else rows
         return parallel(rows, split, self.keep_unpaired, skipped, others)
+
+    def _merged(self, rows: list[Row], others: dict[int, dict[str, list[str]]]) -> list[Row]:
+        merged: dict[object, Row] = {}
+        for place, answers in rows:
+            source = next(iter(answers.values()))
+            key = (
+                str([source, *(others[place][name] for name in self.controls)])
+                if any(source)
+                else place
+            )
+            _, kept = merged.setdefault(key, (place, {style: [] for style in answers}))
+            for style, texts in answers.items():
+                kept[style] = list(dict.fromkeys([*kept[style], *texts]))
+        return list(merged.values())
 
     def _others(self, row: dict[str, list[str]]) -> dict[str, list[str]]:
         self.unseen.difference_update(row)

@@ -23,9 +23,17 @@ PROMPTS = {
     "grammar": "Text: {output}\n\nHow grammatical and natural is the text?",
 }
 SCALE = " Answer with one number, from 1 (worst) to 5 (best)."
-# Where an answer repeats the scale, its numbers are not the rating.
-REPEATED_SCALE = re.compile(r"\b1\s*(\(\w+\)\s*)?(to|and|-|–)\s*5\b|(/|out of)\s*5\b")
-NUMBER = re.compile(r"(?<![\w.])\d+(\.\d+)?")
+# Numbers that are not the rating: the scale, repeated, and those of a list's items.
+NO_RATING = re.compile(
+    r"\b1\s*(\(\w+\)\s*)?(to|and|-|–)\s*5\b|(/|out of)\s*5\b"
+    r"|\b[15]\s*(=|is|being)\s*(the )?(worst|best)"
+    r"|^\s*\d+[.)] +(?=[^\n]+\n)",
+    re.MULTILINE,
+)
+NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?"
+LABELLED = re.compile(
+    rf"\b(?:rating|score|answer)\b(?: is| of)?\W{{0,6}}?({NUMBER})(?!/)", re.IGNORECASE
+)
 # What says how a system is reached, and not what it answers.
 UNSIGNED = ("prompt", "base_url", "batch_size")
 
@@ -109,6 +117,9 @@ class Ask(stylekit.Metric):
 
 
 def rating_in(answer: str) -> float | None:
-    found = NUMBER.search(REPEATED_SCALE.sub("", THOUGHT.sub("", answer)))
-    usable = found and 1 <= float(found[0]) <= 5 and not isinstance(answer, stylekit.NoRewrite)
-    return float(found[0]) if found and usable else None
+    """The answer's only number, or else the only one that it calls its rating."""
+    text = NO_RATING.sub("", THOUGHT.sub("", answer))
+    numbers = {*map(float, LABELLED.findall(text) or re.findall(NUMBER, text))}
+    if isinstance(answer, stylekit.NoRewrite) or len(numbers) != 1:
+        return None
+    return rating if 1 <= (rating := numbers.pop()) <= 5 else None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ VERSION = 1  # of the formula, for the signature
 # probability is 1 / (rank × H), where H is the sum of 1 / rank over them all.
 BYTES, LOG_H = 256, 2.4
 RANK_OF_A_STOP, RANK_OF_A_BYTE, FIRST_RANK = 2, 100, 6
+MOST_GAIN = 6  # nats for one piece, which the rest of a rare word would far exceed
 SOURCE_SHARE, MIDDLE, SCALE = 1 / 3, 0.5, 2  # from a regression on Li et al.'s ratings for Amazon
 
 
@@ -27,6 +29,7 @@ class Grammar(stylekit.Metric):
         SLOR = mean over pieces of (log p(piece | those before) - log p(piece))
         100 sigmoid((SLOR(output) - SLOR(source) / 3 - 0.5) / 2)
 
+    A repeated pair of pieces gains nothing, and nor does a piece beyond ASCII.
     Both are first capitalised, and spaces before marks are closed, so a tokenised corpus is not
     marked down. It is for English, and needs no references. An empty output scores 0.
 
@@ -65,11 +68,21 @@ class Grammar(stylekit.Metric):
             pieces = np.array(self.model.pieces(text), dtype=int)
             of_bytes = np.where(np.isin(pieces, self.stops), RANK_OF_A_STOP, RANK_OF_A_BYTE)
             ranks = np.where(pieces < BYTES, of_bytes, pieces - BYTES + FIRST_RANK)
-            scores.append(np.mean(np.log(ranks) + LOG_H - surprisals) if surprisals else 0.0)
+            gains = np.minimum(np.log(ranks) + LOG_H - surprisals, self._limits(pieces.tolist()))
+            scores.append(gains.mean() if surprisals else 0.0)
         return np.array(scores)
+
+    def _limits(self, pieces: list[int]) -> list[float]:
+        """The most that each may gain. A loop, or another script, is all too easy to predict."""
+        limits, seen = [], set()
+        for pair in pairwise([-1, *pieces]):
+            foreign = not self.model.judge.tokenizer.decode(pair[1]).isascii()
+            limits.append(0 if foreign or pair in seen or pair[0] == pair[1] else MOST_GAIN)
+            seen.add(pair)
+        return limits
 
 
 def as_prose(text: str) -> str:
-    text = re.sub(r" ([.,!?;:%)]|n't|'[a-z]+)", r"\1", text.strip())
-    text = re.sub(r"\bi\b", "I", text)
+    text = re.sub(r" ([.,!?;:%)]+|n't|'(s|re|ve|ll|d|m))(?!\S)", r"\1", text.strip())
+    text = re.sub(r"(?<!\S)i(?=[\s']|$)", "I", text)
     return text[:1].upper() + text[1:]

@@ -157,12 +157,16 @@ function change(changes) {
   history.replaceState(view, "");
 }
 
-for (const id of ["set", "system", "other", "sort", "search"]) {
+for (const id of ["set", "sort", "search"]) {
   byId(id).oninput = () => change({ [id]: byId(id).value, first: 0 });
 }
 byId("other").oninput = () => {
   const other = byId("other").value;
   change({ other, first: 0, sort: other && !view.sort ? "outputs that differ most" : view.sort });
+};
+byId("system").oninput = () => {
+  const system = byId("system").value;
+  change({ system, first: 0, other: system ? view.other : "" });
 };
 byId("previous").onclick = () => change({ first: view.first - PAGE });
 byId("next").onclick = () => change({ first: view.first + PAGE });

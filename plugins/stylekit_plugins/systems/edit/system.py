@@ -50,7 +50,7 @@ class Edit(stylekit.System):
         passes: With 2 or more, it tags its own rewrite again, until nothing changes.
         delete_bias: Added to the log-odds of deleting or replacing a word.
         insert_bias: Added to the log-odds of writing a phrase.
-        steps: Of fine-tuning. If it is off: three epochs, and from 200 to 1,200 steps.
+        steps: Of fine-tuning. If it is off: two epochs, and from 200 to 1,200 steps.
         learning_rate: It rises over a tenth of the steps, and then falls to 0.
         dropout: Replaces every dropout rate of the encoder.
         dev_steps: Steps between dev scores, which a search prunes by.
@@ -117,7 +117,7 @@ class Edit(stylekit.System):
             log.warning(f"Left out {too_long:,} training sources of over {self.window} pieces.")
         groups = _batches([each.reading for each in fitting])
         batches = [[fitting[row] for row in rows] for rows in groups]
-        steps = self.steps or min(1200, max(200, 3 * len(batches)))
+        steps = self.steps or min(1200, max(200, 2 * len(batches)))
         bf16 = stylekit.has_native_bf16(torch.device(self.context.device))
         settings = Settings(steps, *self.schedule, 1, self.context, bf16)
         fine_tune(self.network, batches, self._collated, settings, training, "tags")
