@@ -1,6 +1,8 @@
 import gc
 import os
+import shutil
 
+import filelock
 import hypothesis
 import pytest
 import torch
@@ -61,6 +63,9 @@ def tiny(tmp_path_factory):
 def trained(tmp_path_factory, _private_cache):
     """The folder of a toy run that has learnt its task."""
     folder = tmp_path_factory.mktemp("trained") / "run"
+    base = tmp_path_factory.getbasetemp()
+    once = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained-once"
     overrides = {"train.max_steps": 300, "train.dev_steps": 100, "search.dial_size": 40}
-    stylekit.run(TOY, folder, overrides=overrides)
-    return folder
+    with filelock.FileLock(f"{once}.lock"):  # the first worker trains it for them all
+        stylekit.run(TOY, once, overrides=overrides, resume=True)
+    return shutil.copytree(once, folder)

@@ -22,6 +22,11 @@ def call(*command, **options):
     return done.stdout
 
 
+def files_in(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.suffix != ".pyc")
+    return {path.relative_to(folder) for path in files}
+
+
 @pytest.mark.parametrize("source", ["wheel", "git"])
 def test_the_shipped_recipe_runs(tmp_path, source):
     copy, site = tmp_path / "copy", tmp_path / "site"
@@ -47,7 +52,14 @@ def test_the_shipped_recipe_runs(tmp_path, source):
     # With -S no .pth file is read, so the checkout cannot make up for a file that the wheel lacks.
     libraries = [path for path in sys.path if path.endswith("-packages")]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join([str(site), *libraries])}
-    command = [sys.executable, "-S", site / "bin" / "stylekit", "run", "bible_kjv_asv", *SMALL]
+    installed = [sys.executable, "-S", site / "bin" / "stylekit"]
+    if source == "git":  # pip builds the same wheel from it, unless git has left a file out
+        assert files_in(site / "stylekit/recipe/shipped") == files_in(ROOT / "recipes")
+        for name, place in (("stylekit", ROOT), ("stylekit_plugins", ROOT / "plugins")):
+            assert files_in(site / name) >= files_in(place / name)
+        assert "bible_kjv_asv" in call(*installed, "list", "recipes", env=environment)
+        return
+    command = [*installed, "run", "bible_kjv_asv", *SMALL]
     assert "1,835 test sentences" in call(*command, env=environment)
     copying = stylekit.Result("runs/bible_kjv_asv").copy_scores["kjv-asv"]["bleu"]
     assert copying == pytest.approx(73.76, abs=0.005)

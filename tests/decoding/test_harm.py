@@ -85,8 +85,8 @@ def test_a_strong_rewrite_that_loops_is_made_again_more_mildly(trained, monkeypa
     model, lines = stylekit.load(trained), ["you saw the king.", "a son has bread."]
     dialled = rewriter.CopyBias
 
-    def stuck(model, strength):
-        dial = dialled(model, strength)
+    def stuck(model, strength, skip):
+        dial = dialled(model, strength, skip)
         dial.bonus = -1000  # so that it never goes on, or ends, as its source does
         return dial
 

@@ -8,6 +8,7 @@ import re
 import pytest
 from helpers import public_data, succeeds
 
+import stylekit
 from stylekit.data.overlap import are_seen, split_fingerprints
 from stylekit.recipe.recipe import read_recipe
 
@@ -114,18 +115,16 @@ def test_shakespeare_without_its_held_out_lines():
     assert are_seen(held_out, split_fingerprints(corpus.train)).sum() == 0
 
 
-def test_the_five_saris_of_bless(tmp_path):
+def test_the_five_saris_of_bless():
     files = sorted(public_data("BLESS").rglob("*.jsonl"))
     assert len(files) == 5
+    corpus, sari = read_recipe("data/asset").load_corpus(), stylekit.metrics.get("sari")()
+    task = corpus.task("test", corpus.directions[0])
+    assert sari.total(sari.statistics(task, task.sources)) == pytest.approx(20.73, abs=0.01)
     for file in files:
-        outputs = (json.loads(line)["model_output"] for line in file.read_text().splitlines())
-        (tmp_path / "output").write_text("".join(" ".join(each.split()) + "\n" for each in outputs))
-        found = scores("--dataset=data/asset", "--to=simple", "--output=output", "--metric=sari")
-        (released,) = csv.DictReader(
-            file.with_suffix(".eval").read_text().splitlines(), delimiter=";"
-        )
-        assert found["sari"]["score"] == pytest.approx(float(released["sari"]), abs=0.01)
-        assert found["sari"]["copy"] == pytest.approx(20.73, abs=0.01)
+        outputs = [json.loads(line)["model_output"] for line in file.read_text().splitlines()]
+        (released,) = csv.DictReader(file.with_suffix(".eval").read_text().splitlines(), delimiter=";")
+        assert sari.total(sari.statistics(task, outputs)) == pytest.approx(float(released["sari"]), abs=0.01)
 
 
 def test_positive_reframing_and_paradetox(tmp_path):

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+from dataclasses import dataclass
+
 import pytest
 import torch
 from helpers import FIXTURES, SIZES, TOY, cli, code_blocks, sets, succeeds, toy_with, write
@@ -62,7 +64,10 @@ def test_only_if_balanced_does_the_style_outlast_a_growing_attention(balanced):
 
 
 def test_with_more_styles_every_pair_counts_alike():
+    @dataclass
     class TwoVoices:
+        prefix: str = ""
+
         def rewrite(self, lines, to, search, cache_tags):
             return [to in "ac"] * len(lines)
 

@@ -12,6 +12,7 @@ from stylekit.registry import REGISTRIES
 
 FROM_A_RUN = ("tune/bbe_asv", "tune/yelp", "tune/shakespeare")
 PRETRAINED = ("tune/shakespeare", "best/shakespeare", "models/t5", "models/prompted")
+PRETRAINED += ("models/bart", "asset", "paradetox", "positive_frames")
 
 
 def table(recipe, *overrides):

@@ -121,6 +121,7 @@ def test_two_systems_against_each_other_and_back_again(tmp_path, visit):
     stylekit.compare([*results, other]).save_page("both.html")
     page = visit(tmp_path / "both.html")
     top = page.locator(".sentence").first
+    expect(page.locator(".scores").first).to_contain_text("vs best, p = 1.000")
     expect(page.locator(".edits tr").nth(1)).to_have_text(re.compile(r"Jehovah’s\s+30\s*30"))
     expect(
         top.locator(".label:text('against reference') + .text").first.locator("del, ins")
@@ -176,4 +177,4 @@ def test_several_seeds_and_a_search_while_it_runs(tmp_path, visit):
     expect(page.locator(".scores tr").nth(1)).to_contain_text(
         re.compile(r"toy \(2 seeds\).* ± ", re.S)
     )
-    expect(page.locator(".scores")).to_contain_text("vs best, p = ")
+    expect(page.locator(".scores")).to_contain_text("toy-trial-")

@@ -64,3 +64,12 @@ def test_a_stored_run_can_start_a_new_one_of_the_same_recipe():
     assert "model.steer was False and is now True" in cli("run", "lstm.toml", *settings).stderr
     assert stylekit.Result("runs/lstm").scores == stylekit.Result("finished/lstm").scores
     assert json.loads(Path("runs/lstm/manifest.json").read_text())["edition"] == 1
+
+
+def test_a_stored_tagger_with_controls_and_a_baseline():
+    stored = Path(shutil.copytree(FIXTURES / "run_format_1_edit", "toned"))
+    model = stylekit.load(stored / "run", overrides={"system.base": stored / "base"})
+    for tone, ending in (("warm", "please"), ("cold", "now")):
+        to = stylekit.Style("told", controls={"tone": tone})
+        assert model.transfer(["bring oil and salt"], to) == [f"bring oil and salt {ending}"]
+    assert "\nlexicon " in succeeds("compare", stored / "run", "--by=tone")

@@ -20,6 +20,7 @@ from stylekit_plugins.systems.edit.tags import Tag, Word, realised, tags_of, wor
 from stylekit_plugins.systems.fine_tuning import UNSCORED, Settings, fine_tune
 
 WEIGHTS = "network.safetensors"
+ENCODER = "distilbert/distilroberta-base@fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b"
 BATCH_PIECES = 500
 log = logging.getLogger("stylekit")
 
@@ -64,7 +65,7 @@ class Edit(stylekit.System):
         self,
         context: stylekit.Context,
         *,
-        base: Base = "distilbert/distilroberta-base",
+        base: Base = ENCODER,
         phrases: PositiveInt = 1000,
         passes: PositiveInt = 1,
         delete_bias: float = -0.5,
