@@ -237,7 +237,11 @@ def test_a_repositorys_code_is_never_run(tiny):
     ("name", "settings", "expected"),
     [
         (GPT2, ["model=seq2seq"], "Cannot load"),
-        (T5, ["model=seq2seq", "losses.content_alignment.weight=1"], "losses.content_alignment = false"),
+        (
+            T5,
+            ["model=seq2seq", "losses.content_alignment.weight=1"],
+            "losses.content_alignment = false",
+        ),
         (T5, ["model=prompted", "train.init_from=other"], "has nothing to train"),
         (T5, ["model=prompted", "model.descriptions.odl=x"], "Did you mean 'old'"),
     ],

@@ -123,8 +123,12 @@ def test_the_five_saris_of_bless():
     assert sari.total(sari.statistics(task, task.sources)) == pytest.approx(20.73, abs=0.01)
     for file in files:
         outputs = [json.loads(line)["model_output"] for line in file.read_text().splitlines()]
-        (released,) = csv.DictReader(file.with_suffix(".eval").read_text().splitlines(), delimiter=";")
-        assert sari.total(sari.statistics(task, outputs)) == pytest.approx(float(released["sari"]), abs=0.01)
+        (released,) = csv.DictReader(
+            file.with_suffix(".eval").read_text().splitlines(), delimiter=";"
+        )
+        assert sari.total(sari.statistics(task, outputs)) == pytest.approx(
+            float(released["sari"]), abs=0.01
+        )
 
 
 def test_positive_reframing_and_paradetox(tmp_path):

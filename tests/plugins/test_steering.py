@@ -1,8 +1,7 @@
 """The adjuster decides the style, in every model."""
 
-from pathlib import Path
-
 from dataclasses import dataclass
+from pathlib import Path
 
 import pytest
 import torch

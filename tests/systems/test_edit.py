@@ -21,6 +21,7 @@ WORDS = st.lists(
     [
         ("this damn thing is broken .", "This thing is broken."),
         ("what the hell , obama said so", "What, Obama said so?"),
+        ("i don 't give a damn", "I don't care"),
         ("shut up you fool", "Please be quiet"),
         ("He (the idiot) left", "He (the man) left early"),
         ("学而时习之", "学习并且时常温习"),
@@ -28,6 +29,17 @@ WORDS = st.lists(
 )
 def test_a_pairs_tags_give_its_target(source, target):
     assert realised(words_of(source), tags_of(source, target)) == target
+
+
+def test_a_tokenised_contraction_is_one_word():
+    assert [word.text for word in words_of("it 's 'so' , do n't")] == [
+        "it 's",
+        "'",
+        "so",
+        "'",
+        ",",
+        "do n't",
+    ]
 
 
 @given(source=WORDS, target=WORDS)

@@ -69,7 +69,7 @@ class Edit(stylekit.System):
         phrases: PositiveInt = 1000,
         passes: PositiveInt = 1,
         delete_bias: float = -0.5,
-        insert_bias: float = 0.0,
+        insert_bias: float = 0.5,
         steps: PositiveInt | None = None,
         learning_rate: PositiveFloat = 1e-4,
         dropout: Annotated[float, Field(ge=0, lt=1)] = 0.0,

@@ -7,7 +7,12 @@ from collections.abc import Callable, Sequence
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
+import regex
+
 from stylekit_plugins.systems.lexicon.rules import TOKEN
+
+# Tokenised text has "don 't" and "do n't". Half of one must not be deleted.
+WORD = regex.compile(rf"\w+ (?:['’](?:t|s|re|ve|ll|d|m)|n['’]t)\b|{TOKEN.pattern}", regex.V1)
 
 
 def capitalised(text: str) -> str:
@@ -35,7 +40,7 @@ class Tag(NamedTuple):
 
 def words_of(text: str) -> list[Word]:
     words, done = list[Word](), 0
-    for match in TOKEN.finditer(text):
+    for match in WORD.finditer(text):
         words.append(Word(text[done : match.start()] if words else " ", match[0], match.start()))
         done = match.end()
     return words
