@@ -74,7 +74,7 @@ class Grammar(stylekit.Metric):
 
     def _limits(self, pieces: list[int]) -> list[float]:
         """The most that each may gain. A loop, or another script, is all too easy to predict."""
-        limits, seen = [], set()
+        limits, seen = list[float](), set()
         for pair in pairwise([-1, *pieces]):
             foreign = not self.model.judge.tokenizer.decode(pair[1]).isascii()
             limits.append(0 if foreign or pair in seen or pair[0] == pair[1] else MOST_GAIN)
