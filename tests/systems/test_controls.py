@@ -19,7 +19,6 @@ RECIPE = """extends = "models/lstm"
 tagger = "none"
 model = { embedding = 16, hidden = 32 }
 metrics.bleu = true
-losses = { content_alignment = false, style_alignment = false }
 search.dial_size = 6
 
 [train]
