@@ -16,6 +16,7 @@ from torch import nn
 
 from stylekit.errors import StylekitError
 
+WORDS_A_LOOK = 4
 _judging: ContextVar[torch.device | None] = ContextVar("judging", default=None)
 
 
@@ -90,6 +91,11 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     if device.type == "cuda" and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
+
+
+def time_to_look(position: int, device: torch.device) -> bool:
+    """Whether to find out, after this word, which sentences have ended. A GPU must stop for that."""
+    return device.type == "cpu" or position % WORDS_A_LOOK == WORDS_A_LOOK - 1
 
 
 def seed_of(*keys: int) -> int:

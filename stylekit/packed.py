@@ -2,11 +2,13 @@
 
 In fp32 torch multiplies by MKL, which lays the weights out afresh at every call and runs at half
 speed on some processors. oneDNN can keep them laid out. The results differ only by rounding.
+
+In bf16 and int8 only the products have fewer bits. Every layer still takes and gives fp32.
 """
 
 import platform
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from typing import Any, cast
 
@@ -15,23 +17,38 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 SMALLEST = 1 << 14  # weights; a smaller layer gains nothing
+USUAL_ROWS = 128  # for which the weights are laid out
 
 
-@contextmanager
-def packed_layers(model: nn.Module) -> Iterator[None]:
+def packed_layers(model: nn.Module) -> AbstractContextManager[None]:
     """The weights must not change within it."""
-    usable = torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
-    faster = [(layer, form) for layer in model.modules() if usable and (form := _faster(layer))]
-    for layer, form in faster:
-        vars(layer)["forward"] = form
-    try:
-        yield
-    finally:
-        for layer, _ in faster:
-            vars(layer).pop("forward", None)
+    return PackedLayers(model).in_use()
 
 
-def _faster(layer: nn.Module) -> "_Linear | _LSTM | None":
+def can_pack() -> bool:
+    return torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+
+
+class PackedLayers:
+    """Each layer is packed when it is first used. Keep this only while the weights stay the same."""
+
+    def __init__(self, model: nn.Module, precision: str = "fp32") -> None:
+        product = {"fp32": _Linear, "bf16": _Bf16Linear, "int8": _Int8Linear}[precision]
+        layers = model.modules() if can_pack() else ()
+        self.forms = [(layer, form) for layer in layers if (form := _faster(layer, product))]
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        for layer, form in self.forms:
+            vars(layer)["forward"] = form
+        try:
+            yield
+        finally:
+            for layer, _ in self.forms:
+                vars(layer).pop("forward", None)
+
+
+def _faster(layer: nn.Module, product: type["_Linear"]) -> "_Linear | _LSTM | None":
     if type(layer) not in (nn.Linear, nn.LSTM) or "forward" in vars(layer):
         return None
     if layer._forward_pre_hooks:  # weight and spectral normalisation remake the weights in one
@@ -40,38 +57,79 @@ def _faster(layer: nn.Module) -> "_Linear | _LSTM | None":
     if not weight.is_cpu or weight.dtype != torch.float32 or weight.numel() < SMALLEST:
         return None
     if isinstance(layer, nn.Linear):
-        return _Linear(layer.weight, layer.bias)
+        return product(layer.weight, layer.bias)
     assert isinstance(layer, nn.LSTM)
     plain = layer.num_layers == 1 and layer.bias and not (layer.bidirectional or layer.proj_size)
-    return _LSTM(layer) if plain and layer.batch_first else None
+    return _LSTM(layer, product) if plain and layer.batch_first else None
 
 
 class _Linear:
     def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
         self.weight, self.bias = weight, bias
 
-    @cached_property
-    def packed(self) -> Tensor:
-        return torch.ops.mkldnn._reorder_linear_weight(self.weight, 128)
-
     def __call__(self, input: Tensor) -> Tensor:
         rows = input.reshape(-1, input.size(-1))
         count = len(rows)
         # Each number of rows gets a kernel compiled for it, so only round numbers are used.
-        if spare := -count % max(8, 1 << max(0, count.bit_length() - 5)):
+        if spare := -count % (1 << max(min(2, count.bit_length() - 2), count.bit_length() - 5, 0)):
             rows = functional.pad(rows, (0, 0, 0, spare))
-        output = torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
-        return output[:count].view(*input.shape[:-1], len(self.weight))
+        return self.product(rows)[:count].view(*input.shape[:-1], len(self.weight))
+
+    @cached_property
+    def packed(self) -> Any:
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight, USUAL_ROWS)
+
+    def product(self, rows: Tensor) -> Tensor:
+        """rows [N,I] -> [N,O]."""
+        return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
+
+
+class _Bf16Linear(_Linear):
+    @cached_property
+    def packed(self) -> Any:
+        return torch.ops.mkldnn._reorder_linear_weight(self.weight.bfloat16(), USUAL_ROWS)
+
+    def product(self, rows: Tensor) -> Tensor:
+        linear = torch.ops.mkldnn._linear_pointwise
+        return linear(rows.bfloat16(), self.packed, self.bias, "none", [], "").float()
+
+
+class _Int8Linear(_Linear):
+    """Each row of the weights and of the input has its own scale, so no sentence affects another."""
+
+    # Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit inputs overflow.
+    ZERO = 128 if torch.cpu._is_vnni_supported() else 64
+
+    @cached_property
+    def packed(self) -> Any:
+        scales = _scales(self.weight, 127)
+        whole = (self.weight / scales).round_().to(torch.int8)
+        laid_out = torch.ops.onednn.qlinear_prepack(whole, [USUAL_ROWS, whole.size(1)])
+        return laid_out, scales[:, 0], torch.zeros(1, dtype=torch.long)
+
+    def product(self, rows: Tensor) -> Tensor:
+        scales = _scales(rows, self.ZERO - 1)
+        whole = (rows / scales).add_(self.ZERO + 0.5).to(torch.uint8)  # which rounds down
+        output = torch.ops.onednn.qlinear_pointwise.default(
+            whole, 1.0, self.ZERO, *self.packed, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        if self.bias is None:
+            return output.mul_(scales)
+        return torch.addcmul(self.bias, output, scales, out=output)
+
+
+def _scales(rows: Tensor, greatest: int) -> Tensor:
+    return rows.abs().amax(1, keepdim=True).clamp_min_(1e-20).div_(greatest)
 
 
 class _LSTM:
-    def __init__(self, lstm: nn.LSTM) -> None:
-        self.lstm = lstm
+    def __init__(self, lstm: nn.LSTM, product: type[_Linear]) -> None:
+        self.lstm, self.product = lstm, product
 
     @cached_property
     def gates(self) -> _Linear:
         into, across, bias, other_bias = cast(list[Tensor], self.lstm.all_weights[0])
-        return _Linear(torch.cat([into, across], dim=1), bias + other_bias)
+        return self.product(torch.cat([into, across], dim=1), bias + other_bias)
 
     def __call__(self, input: Any, hx: tuple[Tensor, Tensor] | None = None) -> Any:
         if hx is None or not isinstance(input, Tensor) or input.shape[1:-1] != (1,):

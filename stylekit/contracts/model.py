@@ -17,6 +17,8 @@ from stylekit.data.sentences import Sentences
 from stylekit.errors import StylekitError
 from stylekit.registry import Part
 
+NOT_EXPORTED = "transformers has no such network. The model `seq2seq` is one of its own."
+
 
 class Ability(Enum):
     """What a model may offer beyond the three things. A loss lists those that it needs."""
@@ -56,6 +58,9 @@ class Model(nn.Module, ABC):
     abilities: frozenset[Ability] = frozenset()
     # The most tokens of a sentence that it can read, if its training text does not set that.
     longest_source: int | None = None
+    # Whether greedy search may call `score` several times in place of stepping. Turn it off if
+    # `score` has a long prompt to read each time.
+    drafts: bool = True
 
     @classmethod
     def own_tokenizer(cls, options: Mapping[str, Any]) -> Part[Tokenizer] | None:
@@ -97,9 +102,11 @@ class Model(nn.Module, ABC):
 
     def export(self, folder: Path, style: int, prefix: str) -> None:
         """As `System.export`. The tokenizer is to put `prefix` before every source."""
-        raise StylekitError(
-            "transformers has no such network. The model `seq2seq` is one of its own."
-        )
+        raise StylekitError(NOT_EXPORTED)
+
+    def exported_ids(self) -> Tensor:
+        """The exported network's id for each of ours [V]. With it, CTranslate2 can search."""
+        raise StylekitError(NOT_EXPORTED)
 
     def statistics(self) -> dict[str, float]:
         """Numbers to log during training and to report at the end."""

@@ -1,6 +1,7 @@
 """A run's model as a folder for plain transformers, checked against the run itself."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -36,7 +37,7 @@ def export_model(loaded: LoadedRun, to: Style, folder: Path) -> list[tuple[str, 
     )
     system = loaded.system
     if isinstance(system, NeuralSystem):
-        system = system.with_search(beam=1, sample=False, strength=AS_TRAINED)
+        system = system.with_search(**asdict(system.search.greedy) | {"strength": AS_TRAINED})
     ours = system.rewrite(sources, to)
     return list(zip(ours, _generated(folder, sources, ours), strict=True))
 

@@ -80,7 +80,7 @@ def has_encoder_and_decoder(name: str | Path) -> bool:
 def digest(parameters: Iterable[torch.Tensor]) -> str:
     total = hashlib.sha256()
     for parameter in parameters:
-        total.update(parameter.detach().contiguous().numpy().data)
+        total.update(parameter.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
     return total.hexdigest()
 
 

@@ -24,7 +24,7 @@ def write_dial(
     rewriter = system.rewriter
     split, points = rewriter.features.tokenizer.split, []
     for strength in STRENGTHS:
-        greedy = replace(system.search, beam=1, sample=False, strength=strength)
+        greedy = replace(system.search.greedy, strength=strength)
         rewrites = rewriter.rewrite_tasks(tasks, greedy)
         kept = fmean(
             SequenceMatcher(None, split(source), split(output), autojunk=False).ratio()

@@ -31,6 +31,7 @@ class Featurizer:
     def __init__(self, tokenizer: Part[Tokenizer], tagger: Part[Tagger]) -> None:
         self.tokenizer, self.tagger = tokenizer(), tagger()
         self.tags = Vocabulary()
+        self.shortlist: list[int] | None = None  # the ids that a rewrite may add to its source's
         self.parts: dict[str, Part[Any]] = {"tokenizer": tokenizer, "tagger": tagger}
 
     def counts(self, styles: int) -> Counts:
@@ -91,10 +92,14 @@ class Featurizer:
         folder.mkdir(exist_ok=True)
         self.tokenizer.save(folder)
         write_json(folder / "tags.json", self.tags.tokens)
+        if self.shortlist is not None:
+            write_json(folder / "shortlist.json", self.shortlist)
 
     def load(self, folder: Path) -> None:
         self.tokenizer.load(folder)
         self.tags = Vocabulary(read_json(folder / "tags.json"))
+        listed = folder / "shortlist.json"  # which a run of the first release lacks
+        self.shortlist = read_json(listed) if listed.exists() else None
 
     def _tag(self, sentences: list[list[str]], cache: bool, progress: Progress) -> list[list[str]]:
         """Tags tokens without their spacing. A token that is only white space gets no tag."""

@@ -30,7 +30,7 @@ def heeds_style(
     """For some dev sentences, whether the greedy rewrites into two styles differ."""
     sources = pooled(dev).thinned(SENTENCES).sources
     rewriter = replace(rewriter, prefix=prefix(dev[0].controls_of(0)))
-    greedy = replace(search, beam=1, sample=False, strength=AS_TRAINED)
+    greedy = replace(search.greedy, strength=AS_TRAINED)
     pairs, differing = [*combinations(targets, 2)], []
     for index, pair in enumerate(pairs[: len(sources)]):  # each pair has a share of the sentences
         lines = sources[index :: len(pairs)]

@@ -92,6 +92,7 @@ class NeuralSystem(System):
             training.outcome["losses"] = trainer.first_step()
         else:
             training.outcome |= trainer.train(self.search)
+            self.rewriter = replace(self.rewriter, engines={})
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         return self.rewrite_lines(texts, to)
@@ -148,7 +149,7 @@ class NeuralSystem(System):
         load_weights(model, read_tensors(files.weights)[0], files.weights)
         known = facts["styles"], facts["usual_length"]
         self.rewriter = Rewriter(
-            model.to(self.device), self.features, *known, self.device, self.seed
+            model.to(self.device), self.features, *known, self.device, self.seed, engines={}
         )
 
     def export(self, folder: Path, to: Style) -> None:

@@ -1,7 +1,7 @@
 """The engine's own options. docs/recipes.md explains each one."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -79,6 +79,15 @@ class SearchSettings:
     strength: Annotated[float, Field(ge=0, le=1)] = 0.5
     dial_size: PositiveInt | None = 100
     ensemble: list[Path] | None = None
+    engine: Literal["torch", "ctranslate2"] = "torch"
+    precision: Literal["fp32", "bf16", "int8"] = "fp32"
+    draft: bool = True
+    shortlist: bool = True
+
+    @property
+    def greedy(self) -> "SearchSettings":
+        """How a model is judged while it trains: by our own search, at full precision."""
+        return replace(self, beam=1, sample=False, engine="torch", precision="fp32")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -37,6 +37,7 @@ class Ensemble(Model):
     def __init__(self, members: Sequence[Model]) -> None:
         super().__init__()
         self.members: Any = nn.ModuleList(members)
+        self.drafts = all(member.drafts for member in members)
         self.abilities = frozenset({Ability.COPYING}).intersection(
             ability for member in members for ability in member.abilities
         )

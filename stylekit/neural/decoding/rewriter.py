@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,13 +15,14 @@ from stylekit.data.corpus import Columns, Task
 from stylekit.data.sentences import EncodedTexts
 from stylekit.data.vocabulary import RESERVED
 from stylekit.hardware import full_precision
+from stylekit.neural.decoding.ctranslate import CTranslateEngine
+from stylekit.neural.decoding.engine import TorchEngine
 from stylekit.neural.decoding.ensemble import Ensemble
-from stylekit.neural.decoding.search import search
+from stylekit.neural.decoding.search import Hypothesis
 from stylekit.neural.decoding.segments import segments, whole_sentences
 from stylekit.neural.decoding.strength import AS_TRAINED, STEP_DOWN, CopyBias, loops
 from stylekit.neural.decoding.unknown import keep_spacing, keep_unknown
 from stylekit.neural.features import Featurizer
-from stylekit.packed import packed_layers
 from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
 
@@ -39,6 +41,8 @@ class Rewriter:
     partners: Sequence[Model] = ()  # which are searched together with the model
     choose: Choose | None = None
     prefix: str = ""  # the controls, which the model reads before each source
+    # By name and precision. They are kept only once the weights have stopped changing.
+    engines: dict[tuple[str, str], Any] | None = None
 
     def rewrite(
         self,
@@ -66,32 +70,25 @@ class Rewriter:
             read = self.features.encode([self.prefix + part.strip() for part in parts], cache_tags)
 
         split, spell = self.features.tokenizer.split, self.features.spell
-        model = Ensemble([self.model, *self.partners]) if self.partners else self.model
-        if settings.strength != AS_TRAINED:
-            model = CopyBias(
-                model, settings.strength, skip=len(split(self.prefix.strip())) if self.prefix else 0
-            )
-        count = settings.beam if self.choose else 1
-        with full_precision(self.device), packed_layers(model.eval()):
-            for rows in self._batches(texts, settings.batch_size):
-                source = read.sentences(rows).to(self.device)
-                style = torch.full((len(rows),), self.styles.index(to), device=self.device)
-                seeds = [(self.seed, *places[row]) for row in rows]
-                found = search(model, source, style, settings, seeds, count)
-                candidates = [
-                    [
-                        Candidate(self._text(spell(ids, read, row), texts, row, settings), score)
-                        for ids, score in best
-                    ]
-                    for row, best in zip(rows, found, strict=True)
+        search, count = self._search(settings), settings.beam if self.choose else 1
+        for rows in self._batches(texts, settings.batch_size):
+            seeds = [(self.seed, *places[row]) for row in rows]
+            found = search(read.sentences(rows), self.styles.index(to), settings, seeds, count)
+            candidates = [
+                [
+                    Candidate(self._text(spell(ids, read, row), texts, row, settings), score)
+                    for ids, score in best
                 ]
-                chosen = [each[0].text for each in candidates]
-                if self.choose:
+                for row, best in zip(rows, found, strict=True)
+            ]
+            chosen = [each[0].text for each in candidates]
+            if self.choose:
+                with full_precision(self.device):
                     chosen = self.choose(to, [parts[row].strip() for row in rows], candidates)
-                for row, rewrite in zip(rows, chosen, strict=True):
-                    # The white space around the part stays as it was.
-                    parts[row] = parts[row].replace(parts[row].strip(), rewrite, 1)
-                progress.advance(sum(places[row][1] == 0 for row in rows))
+            for row, rewrite in zip(rows, chosen, strict=True):
+                # The white space around the part stays as it was.
+                parts[row] = parts[row].replace(parts[row].strip(), rewrite, 1)
+            progress.advance(sum(places[row][1] == 0 for row in rows))
         progress.done = before + len(lines)  # with those that were left as they are
 
         rewrites = [""] * len(lines)
@@ -116,6 +113,23 @@ class Rewriter:
         return [
             (task, by_controls(task, partial(rewrite, task.direction.target))) for task in tasks
         ]
+
+    def _search(self, settings: SearchSettings) -> Callable[..., list[list[Hypothesis]]]:
+        """Sampling, the dial and ensembles need our own search, whatever the engine."""
+        engines, precision = {} if self.engines is None else self.engines, settings.precision
+        dialled = settings.strength != AS_TRAINED
+        if settings.engine == "ctranslate2" and not (settings.sample or dialled or self.partners):
+            if (key := (settings.engine, precision)) not in engines:
+                shortlist = self.features.shortlist
+                engines[key] = CTranslateEngine(self.model, precision, self.device, shortlist)
+            return engines[key].search
+        model = (Ensemble([self.model, *self.partners]) if self.partners else self.model).eval()
+        if (key := ("ensemble" if self.partners else "alone", precision)) not in engines:
+            engines[key] = TorchEngine(model, precision, self.device)
+        if dialled:
+            controls = self.features.tokenizer.split(self.prefix.strip()) if self.prefix else []
+            model = CopyBias(model, settings.strength, skip=len(controls))
+        return partial(engines[key].search, model)
 
     def _segments(self, line: str) -> list[str]:
         limits = [model.longest_source for model in (self.model, *self.partners)]

@@ -1,4 +1,7 @@
-"""Search over word ids. It knows a model only by `encode`, `start` and `step`."""
+"""Search over word ids. It knows a model only by `encode`, `start` and `step`.
+
+Reading a tensor makes the program wait for a GPU, so a step reads at most one.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -7,18 +10,21 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn import functional
 
 from stylekit.contracts.model import Ability, Model
 from stylekit.contracts.prediction import Prediction
 from stylekit.contracts.state import State
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END, PAD, START, UNKNOWN
+from stylekit.hardware import send, time_to_look
 from stylekit.recipe.settings import SearchSettings
 
 SLACK = 10  # tokens that any rewrite may have beyond the length ratio
 MOST_PENALTY = 20  # a length to a higher power is beyond fp32
 NEVER = float("-inf")
 IMPOSSIBLE = -60.0  # see Prediction.distribution
+CERTAIN = 2**52  # a probability of 1, as a whole number
 
 # (prediction, banned ids, position, the unfinished sentences [R]) -> a word for each [R]
 Choose = Callable[[Prediction, Tensor, int, Tensor], Tensor]
@@ -42,32 +48,43 @@ def search(
 
     Sampling draws sentence i from seeds[i]. No sentence's search depends on the others.
     """
-    limits = (source.mask.sum(1) * settings.max_length_ratio).long() + SLACK
-    problem = _Problem(model, model.start(model.encode(source), style), limits)
+    limits = length_limits(source, settings)
+    state = model.start(model.encode(source), style)
+    problem = _Problem(model, state, limits, int(limits.max()), banned_ids(model, limits.device))
     if settings.sample:
-        return _one_path(problem, _sampler(settings, seeds, limits))
+        return _one_path(problem, _sampler(settings, seeds, problem))
     if settings.beam == 1:
         return _one_path(problem, lambda prediction, banned, *_: prediction.likeliest(banned)[:, 0])
     return _beam(problem, settings, count)
+
+
+def length_limits(source: Sentences, settings: SearchSettings) -> Tensor:
+    """[B], the most words that each rewrite may have."""
+    return (source.mask.sum(1) * settings.max_length_ratio).long() + SLACK
+
+
+def banned_ids(model: Model, device: torch.device) -> Tensor:
+    """What a rewrite may not start with. The last, END, may come later."""
+    # A model that copies can name the rare word that it means.
+    unknown = [UNKNOWN] if Ability.COPYING in model.abilities else []
+    return send(torch.tensor([PAD, START, *unknown, END]), device)
 
 
 @dataclass(frozen=True)
 class _Problem:
     model: Model
     state: State
-    limits: Tensor  # [B], the most words that each rewrite may have
+    limits: Tensor  # [B]
+    longest: int  # of those
+    banned_first: Tensor
 
     def banned(self, position: int) -> Tensor:
-        ids = [PAD, START]
-        if Ability.COPYING in self.model.abilities:
-            ids.append(UNKNOWN)  # it can name the rare word that it means
-        if position == 0:
-            ids.append(END)
-        return self.limits.new_tensor(ids)
+        return self.banned_first[:-1] if position else self.banned_first
 
 
-def _sampler(settings: SearchSettings, seeds: Sequence[Sequence[int]], limits: Tensor) -> Choose:
-    draws = np.stack([np.random.default_rng(seed).random(int(limits.max())) for seed in seeds])
+def _sampler(settings: SearchSettings, seeds: Sequence[Sequence[int]], problem: _Problem) -> Choose:
+    uniform = np.stack([np.random.default_rng(seed).random(problem.longest) for seed in seeds])
+    draws = send(torch.from_numpy(uniform), problem.limits.device)  # [B,T]
 
     def sample(prediction: Prediction, banned: Tensor, position: int, rows: Tensor) -> Tensor:
         scores = prediction.distribution()[:, 0].index_fill(1, banned, NEVER)
@@ -75,10 +92,12 @@ def _sampler(settings: SearchSettings, seeds: Sequence[Sequence[int]], limits: T
         if settings.top_k:
             least = scores.topk(min(settings.top_k, scores.size(1))).values[:, -1:]
             scores = scores.masked_fill(scores < least, NEVER)
-        # On the CPU: CUDA's running sums are not repeatable.
-        cumulative = (scores.cpu().double() / settings.temperature).softmax(1).cumsum(1)
-        drawn = torch.from_numpy(draws[rows.tolist(), position])[:, None] * cumulative[:, -1:]
-        return torch.searchsorted(cumulative, drawn, right=True)[:, 0].to(rows.device)
+        chances = (scores.double() / settings.temperature).softmax(1)
+        # In whole numbers, since CUDA's running sums of floats are not repeatable.
+        cumulative = chances.nan_to_num_().mul_(CERTAIN).long().cumsum(1)
+        drawn = (draws[rows, position, None] * cumulative[:, -1:]).long()
+        words = torch.searchsorted(cumulative, drawn, right=True)[:, 0]
+        return words.masked_fill(words == scores.size(1), END)  # no word was possible
 
     return sample
 
@@ -87,18 +106,21 @@ def _one_path(problem: _Problem, choose: Choose) -> list[list[Hypothesis]]:
     """Greedy search and sampling: one hypothesis for each sentence."""
     state, limits = problem.state, problem.limits
     rows = torch.arange(len(limits), device=limits.device)
-    words = torch.full_like(rows, START)
-    written = rows.new_full((len(rows), int(limits.max())), END)
-    for position in range(written.size(1)):
+    words, ended = torch.full_like(rows, START), torch.zeros_like(rows, dtype=torch.bool)
+    written = rows.new_full((len(rows), problem.longest), END)
+    for position in range(problem.longest):
         prediction, state = problem.model.step(state, words)
-        words = choose(prediction, problem.banned(position), position, rows)
+        words = choose(prediction, problem.banned(position), position, rows).masked_fill(ended, END)
         written[rows, position] = words
-        going = ((words != END) & (limits[rows] > position + 1)).nonzero()[:, 0]
-        if len(going) == 0:
-            break
-        if len(going) < len(rows):
-            rows, words, state = rows[going], words[going], state.select(going)
-    return [[Hypothesis([word for word in row if word != END])] for row in written.tolist()]
+        ended = (words == END) | (limits[rows] <= position + 1)
+        if time_to_look(position, rows.device):
+            going = (~ended).nonzero()[:, 0]
+            if len(going) == 0:
+                break
+            if len(going) < len(rows):
+                rows, words, ended = rows[going], words[going], ended[going]
+                state = state.select(going)
+    return [[Hypothesis(_without_end(row))] for row in written.tolist()]
 
 
 def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[Hypothesis]]:
@@ -115,13 +137,15 @@ def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[
     scores = torch.zeros(len(limits), device=limits.device)  # [L]
     paths = torch.full_like(sentences, START)[:, None]  # [L, position + 1]
     best_scores = scores.new_full((len(limits), needed), NEVER)  # [B,N], best first
-    complete: list[list[Hypothesis]] = [[] for _ in limits]
-    for position in range(int(limits.max())):
+    best = paths.new_empty((len(limits), needed, 0))  # [B,N,position], padded with END
+    for position in range(problem.longest):
         prediction, state = problem.model.step(state, paths[:, -1])
         banned = problem.banned(position)
         # Enough words that K are left even if END and the banned ones are among them.
         log_probs, words = (each[:, 0] for each in prediction.top(beam + 1 + len(banned)))
-        totals = (scores[:, None] + log_probs).masked_fill(torch.isin(words, banned), NEVER)
+        totals = (scores[:, None] + log_probs).masked_fill(
+            (words[..., None] == banned).any(2), NEVER
+        )
 
         # Each sentence's candidates side by side [B,K*k], each with its place in `words`.
         places = torch.arange(words.numel(), device=words.device).view_as(words)
@@ -132,19 +156,18 @@ def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[
             for each, empty in ((totals, NEVER), (places, 0))
         )
         if settings.prune:
-            totals[totals < totals.amax(1, keepdim=True) - settings.prune] = NEVER
+            totals.masked_fill_(totals < totals.amax(1, keepdim=True) - settings.prune, NEVER)
         parents, words = places // words.size(1), words.take(places)
         ends = (words == END) | (limits[:, None] == position + 1)
         length = min((position + 1) ** settings.length_penalty, 1e38)
 
+        # Those that end here join the complete ones, and the N best stay.
         end_scores, ending = (totals / length).masked_fill(~ends, NEVER).topk(needed)
-        better = (end_scores > best_scores[:, -1:]).nonzero(as_tuple=True)
-        last = better[0], ending[better]
-        finished = torch.cat([paths[parents[last], 1:], words[last][:, None]], dim=1)
-        found = (each.tolist() for each in (better[0], finished, end_scores[better]))
-        for sentence, path, score in zip(*found, strict=True):
-            complete[sentence].append(Hypothesis([word for word in path if word != END], score))
-        best_scores = torch.cat([best_scores, end_scores], dim=1).topk(needed).values
+        ended = [paths[parents.gather(1, ending), 1:], words.gather(1, ending)[..., None]]
+        best = torch.cat([functional.pad(best, (0, 1), value=END), torch.cat(ended, dim=2)], dim=1)
+        ranked = torch.cat([best_scores, end_scores], dim=1).sort(stable=True, descending=True)
+        best_scores = ranked.values[:, :needed]
+        best = best.take_along_dim(ranked.indices[:, :needed, None], dim=1)
 
         totals, kept = totals.masked_fill(ends, NEVER).topk(beam)
         going = totals[:, :1] / length > best_scores[:, -1:]
@@ -154,4 +177,12 @@ def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[
         scores, chosen = totals[sentences, slots], (sentences, kept[sentences, slots])
         paths = torch.cat([paths[parents[chosen]], words[chosen][:, None]], dim=1)
         state = state.select(parents[chosen])
-    return [sorted(each, key=lambda one: -one.score)[:count] for each in complete]
+    found = zip(best[:, :count].tolist(), best_scores[:, :count].tolist(), strict=True)
+    return [
+        [Hypothesis(_without_end(ids), s) for ids, s in zip(*each, strict=True) if s > NEVER]
+        for each in found
+    ]
+
+
+def _without_end(ids: list[int]) -> list[int]:
+    return [word for word in ids if word != END]

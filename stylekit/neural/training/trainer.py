@@ -1,7 +1,6 @@
 """Everything that training a network needs, put together: data, batches, model, losses and loop."""
 
 import logging
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -69,13 +68,12 @@ class Trainer:
     def train(self, search: SearchSettings) -> dict[str, Any]:
         """Leaves the model with the weights to keep, and says how it went."""
         fitting, scorer, total = self.fitting, self.fitting.scorer, self.learner.total_steps
-        greedy = replace(search, beam=1, sample=False)
         names = [self.headline, *fitting.watched]
         tasks = scorer.scorable(names, self.dev)
         dev = DevScore(
             self.headline,
             bool(scorer.metrics[self.headline].higher_is_better),
-            lambda: scorer.means(names, self.rewriter.rewrite_tasks(tasks, greedy)),
+            lambda: scorer.means(names, self.rewriter.rewrite_tasks(tasks, search.greedy)),
         )
         self.folder.path.mkdir(parents=True, exist_ok=True)
         loop = Loop(self.learner, self.batches, dev, self.folder, fitting.monitor, fitting.seed)

@@ -17,10 +17,10 @@ import stylekit
 from stylekit import END, PAD, START, UNKNOWN
 from stylekit.hub import Backbone
 from stylekit.layers import previous_words
+from stylekit_plugins.models.pretrained.logits import NEVER, PieceLogits
 from stylekit_plugins.models.pretrained.tuning import quick_attention
 from stylekit_plugins.tokenizers.pieces import pieces_of
 
-NEVER = -1e4
 # Its positions hold a rewrite of up to three times its source, and with no encoder that source too.
 POSITIONS_A_TOKEN = 5
 USUAL_LONGEST = 512  # tokens that such networks are pretrained on
@@ -36,8 +36,17 @@ class DecoderState(stylekit.State):
     cache: Any = None  # the network's keys and values, which it changes in place
 
     def select(self, rows: Tensor) -> Self:
-        if self.cache is not None:
-            self.cache.reorder_cache(rows)
+        if self.cache is None:
+            return super().select(rows)
+        if self.source and rows.is_cpu and self.source.ids[rows].equal(self.source.ids):
+            # Each row of a beam keeps its source, so the keys and values of that need no copying.
+            self.cache.self_attention_cache.reorder_cache(rows)
+            return replace(
+                replace(self, source=None, cache=None).select(rows),
+                source=self.source,
+                cache=self.cache,
+            )
+        self.cache.reorder_cache(rows)
         return super().select(rows)
 
 
@@ -102,9 +111,9 @@ class HuggingFaceModel(stylekit.Model):
         """The previous words' embeddings [B,T,H] -> what the decoder reads."""
         return words
 
-    def scores(self, logits: Tensor) -> Tensor:
-        """The network's logits [B,T,V'] -> ours [B,T,V]."""
-        return logits.index_select(2, self.pieces) + self.banned
+    def prediction(self, logits: Tensor) -> stylekit.Prediction:
+        """From the network's logits [B,T,V']."""
+        return PieceLogits(logits, self.pieces, self.banned)
 
     def check_length(self, length: int) -> None:
         if length > self.longest:
@@ -132,7 +141,7 @@ class HuggingFaceModel(stylekit.Model):
 
     def _predict(
         self, state: Any, previous: Tensor, keep: bool
-    ) -> tuple[stylekit.Logits, DecoderState]:
+    ) -> tuple[stylekit.Prediction, DecoderState]:
         """previous [B,T] -> each position's prediction, and the next state."""
         network, pieces, length = self.tuned.network, self.pieces_for(previous), previous.size(1)
         new = length
@@ -154,5 +163,4 @@ class HuggingFaceModel(stylekit.Model):
         with quick_attention(network):
             output = network(**given, **{self.cache_key: state.cache}, use_cache=keep)
         cache = output.get("cache", output.get("past_key_values"))
-        prediction = stylekit.Logits(self.scores(output.logits[:, -length:]))
-        return prediction, replace(state, mask=mask, cache=cache)
+        return self.prediction(output.logits[:, -length:]), replace(state, mask=mask, cache=cache)

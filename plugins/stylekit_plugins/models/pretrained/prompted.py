@@ -28,6 +28,8 @@ class Prompted(HuggingFaceModel):
             pairs, they are sentences in the target style.
     """
 
+    drafts = False
+    line_ends: Tensor  # the pieces with a line break
     at_break: Tensor  # our id for what each piece with a line break has before it, or else END
 
     def __init__(
@@ -44,6 +46,8 @@ class Prompted(HuggingFaceModel):
         self.instruction, self.descriptions, self.count = instruction, descriptions or {}, examples
         self.examples = Examples(counts.styles)
         self.register_buffer("at_break", torch.full([len(self.known.line_ends)], stylekit.END))
+        line_ends = torch.tensor([*self.known.line_ends], dtype=torch.long)
+        self.register_buffer("line_ends", line_ends, persistent=False)
 
     def prepare(self, data: stylekit.TrainingData) -> None:
         check_styles(self.descriptions, data.corpus.styles, "model.descriptions")
@@ -84,11 +88,11 @@ class Prompted(HuggingFaceModel):
                 return prompt
             del shown[0]
 
-    def scores(self, logits: Tensor) -> Tensor:
+    def prediction(self, logits: Tensor) -> stylekit.Prediction:
         """A line break ends the rewrite too. A piece such as ".\\n" counts as its full stop."""
-        scores, breaks = super().scores(logits), logits[..., list(self.known.line_ends)]
-        words, places = self.at_break.unique(return_inverse=True)
-        own = places == torch.arange(len(words), device=words.device)[:, None]
-        added = breaks[:, :, None].masked_fill(~own, -torch.inf).logsumexp(3)
-        scores[..., words] = scores[..., words].logaddexp(added)
-        return scores
+        logits = logits.float()
+        scores = logits.index_select(2, self.pieces) + self.banned
+        greatest = logits.amax(2, keepdim=True)
+        breaks = (logits.index_select(2, self.line_ends) - greatest).exp()
+        added = torch.zeros_like(scores).index_add_(2, self.at_break, breaks)
+        return stylekit.Logits(scores.logaddexp(added.log() + greatest))

@@ -118,12 +118,12 @@ class Seq2Seq(HuggingFaceModel):
         return self.decoder_start(encoding, style)
 
     def export(self, folder: Path, style: int, prefix: str) -> None:
-        if self.part is not None:
-            raise stylekit.StylekitError(
-                f"Its adjuster {self.part.name!r} runs at every step, and transformers has no "
-                "place for it. Train with model.adjuster = false."
-            )
+        self._check_plain()
         write_plain(self, folder, self.styles[style] * self.scale, prefix)
+
+    def exported_ids(self) -> Tensor:
+        self._check_plain()
+        return self.pieces
 
     def decoder_inputs(self, state: DecoderState, words: Tensor) -> Tensor:
         assert state.source is not None
@@ -135,6 +135,13 @@ class Seq2Seq(HuggingFaceModel):
         style = _normed(checked(self.part, style, *words.shape))
         # Each output sums H weights, so over H it moves as fast as the learnt vector would.
         return words + functional.linear(style, self.to_input) * self.scale / self.sizes.hidden
+
+    def _check_plain(self) -> None:
+        if self.part is not None:
+            raise stylekit.StylekitError(
+                f"Its adjuster {self.part.name!r} runs at every step, and transformers has no "
+                "place for it. Train with model.adjuster = false."
+            )
 
 
 def _normed(vectors: Tensor) -> Tensor:
