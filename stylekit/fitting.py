@@ -16,6 +16,7 @@ from stylekit.errors import BadKey, StylekitError
 from stylekit.evaluation.scoring import Scorer
 from stylekit.hardware import forked_random_state, seed_everything
 from stylekit.runs.folder import RunFolder, read_log
+from stylekit.team import Team
 
 log = logging.getLogger(__name__)
 
@@ -50,6 +51,7 @@ class Fitting:
     monitor: Monitor = field(default_factory=Monitor)
     watched: Sequence[str] = ()  # further metrics to log on dev
     dry_run: bool = False
+    team: Team = field(default_factory=Team)
     # Writes the run's record. It waits until there is something to lose, so that a run which
     # fails at once leaves no folder in the way of its mended recipe.
     begin: Callable[..., None] = lambda **facts: None

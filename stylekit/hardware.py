@@ -94,7 +94,7 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
 
 
 def time_to_look(position: int, device: torch.device) -> bool:
-    """Whether to find out, after this word, which sentences have ended. A GPU must stop for that."""
+    """Whether to see, after this word, which sentences have ended. A GPU must stop for that."""
     return device.type == "cpu" or position % WORDS_A_LOOK == WORDS_A_LOOK - 1
 
 

@@ -30,7 +30,7 @@ def can_pack() -> bool:
 
 
 class PackedLayers:
-    """Each layer is packed when it is first used. Keep this only while the weights stay the same."""
+    """Each layer is packed at its first use. Keep this only while the weights stay the same."""
 
     def __init__(self, model: nn.Module, precision: str = "fp32") -> None:
         product = {"fp32": _Linear, "bf16": _Bf16Linear, "int8": _Int8Linear}[precision]
@@ -95,7 +95,7 @@ class _Bf16Linear(_Linear):
 
 
 class _Int8Linear(_Linear):
-    """Each row of the weights and of the input has its own scale, so no sentence affects another."""
+    """Each row of the weights and of the input has a scale, so no sentence affects another."""
 
     # Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit inputs overflow.
     ZERO = 128 if torch.cpu._is_vnni_supported() else 64

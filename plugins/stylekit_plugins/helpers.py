@@ -20,6 +20,7 @@ from stylekit_plugins.fast.softmax import picked_log_softmax
 VERSION = 1  # of the networks and their batches, for the cache
 BATCH_TOKENS = 1000
 LONGEST = 64  # tokens of a sentence that a helper learns from
+WORDS_A_LOOK = 8  # between looks at which sentences have ended, for which a GPU must stop
 
 
 @dataclass(frozen=True)
@@ -78,34 +79,39 @@ class LanguageModel(Reader):
         """ids [N,T] -> the mean cross-entropy of their words."""
         states, output = self.read(previous_words(ids)), self.output
         log_probs = picked_log_softmax(states, output.weight, output.bias, self.known(ids))
-        return -log_probs[ids != PAD].mean()
+        return -log_probs.masked_fill(ids == PAD, 0).sum() / (ids != PAD).sum()
 
     def complete(self, prefixes: Tensor) -> Tensor:
         """prefixes [N,T] -> the same, with words drawn in place of the padding until END."""
         ids = self.known(prefixes)
-        rows = torch.arange(len(ids), device=ids.device)  # the unfinished ones
+        rows = torch.arange(len(ids), device=ids.device)  # those not yet known to have ended
         words, state = torch.full_like(rows, START), None
+        ended = torch.zeros_like(rows, dtype=torch.bool)
         for position in range(ids.size(1)):
             vectors, state = self.lstm(self.embedding(words)[:, None], state)
-            words = ids[rows, position]
-            if (free := words == PAD).any():
-                scores = self.output(vectors[free, 0]).float()
-                scores[:, [PAD, START]] = -torch.inf
-                ids[rows[free], position] = words[free] = _draw(scores)
-            if not (going := words != END).any():
-                break
-            rows, words, state = rows[going], words[going], (state[0][:, going], state[1][:, going])
+            words = self._filled(ids[rows, position], vectors[:, 0]).masked_fill(ended, PAD)
+            ids[rows, position], ended = words, ended | (words == END)
+            if ids.is_cpu or (position + 1) % WORDS_A_LOOK == 0:
+                if len(going := (~ended).nonzero()[:, 0]) == 0:
+                    break
+                rows, words, ended = rows[going], words[going], ended[going]
+                state = state[0].index_select(1, going), state[1].index_select(1, going)
         return ids
 
+    def _filled(self, words: Tensor, vectors: Tensor) -> Tensor:
+        """words [N], vectors [N,H] -> the words, with one drawn in place of each PAD."""
+        free = words == PAD
+        if not words.is_cpu:  # a GPU draws for every row, sooner than stop to see which need it
+            return self._scores(vectors).softmax(1).multinomial(1)[:, 0].where(free, words)
+        # On a CPU `multinomial` draws a number for every word of the vocabulary.
+        cumulative = self._scores(vectors[free]).softmax(1).cumsum(1)
+        drawn = (1 - torch.rand(len(cumulative), 1)) * cumulative[:, -1:]
+        return words.masked_scatter(free, torch.searchsorted(cumulative, drawn))
 
-def _draw(scores: Tensor) -> Tensor:
-    """A word from each row's softmax [N,V] -> [N]."""
-    if not scores.is_cpu:
-        return scores.softmax(1).multinomial(1)[:, 0]
-    # On a CPU `multinomial` draws a number for every word of the vocabulary.
-    cumulative = scores.softmax(1).cumsum(1)
-    drawn = (1 - torch.rand(len(scores), 1)) * cumulative[:, -1:]
-    return torch.searchsorted(cumulative, drawn)[:, 0]
+    def _scores(self, vectors: Tensor) -> Tensor:
+        scores = self.output(vectors).float()
+        scores[:, PAD] = scores[:, START] = -torch.inf
+        return scores
 
 
 def trained_discriminator(text: Text, shape: Shape) -> Discriminator:
@@ -119,7 +125,12 @@ def trained_discriminator(text: Text, shape: Shape) -> Discriminator:
 
     key = [VERSION, asdict(shape), styles, batches.identity]
     return stylekit.train_helper(
-        "style discriminator", key, lambda: Discriminator(shape, styles), loss, shape.steps
+        "style discriminator",
+        key,
+        lambda: Discriminator(shape, styles),
+        loss,
+        shape.steps,
+        batches.device,
     )
 
 
@@ -132,6 +143,7 @@ def trained_language_model(text: Text, style: int, shape: Shape) -> LanguageMode
         lambda: LanguageModel(shape),
         lambda network: network(batches.draw()[0]),
         shape.steps,
+        batches.device,
     )
 
 
@@ -141,7 +153,7 @@ class _Batches:
     def __init__(self, text: Text, rows: np.ndarray, chances: np.ndarray) -> None:
         self.text, self.rows, self.chances = text, rows, chances / chances.sum()
         self.widths = (np.diff(text.starts)[rows].clip(max=LONGEST) + 3) // 4 * 4
-        self.identity = text.identity(rows)
+        self.identity, self.device = text.identity(rows), stylekit.judge_device()
         self.by_width = np.bincount(self.widths, self.chances)
 
     def draw(self) -> tuple[Tensor, Tensor]:
@@ -152,5 +164,6 @@ class _Batches:
         rows = self.rows[np.random.choice(alike, BATCH_TOKENS // width, p=chances)]
         starts, ends = self.text.starts[rows, None], self.text.starts[rows + 1, None]
         places = starts + np.arange(min(width, (ends - starts).max()))
-        ids = np.where(places < ends, self.text.ids[np.minimum(places, ends - 1)], PAD)
-        return torch.from_numpy(ids).long(), torch.from_numpy(self.text.styles[rows])
+        words = np.where(places < ends, self.text.ids[np.minimum(places, ends - 1)], PAD)
+        ids, styles = (torch.from_numpy(each).long() for each in (words, self.text.styles[rows]))
+        return ids.to(self.device, non_blocking=True), styles.to(self.device, non_blocking=True)

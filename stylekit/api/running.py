@@ -17,6 +17,7 @@ from stylekit.reporting.console import messages_shown
 from stylekit.reporting.page import write_report
 from stylekit.reporting.progress import progress_monitor
 from stylekit.runs.result import StoredResult
+from stylekit.team import Team
 
 
 class TrainedModel:
@@ -42,6 +43,8 @@ class TrainedModel:
         batch_size: int | None = None,
         strength: float | None = None,
         protocol: bool = False,
+        engine: str | None = None,
+        precision: str | None = None,
     ) -> list[str]:
         """Rewrites each line in the style `to`. The search is the recipe's, unless given.
 
@@ -50,7 +53,8 @@ class TrainedModel:
         """
         if isinstance(lines, str):
             raise StylekitError("transfer takes a list of sentences. Put the one in [brackets].")
-        style, rewriter = self._run.style(to), self._run.rewriter(beam, batch_size, strength)
+        style = self._run.style(to)
+        rewriter = self._run.rewriter(beam, batch_size, strength, engine, precision)
         rewrites = rewriter.rewrite(self._run.by_protocol(lines) if protocol else [*lines], style)
         warn_of_failures(rewrites)
         return rewrites
@@ -77,10 +81,14 @@ def run(
 
 
 def run_recipe(
-    recipe: Recipe, folder: Path, resume: bool, on_log: OnLog | None = None
+    recipe: Recipe,
+    folder: Path,
+    resume: bool,
+    on_log: OnLog | None = None,
+    team: Team | None = None,
 ) -> StoredResult:
     with messages_shown():
-        result = run_experiment(recipe, folder, resume, progress_monitor(), on_log)
+        result = run_experiment(recipe, folder, resume, progress_monitor(), on_log, team)
         if not result.files.report.exists():
             write_report(result)
     return result

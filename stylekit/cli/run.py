@@ -27,7 +27,8 @@ def command(
     """Train recipes, then rewrite and score their test sets.
 
     RECIPE is a TOML file, or the name of a shipped recipe such as bible_kjv_asv. One run goes in
-    runs/NAME by default, and several in runs/NAME/seed-N.
+    runs/NAME by default, and several in runs/NAME/seed-N. Under torchrun, its processes train
+    one run together.
     """
     from stylekit.api.running import run_recipe
     from stylekit.evaluation.comparison import compare
@@ -35,12 +36,25 @@ def command(
     from stylekit.experiments.grouping import read_systems
     from stylekit.experiments.plan import baseline_folder, in_one_edition, plan_runs
     from stylekit.experiments.run import check_free
+    from stylekit.experiments.together import run_together
     from stylekit.reporting.console import printable
     from stylekit.reporting.terminal import show_result, show_tables
     from stylekit.runs.folder import RunFolder
+    from stylekit.team import launched_together
 
     runs = plan_runs(recipes, overrides, seeds, vary, out)
     against = baseline_folder(runs, baseline) if baseline else None
+    if launched_together():
+        if len(runs) > 1:
+            raise StylekitError(f"torchrun trains one run at a time, and this is {len(runs)}.")
+        recipe, out = runs[0]
+        run_together(
+            recipe,
+            out,
+            resume,
+            lead=lambda whole, team: show_result(run_recipe(whole, out, resume, team=team)),
+        )
+        return
     if len(runs) == 1:
         show_result(run_recipe(*runs[0], resume))
         return

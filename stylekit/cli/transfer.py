@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
     type=click.FloatRange(0, 1),
     help="0 keeps the input, 0.5 is the model as trained, and 1 changes the most.",
 )
+@click.option("--engine", type=click.Choice(["torch", "ctranslate2"]), help="What searches.")
+@click.option("--precision", type=click.Choice(["fp32", "bf16", "int8"]), help="Of the search.")
 @click.option("--protocol", is_flag=True, help="First change each line as the training text was.")
 @click.option("--encoding", default="utf-8", help="Of the input. The output is always UTF-8.")
 @options.device
@@ -49,6 +51,8 @@ def command(
     beam: int | None,
     batch_size: int | None,
     strength: float | None,
+    engine: str | None,
+    precision: str | None,
     protocol: bool,
     encoding: str,
     device: str,
@@ -65,7 +69,7 @@ def command(
     wanted = _new_style(describe, like, encoding) if to is None else Style(to)
     loaded = LoadedRun(run, trust_plugins, device, overrides)
     style = loaded.style(replace(wanted, controls=controls))
-    rewriter = loaded.rewriter(beam, batch_size, strength)
+    rewriter = loaded.rewriter(beam, batch_size, strength, engine, precision)
     progress, size = Progress("Lines rewritten"), batch_size or loaded.recipe.search.batch_size
     for waiting in _arriving(file, encoding):
         if protocol:

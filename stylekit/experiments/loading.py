@@ -83,10 +83,16 @@ class LoadedRun:
         return replace(style, controls=self._controls(style.controls))
 
     def rewriter(
-        self, beam: int | None = None, batch_size: int | None = None, strength: float | None = None
+        self,
+        beam: int | None = None,
+        batch_size: int | None = None,
+        strength: float | None = None,
+        engine: str | None = None,
+        precision: str | None = None,
     ) -> RerankedSystem:
         """With the recipe's search, unless given."""
         given: dict[str, Any] = {"beam": beam, "batch_size": batch_size, "strength": strength}
+        given |= {"engine": engine, "precision": precision}
         given = {key: value for key, value in given.items() if value is not None}
         keys = {f"search.{key}": value for key, value in given.items()}
         self.recipe.overridden(keys, flags=dict.fromkeys(keys, "transfer")).to_table("search")

@@ -16,12 +16,18 @@ from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.result import StoredResult
 from stylekit.runs.resuming import check_same_run, note_edition
+from stylekit.team import Team
 
 log = logging.getLogger(__name__)
 
 
 def run_experiment(
-    recipe: Recipe, out: Path, resume: bool, monitor: Monitor, on_log: OnLog | None = None
+    recipe: Recipe,
+    out: Path,
+    resume: bool,
+    monitor: Monitor,
+    on_log: OnLog | None = None,
+    team: Team | None = None,
 ) -> StoredResult:
     folder = RunFolder(out)
     recipe = continued(recipe, folder if resume else None)
@@ -41,6 +47,7 @@ def run_experiment(
         else:
             with tracked(recipe, folder.path, monitor, on_log) as told:
                 experiment = experiment_for(recipe)(recipe, corpus, folder, told)
+                experiment.fitting.team = team or Team()
                 experiment.fit()
                 experiment.test()
                 told.tell(experiment.training["steps"], {"test": StoredResult(out).totals("test")})

@@ -16,13 +16,24 @@ class Backbone(nn.Module):
     """Its frozen weights stay out of checkpoints and run folders, which keep a hash of them."""
 
     def __init__(
-        self, base: str | Path, kind: str, *, frozen: bool = False, lora: int | None = None
+        self,
+        base: str | Path,
+        kind: str,
+        *,
+        frozen: bool = False,
+        lora: int | None = None,
+        precision: str = "fp32",
     ) -> None:
         super().__init__()
         if frozen and lora:
             raise StylekitError(f"{base} cannot be both `frozen` and trained by `lora`.")
-        self.base = base
-        self.network: Any = load_network(base, kind).requires_grad_(not frozen)
+        if precision == "bf16" and not (frozen or lora):
+            raise StylekitError(
+                f"Only weights that are not trained can be in bf16, where a small update is lost. "
+                f"Train {base} by `lora`, or leave its `precision` at fp32."
+            )
+        self.base, self.dtype = base, torch.bfloat16 if precision == "bf16" else torch.float32
+        self.network: Any = load_network(base, kind, self.dtype).requires_grad_(not frozen)
         self.weights = digest(self.network.parameters())
         name, commit = (str(base), "") if Path(base).is_dir() else str(pinned(base)).split("@")
         self.revisions = {name: commit or f"sha256:{self.weights}"}  # for the manifest
@@ -31,6 +42,9 @@ class Backbone(nn.Module):
 
             config = LoraConfig(r=lora, lora_alpha=2 * lora, target_modules="all-linear")
             inject_adapter_in_model(config, self.network)
+            for weights in self.network.parameters():
+                if weights.requires_grad:
+                    weights.data = weights.data.float()
         if pooler := getattr(self.network, "pooler", None):
             pooler.requires_grad_(False)
         self.stored_whole = not (frozen or lora)

@@ -3,6 +3,7 @@
 from stylekit.contracts.sizes import STAND_IN
 from stylekit.errors import BadKey
 from stylekit.hardware import within_memory
+from stylekit.neural.decoding.ctranslate import check_exportable
 from stylekit.neural.decoding.search import MOST_PENALTY
 from stylekit.neural.dry_run import dry_run
 from stylekit.neural.system import NeuralSystem
@@ -16,6 +17,8 @@ def check_network(system: NeuralSystem) -> None:
     with within_memory():
         model = system.model(STAND_IN)
     dry_run(model, system.model)
+    if system.search.engine == "ctranslate2":
+        check_exportable(model)
     if not learns(model):
         if system.train.init_from:
             raise BadKey("train.init_from", "This model has nothing to train.")

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,13 +13,15 @@ from stylekit.contracts.model import Model
 from stylekit.contracts.system import Candidate, Context, Style, System, Training
 from stylekit.contracts.tagger import Tagger
 from stylekit.contracts.tokenizer import Tokenizer
-from stylekit.data.corpus import Corpus
+from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import read_json, write_json
 from stylekit.errors import StylekitError, choices
 from stylekit.fitting import Fitting
 from stylekit.hardware import forked_random_state
+from stylekit.neural.decoding.ctranslate import check_convertible
 from stylekit.neural.decoding.rewriter import Choose, Rewriter
 from stylekit.neural.features import Featurizer
+from stylekit.neural.training.assembly import Assembly
 from stylekit.neural.training.preparation import Prepared
 from stylekit.neural.training.trainer import Trainer
 from stylekit.progress import Progress
@@ -46,7 +49,12 @@ class NeuralSystem(System):
         search: How it decodes.
     """
 
-    free_options = ("train.checkpoint_steps", "train.precision", "search.batch_size")
+    free_options = (
+        "train.checkpoint_steps",
+        "train.precision",
+        "search.batch_size",
+        "search.draft",
+    )
     fit_options = ("tokenizer", "losses", "train")
     rewriter: Rewriter  # once it is fitted or loaded
 
@@ -78,9 +86,17 @@ class NeuralSystem(System):
             raise given[-1].error("A stage's budget is in steps or epochs. Set this to false.")
         return network
 
-    def trainer(self, corpus: Corpus, fitting: Fitting) -> Trainer:
+    def assemble(
+        self, corpus: Corpus, directions: Sequence[Direction], work: Path, seed: int
+    ) -> Assembly:
         parts = self.features, self.model, self.losses, self.train
-        trainer = Trainer(*parts, corpus, fitting, self.device, self.prepared)
+        return Assembly(
+            *parts, corpus, directions, RunFolder(work), seed, self.device, self.prepared
+        )
+
+    def trainer(self, corpus: Corpus, fitting: Fitting) -> Trainer:
+        assemble = partial(self.assemble, corpus, fitting.directions, fitting.work, fitting.seed)
+        trainer = Trainer(assemble, self.train, corpus, fitting)
         self.rewriter = trainer.rewriter
         self.targets = [direction.target for direction in fitting.directions]
         return trainer
@@ -88,6 +104,9 @@ class NeuralSystem(System):
     def fit(self, corpus: Corpus, training: Training) -> None:
         assert isinstance(training, Fitting)
         trainer = self.trainer(corpus, training)
+        trainer.rewriter.engine(self.search)  # one that cannot run here must not wait for the end
+        if self.search.engine == "ctranslate2":
+            check_convertible(trainer.rewriter.model)
         if training.dry_run:
             training.outcome["losses"] = trainer.first_step()
         else:

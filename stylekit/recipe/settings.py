@@ -30,6 +30,7 @@ class TrainSettings:
     directions: Annotated[list[str], Field(min_length=1)] | None = None
     batch_tokens: PositiveInt = 1000
     batch_size: PositiveInt | None = None
+    accumulate: PositiveInt = 1
     max_length: PositiveInt = 256
     further_references: bool = True
     unpaired: bool = True

@@ -23,6 +23,7 @@ MAY_CHANGE = {
         "baselines",
         "trackers",
         "search.batch_size",
+        "search.draft",
         "train.checkpoint_steps",
         "train.max_minutes",
     ),

@@ -68,12 +68,7 @@ def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
     check_recipe(recipe)
     experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("run"))
     trainer = experiment.system.trainer(experiment.corpus, experiment.fitting)
-
-    def losses():
-        torch.manual_seed(0)  # the same dropout both times
-        return trainer.learner.learn(1, trainer.batches.at(1))
-
-    before, after = losses(), losses()
+    before, after = (trainer.assembly.take_step(1)[0] for _ in range(2))
     assert set(before) == {*recipe.losses, GRADIENT}
     assert all(value.isfinite() for value in before.values())
     likelihood = [key for key in ("transfer", "reconstruction") if key in before]

@@ -18,12 +18,11 @@ def test_a_step_never_waits_for_the_gpu():
     recipe = read_recipe(TOY, ["tagger=lexicon"])
     experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("run"))
     trainer = experiment.system.trainer(experiment.corpus, experiment.fitting)
-    learner, batches = trainer.learner, trainer.batches
     with repeatable(threads=None):
-        learner.learn(1, batches.at(1))
+        trainer.assembly.take_step(1)
         torch.cuda.set_sync_debug_mode("error")
         try:
-            losses = learner.learn(17, batches.at(17))
+            losses, _ = trainer.assembly.take_step(17)
         finally:
             torch.cuda.set_sync_debug_mode("default")
     assert "style_alignment" in losses

@@ -1,5 +1,7 @@
 """A pretrained encoder, such as BERT, in the place of either of the paper's."""
 
+from typing import Literal
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor, nn
@@ -24,6 +26,8 @@ class PretrainedEncoder(stylekit.Encoder):
         base: A Hugging Face name, perhaps with @REVISION, or a folder.
         frozen: Leaves the pretrained weights as they are.
         lora: Trains only LoRA matrices of this rank. It cannot go with `frozen`.
+        precision: With "bf16", the pretrained weights take half the memory. It needs one of
+            those two.
     """
 
     pieces: Tensor  # [V,K], each word's ids in the pretrained vocabulary, and then -1
@@ -35,10 +39,11 @@ class PretrainedEncoder(stylekit.Encoder):
         base: Base,
         frozen: bool = False,
         lora: PositiveInt | None = None,
+        precision: Literal["fp32", "bf16"] = "fp32",
     ) -> None:
         super().__init__()
         # Stored weights have the backbone under this name.
-        self.tuned = Backbone(base, "AutoModel", frozen=frozen, lora=lora)
+        self.tuned = Backbone(base, "AutoModel", frozen=frozen, lora=lora, precision=precision)
         self.tokenizer = tokenizer = load_tokenizer(base)
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id):
             raise stylekit.StylekitError(f"{base} is not an encoder such as BERT or RoBERTa.")
@@ -72,4 +77,4 @@ class PretrainedEncoder(stylekit.Encoder):
         windows = zip(sequence.split(self.longest, 1), filled.split(self.longest, 1), strict=True)
         states = torch.cat([self.tuned.network(*each).last_hidden_state for each in windows], 1)
         words = states.take_along_dim((firsts * mask)[..., None], dim=1)
-        return self.from_network(words) + self.from_inputs(inputs)
+        return self.from_network(words.float()) + self.from_inputs(inputs)

@@ -35,7 +35,7 @@ class _Picked(torch.autograd.Function):
             # Measured from the likeliest word, whose probability cannot underflow.
             below_best = scores.gather(1, wanted).float() - scores.amax(1, keepdim=True)
             log_probs.append(below_best + error.amax(1, keepdim=True).float().log())
-        errors[torch.arange(len(words)), words[:, 0]] -= 1
+        errors[torch.arange(len(words), device=words.device), words[:, 0]] -= 1
         ctx.save_for_backward(vectors, weight, errors)
         return torch.cat(log_probs)
 

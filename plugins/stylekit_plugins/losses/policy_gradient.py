@@ -84,7 +84,7 @@ class PolicyGradient(stylekit.Loss):
         # The number of rows changes at every word, and in bf16 each shape costs a compilation.
         with torch.autocast(ids.device.type, enabled=False):
             for target, language_model in zip(self.targets, self.language_models, strict=True):
-                if (rows := styles == target).any():
+                if len(rows := (styles == target).nonzero()[:, 0]):
                     prefixes[rows] = language_model.complete(prefixes[rows])  # type: ignore[operator]
             verdicts = self.discriminator(prefixes).softmax(1).gather(1, styles[:, None])
         return verdicts.view(self.rollouts, *ends.shape).mean(0)

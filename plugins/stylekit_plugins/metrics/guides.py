@@ -50,7 +50,7 @@ class LSTMMetric(stylekit.Metric):
             np.repeat(range(len(by_style)), list(map(len, by_style))),
             self.styles,
         )
-        self.identity = text.identity()
+        self.identity, self.device = text.identity(), stylekit.judge_device()
         self.learn(text, Shape(len(self.vocabulary), self.hidden, self.steps))
 
     @torch.inference_mode()
@@ -58,8 +58,8 @@ class LSTMMetric(stylekit.Metric):
         rows = [torch.tensor(self._ids(self.split(output))) for output in outputs]
         style = self.styles.index(task.direction.target)
         batches = (pad_sequence(rows[i : i + BATCH], True) for i in range(0, len(rows), BATCH))
-        found = torch.cat([self.probabilities(ids, style) for ids in batches]).double().numpy()
-        return 100 * found * [bool(output.strip()) for output in outputs]
+        found = torch.cat([self.probabilities(ids.to(self.device), style) for ids in batches])
+        return 100 * found.cpu().double().numpy() * [bool(output.strip()) for output in outputs]
 
     def signature(self, task: stylekit.Task) -> str:
         shape = f"lstm:{self.words},{self.hidden},{self.steps}"
@@ -111,7 +111,7 @@ class Likelihood(LSTMMetric):
     def probabilities(self, ids: Tensor, style: int) -> Tensor:
         network, mask = self.networks[style], ids != stylekit.PAD
         states = network.read(previous_words(ids))[mask]
-        surprisals = torch.zeros(ids.shape)
+        surprisals = torch.zeros(ids.shape, device=ids.device)
         surprisals[mask] = functional.cross_entropy(
             network.output(states), ids[mask], reduction="none"
         )

@@ -37,7 +37,8 @@ class CTranslateEngine:
     def __init__(
         self, model: Model, precision: str, device: torch.device, shortlist: Sequence[int] | None
     ) -> None:
-        check_ctranslate(model, precision, device)
+        check_exportable(model)
+        check_type(precision, device)
         self.model, self.type, self.device = model, TYPES[precision], device
         self.pieces: list[int] = (
             model.exported_ids().tolist()
@@ -95,9 +96,8 @@ class CTranslateEngine:
                     with whole_folder(folder) as partial:
                         self._convert(style, partial)
         except OSError as error:
-            raise StylekitError(
-                f"The converted model cannot be kept. Set STYLEKIT_CACHE to a writable folder. {error}"
-            ) from error
+            advice = "Set STYLEKIT_CACHE to a writable folder."
+            raise StylekitError(f"The converted model cannot be kept. {advice} {error}") from error
         return folder
 
     def _convert(self, style: int, folder: Path) -> None:
@@ -168,7 +168,7 @@ def convert(exported: Path, folder: Path, type: str) -> None:
         raise BadKey("search.engine", f"CTranslate2 cannot run this model: {reason}") from error
 
 
-def check_ctranslate(model: Model, precision: str, device: torch.device) -> None:
+def check_exportable(model: Model) -> None:
     try:
         model.exported_ids()
     except StylekitError as error:
@@ -177,6 +177,16 @@ def check_ctranslate(model: Model, precision: str, device: torch.device) -> None
     if not find_spec("ctranslate2"):
         message = "It needs the extra [ctranslate2]. In stylekit's clone, run: "
         raise BadKey("search.engine", f"{message}pip install '.[ctranslate2]'")
+
+
+def check_convertible(model: Model) -> None:
+    """By a trial, since only the converter knows which architectures it has."""
+    with tempfile.TemporaryDirectory() as folder:
+        model.export(Path(folder, "exported"), 0, "")
+        convert(Path(folder, "exported"), Path(folder, "converted"), "float32")
+
+
+def check_type(precision: str, device: torch.device) -> None:
     import ctranslate2
 
     offered = ctranslate2.get_supported_compute_types(device.type, device.index or 0)

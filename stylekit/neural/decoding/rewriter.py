@@ -70,7 +70,7 @@ class Rewriter:
             read = self.features.encode([self.prefix + part.strip() for part in parts], cache_tags)
 
         split, spell = self.features.tokenizer.split, self.features.spell
-        search, count = self._search(settings), settings.beam if self.choose else 1
+        search, count = self.engine(settings), settings.beam if self.choose else 1
         for rows in self._batches(texts, settings.batch_size):
             seeds = [(self.seed, *places[row]) for row in rows]
             found = search(read.sentences(rows), self.styles.index(to), settings, seeds, count)
@@ -114,9 +114,10 @@ class Rewriter:
             (task, by_controls(task, partial(rewrite, task.direction.target))) for task in tasks
         ]
 
-    def _search(self, settings: SearchSettings) -> Callable[..., list[list[Hypothesis]]]:
+    def engine(self, settings: SearchSettings) -> Callable[..., list[list[Hypothesis]]]:
         """Sampling, the dial and ensembles need our own search, whatever the engine."""
         engines, precision = {} if self.engines is None else self.engines, settings.precision
+        key: tuple[str, str]
         dialled = settings.strength != AS_TRAINED
         if settings.engine == "ctranslate2" and not (settings.sample or dialled or self.partners):
             if (key := (settings.engine, precision)) not in engines:

@@ -18,13 +18,14 @@ def planned_steps(settings: TrainSettings, batches: Batches) -> int:
     """The recipe's budget, or else one by the data."""
     if settings.max_steps is not None:
         return settings.max_steps
+    per_epoch = batches.per_epoch / settings.accumulate
     if settings.epochs:
-        return math.ceil(settings.epochs * batches.per_epoch)
+        return math.ceil(settings.epochs * per_epoch)
     data, share = batches.data, UNPAIRED_SHARE
     if data.paired:
         alone = data.alone.mean()
         share = alone * UNPAIRED_SHARE + (1 - alone) * _new_share(data)
-    return steps_by_data(batches.per_epoch, share, settings.max_epochs)
+    return steps_by_data(per_epoch, share, settings.max_epochs)
 
 
 def steps_by_data(per_epoch: float, share: float, max_epochs: float) -> int:

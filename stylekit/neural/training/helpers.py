@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from stylekit.data.files import cached_bytes
 from stylekit.hardware import forked_random_state, has_native_bf16, seed_everything
 from stylekit.progress import Progress
+from stylekit.runs.tensors import snapshot
 
 Network = TypeVar("Network", bound=nn.Module)
 LEARNING_RATE = 0.01  # Adam's at the start. It falls to 0.
@@ -18,15 +19,23 @@ log = logging.getLogger(__name__)
 
 
 def train_helper(
-    name: str, key: Any, build: Callable[[], Network], loss: Callable[[Network], Tensor], steps: int
+    name: str,
+    key: Any,
+    build: Callable[[], Network],
+    loss: Callable[[Network], Tensor],
+    steps: int,
+    device: torch.device | str = "cpu",
 ) -> Network:
-    """The network from `build`, trained on the CPU to lower `loss`, and then frozen.
+    """The network from `build`, trained on `device` to lower `loss`, and then frozen.
 
     `loss` draws its own batch. `key` is JSON that changes whenever the data or the network does.
     The global generators have a seed of their own here, so every run gets the same helper, and
     neither a warm cache nor the run's seed changes anything.
     """
-    bf16 = has_native_bf16(torch.device("cpu"))
+    device = torch.device(device)
+    bf16 = device.type == "cpu" and has_native_bf16(
+        device
+    )  # on a GPU, so small a network gains none
 
     def train() -> bytes:
         log.info("Training the %s.", name)
@@ -41,13 +50,13 @@ def train_helper(
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
             optimizer.zero_grad()
-        return safetensors.torch.save(network.state_dict())
+        return safetensors.torch.save(snapshot(network.state_dict()))
 
     with forked_random_state():
         seed_everything(0)
-        network = build()
+        network = build().to(device)
         # The precision and the threads change the rounding, and so the weights.
-        machine = bf16, torch.get_num_threads()
+        machine = [bf16, torch.get_num_threads()] if device.type == "cpu" else [device.type]
         weights = cached_bytes("helpers", [name, key, steps], train, machine)
     network.load_state_dict(safetensors.torch.load(weights))
     return network.requires_grad_(False)

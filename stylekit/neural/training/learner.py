@@ -1,41 +1,38 @@
 """The model, its losses and their optimiser: everything that one training step changes."""
 
-import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
-from stylekit.contracts.loss import Loss
 from stylekit.contracts.model import Model
 from stylekit.data.batches import Batch
-from stylekit.errors import StylekitError
 from stylekit.hardware import denormals_flushed, keep_recurrent_in_fp32
-from stylekit.neural.training.step import NoPairs, SharedStep
-from stylekit.recipe.settings import LossSettings, TrainSettings
+from stylekit.neural.training.objective import Objective
+from stylekit.recipe.settings import TrainSettings
 from stylekit.runs.tensors import load_weights
+from stylekit.team import Team
 
 GRADIENT = "gradient norm"
-log = logging.getLogger(__name__)
 
 
 class Learner:
     def __init__(
         self,
-        model: Model,
-        losses: Mapping[str, tuple[Loss, LossSettings]],
+        objective: Objective,
         settings: TrainSettings,
         total_steps: int,
         device: torch.device,
         precision: str,
-        paired: bool = False,
     ) -> None:
-        """If the data is `paired`, a loss that needs answers sits out a batch that has none."""
-        self.paired, self._sitting_out = paired, set[str]()
-        self.model, self.losses, self.settings = model, losses, settings
+        self.objective: Any = objective.to(device)
+        self.model, self.modules, self.settings = objective.model, objective.parts, settings
         self.total_steps, self.device, self.precision = total_steps, device, precision
-        self.modules = nn.ModuleList([model, *(loss for loss, _ in losses.values())]).to(device)
+        self.team = Team()
         if device.type == "cuda":
             keep_recurrent_in_fp32(self.modules)
         self.parameters = [each for each in self.modules.parameters() if each.requires_grad]
@@ -57,27 +54,39 @@ class Learner:
             return self.settings.learning_rate * left
         return self.settings.learning_rate
 
+    def join(self, team: Team) -> None:
+        """From now on each gradient is the mean of the team's. Every process must call it."""
+        if team.size > 1:
+            self.team = team
+            # A loss with a `share` leaves its own weights out of some steps.
+            self.objective = DistributedDataParallel(
+                self.objective, find_unused_parameters=True, broadcast_buffers=False
+            )
+
+    @property
+    def batches_a_step(self) -> int:
+        """This process's share of them."""
+        return self.settings.accumulate // self.team.size
+
     @denormals_flushed()
-    def learn(self, number: int, batch: Batch) -> dict[str, Tensor]:
-        """Takes one step. Returns each loss, unweighted, and the gradient's norm."""
+    def learn(self, number: int, batches: Iterable[Batch]) -> dict[str, Tensor]:
+        """Takes one step on `batches_a_step` batches. Gives each loss, and the gradient's norm."""
         self.modules.train()
-        self.model.before_step(number)
-        step = SharedStep(number, self.model, batch.to(self.device))
-        values, total = {}, torch.zeros((), device=self.device)
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.precision == "bf16"):
-            for name, (loss, settings) in self.losses.items():
-                if (
-                    settings.applies_at(number)
-                    and (value := self._value(name, loss, step)) is not None
-                ):
-                    if number == 1 and not value.requires_grad:
-                        log.warning("The loss %r has no gradient, so it trains nothing.", name)
-                    values[name] = value.detach().float()
-                    total = total + settings.weight * value
-        if not total.requires_grad:  # no loss has a share of this step
-            return values
         self.optimizer.zero_grad()
-        total.backward()
+        found: dict[str, list[Tensor]] = {}
+        for count, batch in enumerate(batches, 1):
+            if count == 1:
+                self.model.before_step(number)
+            more_to_come = self.team.size > 1 and count < self.batches_a_step
+            with self.objective.no_sync() if more_to_come else nullcontext():
+                with torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16"):
+                    total, losses = self.objective(number, batch.to(self.device))
+                (total / self.batches_a_step).backward()
+            for name, value in losses.items():
+                found.setdefault(name, []).append(value)
+        values = {name: torch.stack(each).mean() for name, each in found.items()}
+        if all(each.grad is None for each in self.parameters):  # no loss has a share of this step
+            return values
         limit = self.settings.clip_norm or float("inf")
         values[GRADIENT] = nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
         for group in self.optimizer.param_groups:
@@ -98,27 +107,6 @@ class Learner:
             index, name = key.split("/")
             moments.setdefault(int(index), {})[name] = each.clone()
         self.optimizer.load_state_dict({**self.optimizer.state_dict(), "state": moments})
-
-    def _value(self, name: str, loss: Loss, step: SharedStep) -> Tensor | None:
-        try:
-            value = loss(step)
-        except NoPairs:
-            if self.paired:
-                return None
-            raise StylekitError(
-                f"The loss {name!r} reads each sentence's right answer, and the data has no pairs."
-            ) from None
-        except (AttributeError, AssertionError) as error:
-            # Such a loss was written when no batch of paired data lacked its `target`.
-            if not self.paired or step.batch.target is not None:
-                raise
-            if name not in self._sitting_out:
-                log.warning("The loss %r sits out sentences with no partner: %r", name, error)
-            self._sitting_out.add(name)
-            return None
-        if not isinstance(value, Tensor) or value.dim():
-            raise StylekitError(f"The loss {name!r} must return a scalar tensor.")
-        return value
 
 
 def section(tensors: Mapping[str, Tensor], name: str, joint: str = "/") -> dict[str, Tensor]:

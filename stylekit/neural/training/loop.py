@@ -11,15 +11,16 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from stylekit.data.batches import Batches
 from stylekit.errors import Interrupted, StylekitError
 from stylekit.fitting import Monitor
-from stylekit.hardware import seed_everything
-from stylekit.neural.training.learner import GRADIENT, Learner, section
+from stylekit.neural.training.assembly import Assembly
+from stylekit.neural.training.learner import GRADIENT, section
 from stylekit.neural.training.signals import held_signals
-from stylekit.runs.folder import RunFolder, cut_log
+from stylekit.runs.folder import cut_log
 from stylekit.runs.tensors import read_tensors, snapshot, write_tensors
+from stylekit.team import Team
 
+GET_READY, FINISHED = -1, 0  # what a leader tells its team, beside the number of each step to take
 DEV_SCORES = 4  # in a run that does not set dev_steps
 DIVERGED = " Try a lower train.learning_rate. That is another run, so give it a new --out."
 log = logging.getLogger(__name__)
@@ -46,17 +47,9 @@ class Position:
 
 
 class Loop:
-    def __init__(
-        self,
-        learner: Learner,
-        batches: Batches,
-        dev: DevScore,
-        folder: RunFolder,
-        monitor: Monitor,
-        seed: int,
-    ) -> None:
-        self.learner, self.batches, self.dev = learner, batches, dev
-        self.folder, self.monitor, self.seed = folder, monitor, seed
+    def __init__(self, assembly: Assembly, dev: DevScore, monitor: Monitor, team: Team) -> None:
+        self.assembly, self.dev, self.monitor, self.team = assembly, dev, monitor, team
+        self.learner, self.folder = learner, folder = assembly.learner, assembly.folder
         self.settings, self.total = learner.settings, learner.total_steps
         self.dev_steps = self.settings.dev_steps or max(50, math.ceil(self.total / DEV_SCORES))
         self.at = Position()
@@ -99,13 +92,15 @@ class Loop:
         started = time.monotonic() - at.seconds
         allowed = 60 * (settings.max_minutes or math.inf)
         cut_log(self.folder.log, at.log_size)
+        if at.step < self.total and at.seconds < allowed:
+            self.team.tell(GET_READY)
+            self.learner.join(self.team)
         while at.step < self.total and at.seconds < allowed:
             at.step += 1
-            # Randomness follows the step, so a checkpoint needs no generator's state.
-            seed_everything(self.seed, at.step)
-            batch = self.batches.at(at.step)
-            at.tokens += int((batch.target or batch.source).mask.sum())
-            self._unread.append((at.step, self.learner.learn(at.step, batch)))
+            self.team.tell(at.step)
+            losses, tokens = self.assembly.take_step(at.step)
+            at.tokens += tokens
+            self._unread.append((at.step, losses))
             if at.step == 1:
                 on_first_step()
             if self.learner.device.type == "cpu":  # a GPU is not made to wait at every step
@@ -180,6 +175,19 @@ class Loop:
         write_tensors(
             self.folder.checkpoint, self.learner.state() | kept, json.dumps(asdict(self.at))
         )
+
+
+def follow(assemble: Callable[[], Assembly], team: Team) -> None:
+    """The part of each process but the leader, until the leader has finished the whole run."""
+    if team.hear() == FINISHED:
+        return
+    assembly = assemble()  # after the leader, which has filled the caches
+    if (checkpoint := assembly.folder.checkpoint).exists():
+        assembly.learner.restore(read_tensors(checkpoint)[0], checkpoint)
+    assembly.learner.join(team)
+    with held_signals():  # the leader decides when to stop, and its last step needs this process
+        while (step := team.hear()) != FINISHED:
+            assembly.take_step(step)
 
 
 def _mean(weights: list[dict[str, Tensor]]) -> dict[str, Tensor]:

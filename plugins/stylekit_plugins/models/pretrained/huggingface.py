@@ -17,6 +17,7 @@ import stylekit
 from stylekit import END, PAD, START, UNKNOWN
 from stylekit.hub import Backbone
 from stylekit.layers import previous_words
+from stylekit_plugins.fast.attention import use_plain_attention
 from stylekit_plugins.models.pretrained.logits import NEVER, PieceLogits
 from stylekit_plugins.models.pretrained.tuning import quick_attention
 from stylekit_plugins.tokenizers.pieces import pieces_of
@@ -59,6 +60,7 @@ class HuggingFaceModel(stylekit.Model):
     def __init__(self, counts: stylekit.Counts, base: str | Path, backbone: Backbone) -> None:
         super().__init__()
         self.tuned = backbone  # stored weights have it under this name
+        use_plain_attention(backbone.network)
         self.known = pieces_of(base)
         self.tokenizer = tokenizer = self.known.tokenizer
         self.has_encoder = backbone.network.config.is_encoder_decoder
@@ -100,7 +102,7 @@ class HuggingFaceModel(stylekit.Model):
         self.check_length(pieces.size(1))
         with quick_attention(network := self.tuned.network):
             states = network.get_encoder()(pieces, attention_mask=mask).last_hidden_state
-        return stylekit.Encoding(pieces, mask, states)
+        return stylekit.Encoding(pieces, mask, states.float())
 
     def decoder_start(self, source: stylekit.Encoding, style: Tensor | None = None) -> DecoderState:
         first = self.tuned.network.config.decoder_start_token_id
@@ -156,8 +158,8 @@ class HuggingFaceModel(stylekit.Model):
         else:
             inputs = network.get_decoder().get_input_embeddings()(pieces)
             given = {
-                "decoder_inputs_embeds": self.decoder_inputs(state, inputs),
-                "encoder_outputs": (state.source.content,),  # type: ignore[dict-item]
+                "decoder_inputs_embeds": self.decoder_inputs(state, inputs).to(self.tuned.dtype),
+                "encoder_outputs": (state.source.content.to(self.tuned.dtype),),  # type: ignore[dict-item]
                 "attention_mask": state.source.mask,
             }
         with quick_attention(network):

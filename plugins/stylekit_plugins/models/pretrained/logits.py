@@ -33,7 +33,7 @@ class PieceLogits(stylekit.Prediction):
         return ours[topk(scores, 1)[1][..., 0]]
 
     def _writable(self, banned: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Scores that rule out the pieces that we have no id for, and our id for each piece [V']."""
+        """Scores that rule out what we have no id for, and our id for each piece [V']."""
         allowed = self.banned == 0
         allowed = allowed if banned is None else allowed.index_fill(0, banned, False)
         ids = torch.arange(len(allowed), device=allowed.device) * allowed  # PAD is 0

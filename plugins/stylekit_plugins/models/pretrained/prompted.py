@@ -1,5 +1,7 @@
 """A language model that is told what to do, and not trained."""
 
+from typing import Literal
+
 import torch
 from pydantic import NonNegativeInt
 from torch import Tensor
@@ -26,6 +28,7 @@ class Prompted(HuggingFaceModel):
         descriptions: Words for a style in place of its name: { original = "Shakespearean" }.
         examples: How many training examples to show, chosen by TF-IDF on letter 3-grams. With no
             pairs, they are sentences in the target style.
+        precision: With "bf16", the pretrained weights take half the memory.
     """
 
     drafts = False
@@ -40,9 +43,10 @@ class Prompted(HuggingFaceModel):
         instruction: str = "Rewrite the text in the {style} style, and keep its meaning.",
         descriptions: dict[str, str] | None = None,
         examples: NonNegativeInt = 4,
+        precision: Literal["fp32", "bf16"] = "fp32",
     ) -> None:
         kind = "AutoModelForSeq2SeqLM" if has_encoder_and_decoder(base) else "AutoModelForCausalLM"
-        super().__init__(counts, base, Backbone(base, kind, frozen=True))
+        super().__init__(counts, base, Backbone(base, kind, frozen=True, precision=precision))
         self.instruction, self.descriptions, self.count = instruction, descriptions or {}, examples
         self.examples = Examples(counts.styles)
         self.register_buffer("at_break", torch.full([len(self.known.line_ends)], stylekit.END))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import torch
 from pydantic import Field, PositiveInt
@@ -53,6 +53,7 @@ class Seq2Seq(HuggingFaceModel):
         train_embeddings: With false, the word embeddings and the output layer stay as they are.
         shortlist: In training on a CPU, the softmax covers only the batch's pieces, half this many
             of the commonest, and a sample of the others.
+        precision: With "bf16", the pretrained weights take half the memory. It needs `lora`.
     """
 
     abilities = frozenset({stylekit.Ability.CONTENT_STATES})
@@ -68,8 +69,10 @@ class Seq2Seq(HuggingFaceModel):
         dropout: Annotated[float, Field(ge=0, lt=1)] | None = None,
         train_embeddings: bool = True,
         shortlist: Annotated[int, Field(ge=16)] | None = None,
+        precision: Literal["fp32", "bf16"] = "fp32",
     ) -> None:
-        super().__init__(counts, base, Backbone(base, "AutoModelForSeq2SeqLM", lora=lora))
+        backbone = Backbone(base, "AutoModelForSeq2SeqLM", lora=lora, precision=precision)
+        super().__init__(counts, base, backbone)
         if dropout is not None:
             set_dropout(self.tuned.network, dropout)
         if not train_embeddings:
@@ -79,7 +82,7 @@ class Seq2Seq(HuggingFaceModel):
         width, self.part = words.embedding_dim, adjuster
         self.sizes = stylekit.Sizes(**asdict(counts), embedding=width, features=width, hidden=width)
         # T5's embeddings are hundreds of times as large as BART's.
-        self.register_buffer("scale", STYLE_GAIN * words.weight.detach().std())
+        self.register_buffer("scale", STYLE_GAIN * words.weight.detach().float().std())
         if adjuster is None:
             self.styles = nn.Parameter(torch.zeros(counts.styles, width))
         else:
@@ -105,9 +108,8 @@ class Seq2Seq(HuggingFaceModel):
 
         def scores(words: Tensor) -> Tensor:
             pieces = self.pieces[words]
-            return functional.linear(
-                vectors, head.weight[pieces], bias[pieces] + self.banned[words]
-            )
+            offsets = (bias[pieces] + self.banned[words]).to(vectors.dtype)
+            return functional.linear(vectors, head.weight[pieces], offsets)
 
         shortlist = Shortlist(self.shortlist, len(self.pieces), encoding.words, target)
         listed = stylekit.Logits(scores(shortlist.words) + shortlist.correction)
@@ -130,7 +132,7 @@ class Seq2Seq(HuggingFaceModel):
         if self.part is None:
             return words + self.styles[state.style, None] * self.scale
         # An adjuster gets vectors of the same size from every network.
-        states, previous = _normed(state.source.content), _normed(words)
+        states, previous = _normed(state.source.content), _normed(words.float())
         style = self.adjuster(states, state.source.mask, previous, state.style)  # s_t
         style = _normed(checked(self.part, style, *words.shape))
         # Each output sums H weights, so over H it moves as fast as the learnt vector would.
