@@ -93,6 +93,10 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
     return tensor.to(device)
 
 
+def raw_bytes(tensor: torch.Tensor) -> memoryview:
+    return tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
+
+
 def time_to_look(position: int, device: torch.device) -> bool:
     """Whether to see, after this word, which sentences have ended. A GPU must stop for that."""
     return device.type == "cpu" or position % WORDS_A_LOOK == WORDS_A_LOOK - 1

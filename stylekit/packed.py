@@ -16,6 +16,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from stylekit.hardware import has_native_bf16
+
 SMALLEST = 1 << 14  # weights; a smaller layer gains nothing
 USUAL_ROWS = 128  # for which the weights are laid out
 
@@ -133,12 +135,22 @@ class _LSTM:
 
     def __call__(self, input: Any, hx: tuple[Tensor, Tensor] | None = None) -> Any:
         if hx is None or not isinstance(input, Tensor) or input.shape[1:-1] != (1,):
-            return nn.LSTM.forward(self.lstm, input, hx)
+            return self._whole(input, hx)
         gates = self.gates(torch.cat([input[:, 0], hx[0][0]], dim=1))
         enter, forget, new, leave = gates.chunk(4, dim=1)
         cell = torch.addcmul(forget.sigmoid() * hx[1][0], enter.sigmoid(), _tanh(new))
         hidden = leave.sigmoid() * _tanh(cell)
         return hidden[:, None], (hidden[None], cell[None])
+
+    def _whole(self, input: Any, hx: tuple[Tensor, Tensor] | None) -> Any:
+        """torch's own layer, which has bf16 and no int8."""
+        if self.product is _Linear or not (
+            torch.is_tensor(input) and has_native_bf16(input.device)
+        ):
+            return nn.LSTM.forward(self.lstm, input, hx)
+        with torch.autocast("cpu", torch.bfloat16):
+            output, (hidden, cell) = nn.LSTM.forward(self.lstm, input, hx)
+        return output.float(), (hidden.float(), cell.float())
 
 
 def _tanh(values: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ class LoadedRun:
         changeable = (*also, *own, "rerank", "seed", "plugins")
         self.recipe = recipe = self.stored.overridden(overrides, only=changeable)
         given = recipe.layers[len(self.stored.layers) :]
-        self.device = choose_device(device)
+        self.device, self._checked = choose_device(device), set[str]()
         self.context = Context(recipe.seed, str(self.device), trusted)
         with plugins_needed(files, trusted):
             if recipe.has_system:
@@ -95,7 +95,9 @@ class LoadedRun:
         given |= {"engine": engine, "precision": precision}
         given = {key: value for key, value in given.items() if value is not None}
         keys = {f"search.{key}": value for key, value in given.items()}
-        self.recipe.overridden(keys, flags=dict.fromkeys(keys, "transfer")).to_table("search")
+        if (asked := repr(keys)) not in self._checked:  # which takes longer than a short sentence
+            self.recipe.overridden(keys, flags=dict.fromkeys(keys, "transfer")).to_table("search")
+            self._checked.add(asked)
         if isinstance(self.system, NeuralSystem):
             changes = given if beam is None else given | {"sample": False}
             self.check_search(**changes)

@@ -17,7 +17,7 @@ import torch
 from pydantic import AfterValidator
 
 from stylekit.errors import StylekitError
-from stylekit.hardware import judge_device
+from stylekit.hardware import judge_device, raw_bytes
 
 # On a GPU, transformers would fetch code from the hub and import it.
 NO_KERNELS = {"use_kernels": False}
@@ -80,7 +80,7 @@ def has_encoder_and_decoder(name: str | Path) -> bool:
 def digest(parameters: Iterable[torch.Tensor]) -> str:
     total = hashlib.sha256()
     for parameter in parameters:
-        total.update(parameter.detach().cpu().reshape(-1).view(torch.uint8).numpy().data)
+        total.update(raw_bytes(parameter))
     return total.hexdigest()
 
 

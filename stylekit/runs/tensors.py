@@ -1,24 +1,56 @@
 """Weights and checkpoints on disk. safetensors holds no code, so loading runs none."""
 
+import json
 import textwrap
 from collections.abc import Mapping
+from functools import cache
+from itertools import chain
 from pathlib import Path
 
 import safetensors
 import safetensors.torch
+import torch
 from torch import Tensor, nn
 
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
+from stylekit.hardware import raw_bytes
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Separate copies on the CPU, which further training leaves alone."""
-    return {name: each.detach().to("cpu", copy=True).contiguous() for name, each in tensors.items()}
+    """Copies on the CPU, which further training leaves alone. Tied weights are copied once."""
+    copies: dict[object, Tensor] = {}
+    for each in tensors.values():
+        if _place(each) not in copies:
+            copies[_place(each)] = each.detach().to("cpu", copy=True).contiguous()
+    return {name: copies[_place(each)] for name, each in tensors.items()}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], note: str | None = None) -> None:
-    write_whole(path, safetensors.torch.save(snapshot(tensors), {"note": note} if note else None))
+    """One tensor at a time. safetensors' own writers would first copy a whole checkpoint."""
+    header: dict[str, object] = {"__metadata__": {"note": note}} if note else {}
+    names, end = sorted(tensors, key=lambda name: (-tensors[name].itemsize, name)), 0  # aligned
+    for name in names:
+        each, start, end = tensors[name], end, end + tensors[name].nbytes
+        header[name] = {
+            "dtype": _type_name(each.dtype),
+            "shape": each.shape,
+            "data_offsets": (start, end),
+        }
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % 8)
+    values = (raw_bytes(tensors[name]) for name in names)
+    write_whole(path, chain([len(text).to_bytes(8, "little"), text], values))
+
+
+@cache
+def _type_name(dtype: torch.dtype) -> str:
+    ((_, written),) = safetensors.deserialize(safetensors.torch.save({"": torch.ones(1).to(dtype)}))
+    return written["dtype"]
+
+
+def _place(tensor: Tensor) -> object:
+    return tensor.device, tensor.data_ptr(), tensor.shape, tensor.stride(), tensor.dtype
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], str]:

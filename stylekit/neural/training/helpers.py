@@ -11,7 +11,6 @@ from torch import Tensor, nn
 from stylekit.data.files import cached_bytes
 from stylekit.hardware import forked_random_state, has_native_bf16, seed_everything
 from stylekit.progress import Progress
-from stylekit.runs.tensors import snapshot
 
 Network = TypeVar("Network", bound=nn.Module)
 LEARNING_RATE = 0.01  # Adam's at the start. It falls to 0.
@@ -50,7 +49,7 @@ def train_helper(
             nn.utils.clip_grad_norm_(network.parameters(), 1.0)
             optimizer.step()
             optimizer.zero_grad()
-        return safetensors.torch.save(snapshot(network.state_dict()))
+        return safetensors.torch.save({k: v.cpu().clone() for k, v in network.state_dict().items()})
 
     with forked_random_state():
         seed_everything(0)

@@ -72,7 +72,6 @@ class Learner:
     def learn(self, number: int, batches: Iterable[Batch]) -> dict[str, Tensor]:
         """Takes one step on `batches_a_step` batches. Gives each loss, and the gradient's norm."""
         self.modules.train()
-        self.optimizer.zero_grad()
         found: dict[str, list[Tensor]] = {}
         for count, batch in enumerate(batches, 1):
             if count == 1:
@@ -92,6 +91,7 @@ class Learner:
         for group in self.optimizer.param_groups:
             group["lr"] = self.learning_rate(number)
         self.optimizer.step()
+        self.optimizer.zero_grad()
         return values
 
     def state(self) -> dict[str, Tensor]:

@@ -15,6 +15,7 @@ from torch import Tensor, nn
 
 import stylekit
 from stylekit.layers import Attention, checked
+from stylekit_plugins.fast.beams import SourceState
 from stylekit_plugins.models.embeddings import Embeddings
 from stylekit_plugins.models.output.head import Head
 from stylekit_plugins.models.output.mixture import Mixture
@@ -22,7 +23,7 @@ from stylekit_plugins.models.output.softmax import Softmax
 
 
 @dataclass(frozen=True)
-class DecoderState(stylekit.State):
+class DecoderState(SourceState):
     source: stylekit.Encoding  # h_c and h_s
     style: Tensor  # [B], β
     decoder: stylekit.State

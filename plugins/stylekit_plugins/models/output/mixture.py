@@ -91,7 +91,8 @@ class Mixture(stylekit.Prediction):
         """Those of the vocabulary [B,T,V], and of the source's rare words [B,T,S] or [B,T,0]."""
         kept = 1.0 if self.pointer is None else (-self.pointer.gate).sigmoid()
         first, *others = (head.logits().softmax(2, dtype=torch.float32) for head in self.heads)
-        mixed = first * (kept * self.shares[0])
+        weight = kept * self.shares[0]
+        mixed = first * weight if torch.is_grad_enabled() else first.mul_(weight)
         for head, share in zip(others, self.shares[1:], strict=True):
             mixed = mixed.addcmul_(head, kept * share)
         if self.pointer is None:

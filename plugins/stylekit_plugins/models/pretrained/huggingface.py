@@ -18,6 +18,7 @@ from stylekit import END, PAD, START, UNKNOWN
 from stylekit.hub import Backbone
 from stylekit.layers import previous_words
 from stylekit_plugins.fast.attention import use_plain_attention
+from stylekit_plugins.fast.beams import SourceState
 from stylekit_plugins.models.pretrained.logits import NEVER, PieceLogits
 from stylekit_plugins.models.pretrained.tuning import quick_attention
 from stylekit_plugins.tokenizers.pieces import pieces_of
@@ -29,25 +30,18 @@ log = logging.getLogger("stylekit")
 
 
 @dataclass(frozen=True)
-class DecoderState(stylekit.State):
+class DecoderState(SourceState):
+    source: stylekit.Encoding | None  # None if the network has no encoder
     prefix: Tensor  # [B,P], the network's ids before the first word, padded on the left
     mask: Tensor  # [B,P+t], false on that padding
-    source: stylekit.Encoding | None  # None if the network has no encoder
     style: Tensor | None = None  # [B], for a model that does not say it in words
     cache: Any = None  # the network's keys and values, which it changes in place
 
     def select(self, rows: Tensor) -> Self:
-        if self.cache is None:
-            return super().select(rows)
-        if self.source and rows.is_cpu and self.source.ids[rows].equal(self.source.ids):
-            # Each row of a beam keeps its source, so the keys and values of that need no copying.
-            self.cache.self_attention_cache.reorder_cache(rows)
-            return replace(
-                replace(self, source=None, cache=None).select(rows),
-                source=self.source,
-                cache=self.cache,
-            )
-        self.cache.reorder_cache(rows)
+        if self.cache is not None:
+            # The keys and values of the source are the larger part.
+            own = self.source is not None and self.keeps_sources(rows)
+            (self.cache.self_attention_cache if own else self.cache).reorder_cache(rows)
         return super().select(rows)
 
 
@@ -107,7 +101,7 @@ class HuggingFaceModel(stylekit.Model):
     def decoder_start(self, source: stylekit.Encoding, style: Tensor | None = None) -> DecoderState:
         first = self.tuned.network.config.decoder_start_token_id
         prefix = source.ids.new_tensor([first, *self.bos_ids]).expand(len(source.ids), -1)
-        return DecoderState(prefix, torch.ones_like(prefix, dtype=torch.bool), source, style)
+        return DecoderState(source, prefix, torch.ones_like(prefix, dtype=torch.bool), style)
 
     def decoder_inputs(self, state: DecoderState, words: Tensor) -> Tensor:
         """The previous words' embeddings [B,T,H] -> what the decoder reads."""

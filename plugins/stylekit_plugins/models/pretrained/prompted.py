@@ -73,7 +73,7 @@ class Prompted(HuggingFaceModel):
         pieces, mask = pieces.clamp_min(0), pieces >= 0
         if self.has_encoder:
             return self.decoder_start(self.read(pieces, mask))
-        return DecoderState(pieces, mask, None)
+        return DecoderState(None, pieces, mask)
 
     def prompt(self, text: str, style: int) -> str:
         """The least similar examples go, until there is room for the prompt and its rewrite."""

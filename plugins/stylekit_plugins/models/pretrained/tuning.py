@@ -33,12 +33,16 @@ def quick_attention(network: Any) -> AbstractContextManager[None]:
 
 @contextmanager
 def head_skipped(network: Any) -> Iterator[list[Tensor]]:
-    """Yields a list that gets the output layer's input [B,T,H]. The layer itself gets no rows."""
+    """Yields a list that gets the output layer's input [B,T,H]. The layer itself gives no rows."""
     inputs: list[Tensor] = []
+    head = network.get_output_embeddings()
 
-    def take(layer: nn.Module, given: tuple[Tensor]) -> Tensor:
-        inputs.append(given[0])
-        return given[0][:, :0]
+    def take(vectors: Tensor) -> Tensor:
+        inputs.append(vectors)
+        return vectors.new_empty(len(vectors), 0, head.out_features)
 
-    with network.get_output_embeddings().register_forward_pre_hook(take):
+    vars(head)["forward"] = take
+    try:
         yield inputs
+    finally:
+        del vars(head)["forward"]

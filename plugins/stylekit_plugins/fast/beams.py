@@ -1,0 +1,28 @@
+"""`State.select`, without copying the source's states when every row keeps its sentence."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+from torch import Tensor
+
+import stylekit
+
+
+@dataclass(frozen=True)
+class SourceState(stylekit.State):
+    """At most steps a beam only reorders each sentence's hypotheses, which share their source."""
+
+    source: Any  # the encoding
+    sentences: Tensor | None = field(default=None, kw_only=True)  # [B], whose each row is
+
+    def keeps_sources(self, rows: Tensor) -> bool:
+        known = self.sentences
+        # A GPU would lose more by stopping to look.
+        return known is not None and rows.is_cpu and known[rows].equal(known)
+
+    def select(self, rows: Tensor) -> Self:
+        if self.keeps_sources(rows):
+            rest = stylekit.State.select(replace(self, source=None), rows)
+            return replace(rest, source=self.source)
+        selected = super().select(rows)
+        return replace(selected, sentences=rows) if self.sentences is None else selected
