@@ -1,13 +1,15 @@
 """Runs the CUDA branches on a CPU: `python second_device.py CASES.json`. It needs g++.
 
 A `Gpu` tensor says that it is on "cuda", and keeps its values on the CPU. As on a GPU, mixing
-devices raises, and so does `.numpy()`. It cannot show speed, memory or determinism.
+devices raises, and so does `.numpy()`. It counts what would make the program wait for a GPU, and
+cannot show speed, memory or determinism.
 """
 
 import ctypes
 import json
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import torch
@@ -16,6 +18,8 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 aten, CPU, GPU = torch.ops.aten, torch.device("cpu"), torch.device("cuda", 0)
 INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
+READING = {aten.nonzero, aten._local_scalar_dense, aten._unique2, aten.masked_select, aten.equal}
+waits = []
 # A CPU build of torch has no device guard for CUDA, and autograd asks which accelerator there is.
 GUARD = """
 #include <c10/core/impl/DeviceGuardImplInterface.h>
@@ -52,6 +56,7 @@ class Gpu(torch.Tensor):
         return self
 
     def tolist(self):
+        waits.append("tolist")
         return self.inner.tolist()
 
     def numpy(self):
@@ -84,6 +89,8 @@ def dispatch(func, args, kwargs):
         free = list(args[1]) if operation in INDEXING and isinstance(args[0], Gpu) else []
         if any(t.is_cpu and t.dim() and all(t is not each for each in free) for t in tensors):
             raise RuntimeError(f"{func}: Expected all tensors to be on the same device.")
+    if must_wait(operation, args, kwargs):
+        waits.append(operation.__name__)
     given = {id(each.inner): each for each in on_gpu} | {id(each): each for each in tensors}
     args, kwargs = tree_map(lambda x: x.inner if isinstance(x, Gpu) else x, (args, kwargs))
     if asked is not None:
@@ -109,6 +116,30 @@ def dispatch(func, args, kwargs):
     return tree_map(wrap, result)
 
 
+def must_wait(operation, args, kwargs):
+    if operation is aten._to_copy:
+        moves = kwargs.get("device", args[0].device).type != args[0].device.type
+        return moves and not kwargs.get("non_blocking")
+    if operation is aten.copy_:
+        return args[0].is_cpu != args[1].is_cpu and not any(args[2:])
+    if operation in INDEXING:
+        return any(i is not None and (i.is_cpu or i.dtype == torch.bool) for i in args[1])
+    return operation in READING
+
+
+class Moved(torch.autograd.Function):
+    """A copy that is the stand-in's own, and so is not counted in either direction."""
+
+    @staticmethod
+    def forward(ctx, tensor, device):
+        ctx.device = tensor.device
+        return tensor.to(device, non_blocking=True)
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return gradient.to(ctx.device, non_blocking=True), None
+
+
 def as_cudnn(plain):
     """A recurrent layer's function, which checks cuDNN's rules and then runs on the CPU."""
 
@@ -119,8 +150,8 @@ def as_cudnn(plain):
         assert len({(each.device, each.dtype) for each in every}) == 1
         assert all(each.is_contiguous() for each in tree_leaves(state))
         assert not torch.is_autocast_enabled("cuda"), "cuDNN would take it to mean fp16"
-        on_cpu = tree_map(lambda each: each.cpu(), [input, state, weights])
-        return tuple(each.to(GPU) for each in plain(*on_cpu, *rest))
+        on_cpu = tree_map(lambda each: Moved.apply(each, CPU), [input, state, weights])
+        return tuple(Moved.apply(each, GPU) for each in plain(*on_cpu, *rest))
 
     return layer
 
@@ -156,10 +187,50 @@ def install():
     torch.nn.Module._apply = swapping
 
 
+def waits_of_search(network):
+    """For each kind of search, the most that came between one step and the next."""
+    from helpers import sentences
+
+    from stylekit.neural.decoding.search import search
+    from stylekit.neural.decoding.strength import CopyBias
+    from stylekit.recipe.settings import SearchSettings
+
+    network = CopyBias(network, 1e-9)  # so that an untrained one does not stop at once
+    step, before, found = network.step, [], {}
+    network.step = lambda *given: (before.append(len(waits)), step(*given))[1]
+    source, style = (
+        sentences([*range(5, 13)], [8]).to(GPU),
+        torch.zeros(2, dtype=torch.long).to(GPU),
+    )
+    for name, how in {
+        "greedy": {},
+        "beam": {"beam": 2, "prune": 9},
+        "sample": {"sample": True},
+    }.items():
+        before.clear()
+        search(network, source, style, SearchSettings(max_length_ratio=0.1, **how), [[1], [2]])
+        found[name] = max(b - a for a, b in pairwise(before[1:]))  # the first reads any prompt
+    return found
+
+
+def waits_of_a_step(recipe, settings):
+    from stylekit.experiments.experiment import ModelExperiment
+    from stylekit.recipe.recipe import read_recipe
+    from stylekit.runs.folder import RunFolder
+
+    recipe = read_recipe(recipe, settings)
+    experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("step"))
+    assembly = experiment.system.trainer(experiment.corpus, experiment.fitting).assembly
+    waits.clear()
+    assert "policy_gradient" in assembly.take_step(1)[0]
+    return len(waits)
+
+
 def main(cases):
     install()
     import stylekit
 
+    counts = {}
     with Mode():
         try:
             torch.ones(2, device="cuda") + torch.ones(2)
@@ -168,8 +239,14 @@ def main(cases):
         for name, (recipe, settings) in cases.items():
             stylekit.run(recipe, name, overrides=settings)
             model = stylekit.load(name, trust_plugins=True)
-            model.transfer(["the king saw ."], model.styles[0], beam=2, strength=0.4)
-            print(name, next(model._run.system.rewriter.model.parameters()).device)
+            model.transfer(
+                ["the king saw ."], model.styles[0], beam=2, strength=0.4, precision="bf16"
+            )
+            network = model._run.system.rewriter.model
+            print(name, next(network.parameters()).device)
+            counts[name] = waits_of_search(network)
+        counts["policy gradient"] = waits_of_a_step(*cases["dual_encoder"])
+    Path("waits.json").write_text(json.dumps(counts))
 
 
 if __name__ == "__main__":

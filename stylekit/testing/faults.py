@@ -59,8 +59,8 @@ def check_learning(
         "It gives two results for one input in eval mode. Draw at random only if `self.training`, "
         "and change no argument or attribute in place.",
     )
-    loaded = fresh().eval()
-    saved = safetensors.torch.save(snapshot(network.state_dict()))
+    loaded, weights = fresh().eval(), snapshot(network.state_dict())
+    saved = safetensors.torch.save({name: each.clone() for name, each in weights.items()})
     loaded.load_state_dict(safetensors.torch.load(saved))
     require_same(
         output(loaded),

@@ -5,7 +5,8 @@ import torch
 from torch import nn
 from torch.testing import assert_close
 
-from stylekit.packed import packed_layers
+from stylekit.hardware import has_native_bf16
+from stylekit.packed import PackedLayers, can_pack, packed_layers
 
 
 @pytest.mark.parametrize("rows", [1, 8, 301])
@@ -29,6 +30,21 @@ def test_packed_layers_give_the_plain_results(rows, length):
         fast = results()
     assert_close(fast, results())
     assert not any("forward" in vars(layer) for layer in layers)
+
+
+@pytest.mark.parametrize("precision", ["bf16", "int8"])
+@torch.inference_mode()
+def test_fewer_bits_come_close_and_no_row_affects_another(precision):
+    if not can_pack() or (precision == "bf16" and not has_native_bf16(torch.device("cpu"))):
+        pytest.skip(f"this processor has no {precision}")
+    layer, lstm = nn.Linear(128, 200), nn.LSTM(128, 64, batch_first=True)
+    inputs = torch.randn(5, 128) * torch.tensor([1, 1000, 0, 1, 1])[:, None]
+    with PackedLayers(nn.ModuleList([layer, lstm]), precision).in_use():
+        found, alone, states = layer(inputs), layer(inputs[:1]), lstm(inputs[None, 2:])
+    errors = (found - layer(inputs)).norm(dim=1) / layer(inputs).norm(dim=1)
+    assert 1e-4 < errors.max() < 0.03
+    assert_close(alone, found[:1], atol=0.01, rtol=0)
+    assert_close(states, lstm(inputs[None, 2:]), atol=0.02, rtol=0)
 
 
 @torch.inference_mode()

@@ -9,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stylekit
+from stylekit.layers import previous_words
+from stylekit.neural.decoding.drafting import Draft, Drafter, drafted
 from stylekit.neural.decoding.ensemble import Ensemble
 from stylekit.neural.decoding.search import search
 from stylekit.neural.decoding.segments import segments
@@ -30,6 +32,7 @@ class Table(stylekit.Model):
 
     def __init__(self, longest=4):
         super().__init__()
+        self.passes = 0
         self.scores = 2 * torch.randn(7, 40, 7, 7)
         self.scores[..., : stylekit.END] = self.scores[:, 0, :, stylekit.END] = -torch.inf
         self.scores[:, longest:, :, 4:] = -torch.inf
@@ -46,7 +49,9 @@ class Table(stylekit.Model):
         return stylekit.Logits(scores[:, None]), Place(state.first, state.position + 1)
 
     def score(self, encoding, target, style):
-        raise NotImplementedError
+        self.passes += 1
+        places = torch.arange(target.size(1))
+        return stylekit.Logits(self.scores[encoding[:, None], places, previous_words(target)])
 
     def log_prob(self, first, words):
         path = itertools.pairwise([stylekit.START, *words, stylekit.END])
@@ -127,6 +132,39 @@ def test_near_zero_the_dial_makes_any_model_copy_even_words_that_recur(beam, sou
     model, settings = CopyBias(Table(longest=8), 1e-320), SearchSettings(beam=beam)
     found = search(model, sentences(*sources), torch.zeros(len(sources)), settings, [])
     assert [each[0].ids for each in found] == sources
+
+
+@given(st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=7), min_size=1, max_size=3))
+@pytest.mark.parametrize(("strength", "longest"), [(0.5, 4), (0.3, 8), (0.1, 40)])
+def test_drafting_gives_the_greedy_output(strength, longest, sources):
+    table = Table(longest)
+    table.scores[:, 0, :, stylekit.END] = 3  # which search must refuse
+    given = CopyBias(table, strength), sentences(*sources), torch.zeros(len(sources))
+    settings = SearchSettings(max_length_ratio=1.0)
+    assert drafted(*given, settings) == search(*given, settings, [])
+
+
+@pytest.mark.parametrize(
+    ("rewrite", "passes"),
+    [("abcdef", 1), ("abdef", 2), ("abXdef", 2), ("abXYdef", 3), ("abXcdef", 3), ("abc", 1)],
+)
+def test_a_draft_finds_its_place_again_after_an_edit(rewrite, passes):
+    source, wanted = ([*map(ord, text), stylekit.END] for text in ("abcdef", rewrite))
+    draft = Draft(source, limit=20)
+    for _ in range(passes):
+        assert not draft.done
+        draft.accept(wanted)
+    assert draft.written == wanted
+
+
+@pytest.mark.parametrize(("strength", "passes"), [(1e-320, 4), (1.0, 0)])
+def test_only_a_model_that_copies_is_drafted_for(strength, passes):
+    table, drafter = Table(longest=14), Drafter()
+    table.scores[:, :12, :, stylekit.END] = -torch.inf
+    for _ in range(5):  # the first shows what the model does
+        source = sentences([4, 5, 6] * 4)
+        drafter.search(CopyBias(table, strength), source, torch.zeros(1), SearchSettings())
+    assert table.passes == passes
 
 
 def plain_beam(model, first, beam, prune):

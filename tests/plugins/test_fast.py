@@ -7,8 +7,20 @@ from torch.testing import assert_close
 
 from stylekit.hardware import has_native_bf16
 from stylekit_plugins.fast import softmax
+from stylekit_plugins.fast.attention import attention
 from stylekit_plugins.fast.dropout import Dropout
 from stylekit_plugins.fast.topk import topk
+
+
+@pytest.mark.parametrize(("words", "length"), [(1, 5), (3, 20)])
+def test_attention(words, length):
+    inputs = [torch.randn(2, 3, n, 8, requires_grad=True) for n in (words, length, length)]
+    bias, mask = torch.randn(1, 3, words, length), torch.zeros(2, 1, words, length)
+    mask[0, ..., 3:] = torch.finfo().min
+    fast, _ = attention(None, *inputs, mask, position_bias=bias)
+    plain = functional.scaled_dot_product_attention(*inputs, mask + bias).transpose(1, 2)
+    weights = torch.randn_like(plain)
+    assert_close(*([each, *torch.autograd.grad(each, inputs, weights)] for each in (fast, plain)))
 
 
 def both_softmaxes(scale):

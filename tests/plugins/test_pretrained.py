@@ -39,6 +39,31 @@ def test_a_shortlist_of_every_piece_gives_the_exact_loss(tiny, name):
     assert model.tuned.network.get_input_embeddings().weight.grad is None
 
 
+def test_the_best_pieces_are_those_of_the_whole_distribution(tiny):
+    model, encode = prepared(TOY, "model=seq2seq", f"model.base={tiny(T5)}")
+    found = model.score(model.encode(encode("a b")), encode("c d").ids, torch.tensor([0]))
+    found.logits[..., [0, 32050, 32120]] = 100  # padding, a special piece, and one with no name
+    found.logits[..., 1] = 50  # the end
+    torch.testing.assert_close(found.top(5), tuple(stylekit.Prediction.top(found, 5)))
+    for banned in torch.tensor([[stylekit.START], [stylekit.END]]):
+        assert found.likeliest(banned).equal(stylekit.Prediction.likeliest(found, banned))
+
+
+def test_frozen_weights_may_be_in_bf16_while_lora_learns_in_fp32(tiny):
+    settings = [*QUICK, "test_sample=1", "model=seq2seq", f"model.base={tiny(T5)}"]
+    settings += ["model.precision=bf16", "model.shortlist=16", "train.precision=fp32"]
+    assert "a small update is lost" in refusal("run", TOY, *sets(*settings))
+    run = stylekit.run(TOY, overrides=[*settings, "model.lora=2"]).folder
+    loaded = stylekit.load(run)
+    named = dict(loaded._run.system.rewriter.model.tuned.named_parameters())
+    assert {("lora" in name, each.dtype) for name, each in named.items()} == {
+        (True, torch.float32),
+        (False, torch.bfloat16),
+    }
+    assert all(each.any() for name, each in named.items() if "lora_B" in name)
+    assert loaded.transfer(["you said"], "old") != ["you said"]
+
+
 def prepared(recipe, *overrides):
     recipe = read_recipe(recipe, overrides)
     corpus, features = recipe.load_corpus(), Featurizer(recipe.tokenizer, recipe.tagger)

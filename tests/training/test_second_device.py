@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -20,11 +21,12 @@ pytestmark = pytest.mark.skipif(
 BRIEF = ["train.max_steps=1", "train.dev_size=1", "search.max_length_ratio=0.1", "search.beam=1"]
 LIKELIHOOD = ["losses.content_alignment=false", "losses.style_alignment=false"]
 SMALL = ["model.embedding=8", "model.hidden=8", *LIKELIHOOD]
+GUIDES = ["rerank.discriminator.steps=1", "rerank.likelihood.steps=1", "search.beam=2"]
 
 
-def test_no_model_mixes_devices(tiny):
+def test_no_model_mixes_devices_or_waits_more_than_once_a_word(tiny):
     cases = {
-        "dual_encoder": (REVIEWS, ["losses.policy_gradient.helper_steps=1"]),
+        "dual_encoder": (REVIEWS, ["losses.policy_gradient.helper_steps=1", *GUIDES]),
         "ce_s2s": (TOY, [*SMALL, "losses.reconstruction=false", 'train.directions=["new-old"]']),
         "style_embedding": (TOY, [*SMALL, "losses.adversary.hidden=8"]),
         "delete_refill": (
@@ -47,3 +49,6 @@ def test_no_model_mixes_devices(tiny):
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr[-3000:]
     assert done.stdout.splitlines() == ["refuses mixed devices", *(f"{n} cuda:0" for n in cases)]
+    waits = json.loads(Path("waits.json").read_text())
+    assert 0 < waits.pop("policy gradient") < 60
+    assert {name: max(each.values()) for name, each in waits.items()} == dict.fromkeys(cases, 1)

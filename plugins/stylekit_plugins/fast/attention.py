@@ -10,22 +10,27 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-NAME = "stylekit"
 ARCHITECTURES = ("t5", "mt5", "bart", "mbart", "marian", "pegasus")  # whose attention is just this
+# transformers would look at each step whether a mask has any padding, and a GPU must stop for that.
+NO_SKIPPING = {"allow_is_causal_skip": False, "allow_is_bidirectional_skip": False}
 VECTOR = 16  # numbers; torch's softmax of fewer takes them one at a time
 
 
-def use_plain_attention(network: Any) -> None:
+def use_quick_attention(network: Any) -> None:
     import transformers
-    from transformers.masking_utils import eager_mask
+    from transformers.integrations.sdpa_attention import sdpa_attention_forward
+    from transformers.masking_utils import eager_mask, sdpa_mask
 
-    if network.config.model_type in ARCHITECTURES:
-        transformers.AttentionInterface.register(NAME, attention)
-        # The masks for fused attention are first checked for padding, which a GPU must stop for.
-        transformers.AttentionMaskInterface.register(NAME, eager_mask)
-        for module in network.modules():  # T5's two stacks each have a copy of the configuration
-            if isinstance(module, transformers.PreTrainedModel):
-                module.set_attn_implementation(NAME)
+    if network.config._attn_implementation != "sdpa":
+        return
+    name, function, mask = "stylekit", attention, eager_mask
+    if network.config.model_type not in ARCHITECTURES:
+        name, function, mask = "stylekit_sdpa", sdpa_attention_forward, sdpa_mask
+    transformers.AttentionInterface.register(name, function)
+    transformers.AttentionMaskInterface.register(name, lambda **given: mask(**given | NO_SKIPPING))
+    for module in network.modules():  # T5's two stacks each have a copy of the configuration
+        if isinstance(module, transformers.PreTrainedModel):
+            module.set_attn_implementation(name)
 
 
 def attention(

@@ -17,10 +17,10 @@ import stylekit
 from stylekit import END, PAD, START, UNKNOWN
 from stylekit.hub import Backbone
 from stylekit.layers import previous_words
-from stylekit_plugins.fast.attention import use_plain_attention
+from stylekit_plugins.fast.attention import use_quick_attention
 from stylekit_plugins.fast.beams import SourceState
 from stylekit_plugins.models.pretrained.logits import NEVER, PieceLogits
-from stylekit_plugins.models.pretrained.tuning import quick_attention
+from stylekit_plugins.models.pretrained.tuning import unfused_attention
 from stylekit_plugins.tokenizers.pieces import pieces_of
 
 # Its positions hold a rewrite of up to three times its source, and with no encoder that source too.
@@ -54,7 +54,7 @@ class HuggingFaceModel(stylekit.Model):
     def __init__(self, counts: stylekit.Counts, base: str | Path, backbone: Backbone) -> None:
         super().__init__()
         self.tuned = backbone  # stored weights have it under this name
-        use_plain_attention(backbone.network)
+        use_quick_attention(backbone.network)
         self.known = pieces_of(base)
         self.tokenizer = tokenizer = self.known.tokenizer
         self.has_encoder = backbone.network.config.is_encoder_decoder
@@ -94,7 +94,7 @@ class HuggingFaceModel(stylekit.Model):
     def read(self, pieces: Tensor, mask: Tensor) -> stylekit.Encoding:
         """The encoder's states of the network's ids [B,S]."""
         self.check_length(pieces.size(1))
-        with quick_attention(network := self.tuned.network):
+        with unfused_attention(network := self.tuned.network):
             states = network.get_encoder()(pieces, attention_mask=mask).last_hidden_state
         return stylekit.Encoding(pieces, mask, states.float())
 
@@ -156,7 +156,7 @@ class HuggingFaceModel(stylekit.Model):
                 "encoder_outputs": (state.source.content.to(self.tuned.dtype),),  # type: ignore[dict-item]
                 "attention_mask": state.source.mask,
             }
-        with quick_attention(network):
+        with unfused_attention(network):
             output = network(**given, **{self.cache_key: state.cache}, use_cache=keep)
         cache = output.get("cache", output.get("past_key_values"))
         return self.prediction(output.logits[:, -length:]), replace(state, mask=mask, cache=cache)

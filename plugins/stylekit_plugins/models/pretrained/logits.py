@@ -19,9 +19,13 @@ class PieceLogits(stylekit.Prediction):
     pieces: Tensor  # [V], the network's id for each of ours
     banned: Tensor  # [V], 0 or NEVER
 
+    @property
+    def scores(self) -> Tensor:
+        """[B,T,V], in our order."""
+        return self.logits.index_select(2, self.pieces) + self.banned
+
     def distribution(self) -> Tensor:
-        scores = self.logits.index_select(2, self.pieces) + self.banned
-        return stylekit.Logits(scores).distribution()
+        return stylekit.Logits(self.scores).distribution()
 
     def top(self, k: int) -> tuple[Tensor, Tensor]:
         scores, ours = self._writable()

@@ -25,7 +25,7 @@ def freeze_embeddings(network: Any) -> None:
             layer.requires_grad_(False)
 
 
-def quick_attention(network: Any) -> AbstractContextManager[None]:
+def unfused_attention(network: Any) -> AbstractContextManager[None]:
     """On a CPU, the gradient of torch's fused attention takes several times the plain one's."""
     trains_on_cpu = network.training and network.device.type == "cpu"
     return sdpa_kernel(SDPBackend.MATH) if trains_on_cpu else nullcontext()

@@ -1,0 +1,116 @@
+"""Accumulated batches, and one run in real processes under torchrun, by gloo on loopback."""
+
+import os
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import TOY, refusal, sets, succeeds, toy_with, write
+from safetensors.torch import load_file
+
+import stylekit
+from stylekit.experiments.experiment import ModelExperiment
+from stylekit.recipe.recipe import read_recipe
+from stylekit.runs.folder import RunFolder, read_log
+
+# A loss with weights of its own, which sit out every other step.
+KILLER = """
+import os, signal
+
+@stylekit.losses.register("killer")
+class Killer(stylekit.Loss):
+    def __init__(self, counts):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(()))
+
+    def forward(self, step):
+        if step.number == 5 and os.environ.get("RANK") == "1" and os.path.exists("kill"):
+            os.remove("kill")
+            os.kill(os.getpid(), signal.SIGKILL)
+        return self.weight**2 * step.encoded.content.square().mean()
+"""
+SETTINGS = ["train.precision=fp32", "train.checkpoint_steps=3", "train.dev_size=2", "test_sample=4"]
+
+
+def torchrun(*arguments):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = (
+        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    )
+    command = [sys.executable, *launch.split(), "-m", "stylekit", *map(str, arguments)]
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
+    return subprocess.run(
+        command, env=environment, capture_output=True, text=True, timeout=300, check=False
+    )
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named for Linux")
+def test_two_processes_killed_and_resumed_equal_one_that_accumulates(tmp_path):
+    recipe = toy_with(tmp_path, "losses.killer.share = 0.5", KILLER)
+    run = ["run", recipe, *sets(*SETTINGS, "train.device=cpu")]
+    succeeds(*run, "--out", "alone", *sets("train.accumulate=4"))
+
+    write("kill", "")
+    together = [*run, "--out", "together", "--resume", *sets("train.accumulate=2")]
+    assert torchrun(*together).returncode != 0
+    assert "train.accumulate was 4 and is now 2" in refusal(*together)
+    done = torchrun(*together)
+    assert done.returncode == 0, done.stderr
+    assert done.stderr.count("Resuming after step 3") == 1
+    assert (done.stdout + done.stderr).count("Saved in together") == 1
+
+    alone, both = (stylekit.Result(folder) for folder in ("alone", "together"))
+    weights = (load_file(each.folder / "model.safetensors") for each in (alone, both))
+    torch.testing.assert_close(*weights, atol=1e-4, rtol=0)
+    assert alone.training["tokens"] == both.training["tokens"]
+    steps = [
+        [line["step"] for line in read_log(each.folder / "log.jsonl")] for each in (alone, both)
+    ]
+    assert steps[0] == steps[1]
+
+
+def assembly(*settings):
+    recipe = read_recipe(TOY, ["train.precision=fp32", "train.clip_norm=false", *settings])
+    experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("run"))
+    return experiment.system.trainer(experiment.corpus, experiment.fitting).assembly
+
+
+def gradient(built, step):
+    found = []
+    weights = built.learner.model.embeddings.parameters()
+    built.learner.optimizer.step = lambda: found.append(next(weights).grad.clone())
+    built.take_step(step)
+    return found[0]
+
+
+def test_an_accumulated_gradient_is_the_mean_of_its_batches():
+    plain = [f"losses.{name}=false" for name in ("content_alignment", "style_alignment")]
+    plain.append("losses.reconstruction=false")
+    apart = assembly(*plain)
+    expected = (gradient(apart, 3) + gradient(apart, 4)) / 2
+    torch.testing.assert_close(gradient(assembly(*plain, "train.accumulate=2"), 2), expected)
+
+
+def test_an_epoch_is_the_same_text_however_many_batches_a_step_has():
+    budget = ["train.max_steps=false", "train.epochs=3"]
+    one, three = (assembly(*budget, f"train.accumulate={n}").learner for n in (1, 3))
+    assert one.total_steps == 3 * three.total_steps
+
+
+@pytest.mark.parametrize(
+    ("more", "message"),
+    [
+        (["--seeds", "1,2"], "one run at a time"),
+        (sets("system=lexicon"), "Only a [model] trains under torchrun"),
+        (sets("train.device=cuda:1"), "each process has a GPU of its own"),
+    ],
+)
+def test_what_cannot_be_shared_is_refused_before_any_connection(monkeypatch, more, message):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "test")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    assert message in refusal("run", TOY, *more)
+    assert not Path("runs").exists()
