@@ -16,6 +16,7 @@ from stylekit.registry import Part, blame, describe
 SOURCE = [[4, 5, 6, 7, END, PAD], [9, END, PAD, PAD, PAD, PAD], [10, 4, END, PAD, PAD, PAD]]
 TARGET = [[4, 11, 6, END], [9, 12, 13, END], [14, 4, 15, END]]
 TOLERANCE = 1e-4
+BF16_TOLERANCE = 2.0  # such weights give a large logit only to about a quarter
 
 
 @torch.no_grad()
@@ -39,20 +40,22 @@ def stepping_problem(model: Model) -> str | None:
         encoding = model.encode(Sentences(ids[rows, :length], tags[rows, :length]))
         return model.score(encoding, target[rows], style[rows]).log_probs(target[rows])
 
+    rounds = any(each.dtype == torch.bfloat16 for each in model.parameters())
+    tolerance = BF16_TOLERANCE if rounds else TOLERANCE
     whole = scored(slice(None), ids.size(1))
     state, previous = model.start(model.encode(Sentences(ids, tags)), style), torch.full([3], START)
     rows, turn = torch.arange(3), torch.tensor([2, 0, 1])
     for position in range(target.size(1)):
         prediction, state = model.step(state, previous)
         stepped = prediction.log_probs(target[rows, position, None])[:, 0]
-        if (stepped - whole[rows, position]).abs().max() > TOLERANCE:
+        if (stepped - whole[rows, position]).abs().max() > tolerance:
             return (
                 "gives other probabilities word by word than for a whole sentence. A position "
                 "may not read later words, and a state must have a row for each sentence."
             )
         rows, state = rows[turn], state.select(turn)
         previous = target[rows, position]
-    if (scored(slice(1, 2), 2) - whole[1:2]).abs().max() > TOLERANCE:
+    if (scored(slice(1, 2), 2) - whole[1:2]).abs().max() > tolerance:
         return "scores a sentence differently alone and in a batch. Padding must be masked."
     return None
 

@@ -65,3 +65,9 @@ def machine():
 
 def keep(figures, path):
     path.write_text(json.dumps(figures, indent=1, ensure_ascii=False) + "\n")
+
+
+def keep_under(name, figures, path):
+    """Beside those that the file has already."""
+    before = json.loads(path.read_text()) if path.exists() else {}
+    keep(before | {"machine": machine(), name: figures}, path)

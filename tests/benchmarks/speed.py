@@ -1,6 +1,6 @@
-"""Runs OpenNMT-py and stylekit one after the other on Carlson's KJV→ASV, and prints the ratios.
+"""Runs OpenNMT-py, eole and stylekit in turn on Carlson's KJV→ASV, and prints the ratios.
 
-It takes about 25 minutes on two cores with bf16. Use a quiet machine. Each stage's figures are kept
+It takes about 40 minutes on two cores with bf16. Use a quiet machine. Each stage's figures are kept
 in WORK/speed.json, and a stage that is there already is not run again.
 """
 
@@ -87,7 +87,10 @@ def show(figures):
                 f"{against['peak_gb']:6.2f}{ours['bleu']:7.2f}{theirs[beam]['bleu']:7.2f}"
             )
     print("The main job's BLEU is on its own edition of the verses, and the others on Carlson's.")
-    print(f"\n--help takes {figures['help']['seconds']} s.")
+    print(f"eole: {figures['eole']}")
+    print(
+        f"One line takes {figures['start-up']['seconds']} s, and --help {figures['help']['seconds']} s."
+    )
 
 
 def main():
@@ -95,9 +98,7 @@ def main():
     parser.add_argument("work", type=Path, metavar="WORK", help="a folder for runs and figures")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32"])
-    parser.add_argument(
-        "--peer-python", type=Path, help="of an environment that has the peer already"
-    )
+    parser.add_argument("--peers", type=Path, help="a folder for their environments; WORK if not")
     parser.add_argument("--steps", type=int, default=2400, help="of the peer and of its shape")
     given = parser.parse_args()
     work, device = given.work.resolve(), given.device
@@ -118,8 +119,9 @@ def main():
 
     texts = json.loads(timed([sys.executable, "-c", TEXTS], work).output)
     (work / "test.txt").write_text("".join(f"{line}\n" for line in texts["test.kjv"]))
-    python = given.peer_python.absolute() if given.peer_python else peer.install(work / "peer")
-    stage("peer", peer.measure, python, texts, work, given.steps, device == "cuda")
+    for name, toolkit in {"eole": peer.eole, "peer": peer.opennmt}.items():
+        python = peer.install(toolkit.__name__, (given.peers or work).absolute() / name)
+        stage(name, peer.measure, toolkit, python, texts, work, given.steps, device == "cuda")
 
     settings = [f"train.device={device}", f"train.precision={given.precision}"]
     shape = [*settings, f"train.max_steps={given.steps}"]
@@ -141,11 +143,16 @@ def main():
         ("main, beam 1", "main", "--beam", 1),
         ("main, beam 5", "main", "--beam", 5),
         ("main, beam 5, not pruned", "main", "--beam", 5, *unpruned),
+        ("main, beam 1, int8", "main", "--beam", 1, "--precision", "int8"),
+        ("main, beam 5, int8", "main", "--beam", 5, "--precision", "int8"),
         ("peer shape, beam 1", "shape", "--beam", 1),
         ("peer shape, beam 5", "shape", "--beam", 5),
         ("peer shape, beam 5, not pruned", "shape", "--beam", 5, *unpruned),
     ]:
         stage(name, transfer, run, work, device, texts["test.asv"], *options)
+    (work / "one.txt").write_text(texts["test.kjv"][0])
+    one = [*STYLEKIT, "transfer", "main", "one.txt", "--to", "asv", "--device", device]
+    stage("start-up", lambda: median_run(one, work).figures())
     stage("help", lambda: median_run([*STYLEKIT, "--help"], work, repeats=9).figures())
     show(figures)
 

@@ -9,7 +9,7 @@ from torch.nn import functional
 from stylekit.hub import Backbone, Base
 from stylekit_plugins.models.pretrained.tuning import (
     freeze_embeddings,
-    quick_attention,
+    unfused_attention,
     set_dropout,
 )
 from stylekit_plugins.systems.edit.tags import CASES, GAPS
@@ -41,7 +41,7 @@ class EditNetwork(nn.Module):
 
     def scores(self, pieces: Tensor, mask: Tensor, places: Tensor) -> Scores:
         """pieces, mask [B,S]; places [B,W], each word's first piece."""
-        with quick_attention(network := self.encoder.network):
+        with unfused_attention(network := self.encoder.network):
             states = network(input_ids=pieces, attention_mask=mask).last_hidden_state
         words = states.take_along_dim(places[..., None], dim=1)
         delete, phrase, case, gap = self.heads(HEAD_GAIN * words).float().split(self.sizes, dim=2)
