@@ -94,7 +94,9 @@ def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
 
 
 def raw_bytes(tensor: torch.Tensor) -> memoryview:
-    return tensor.detach().cpu().contiguous().view(-1).view(torch.uint8).numpy().data
+    dense = tensor.detach().cpu().contiguous()
+    # A tensor of one number, or none, counts as contiguous with any stride.
+    return dense.as_strided([dense.numel()], [1]).view(torch.uint8).numpy().data
 
 
 def time_to_look(position: int, device: torch.device) -> bool:

@@ -18,6 +18,10 @@ from stylekit.errors import StylekitError
 PATIENCE = timedelta(days=1)  # the others wait while the leader prepares data, or scores
 
 
+class Deserted(StylekitError):
+    """A process has gone, and has said why if it could."""
+
+
 @dataclass(frozen=True)
 class Team:
     rank: int = 0
@@ -35,7 +39,7 @@ class Team:
         try:
             distributed.all_reduce(shared)
         except RuntimeError as error:
-            raise StylekitError("Another of the run's processes has stopped.") from error
+            raise Deserted("Another of the run's processes has stopped.") from error
         return int(shared)
 
     def tell(self, number: int) -> None:

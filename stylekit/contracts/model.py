@@ -17,8 +17,6 @@ from stylekit.data.sentences import Sentences
 from stylekit.errors import StylekitError
 from stylekit.registry import Part
 
-NOT_EXPORTED = "transformers has no such network. The model `seq2seq` is one of its own."
-
 
 class Ability(Enum):
     """What a model may offer beyond the three things. A loss lists those that it needs."""
@@ -102,11 +100,13 @@ class Model(nn.Module, ABC):
 
     def export(self, folder: Path, style: int, prefix: str) -> None:
         """As `System.export`. The tokenizer is to put `prefix` before every source."""
-        raise StylekitError(NOT_EXPORTED)
+        raise StylekitError(
+            "transformers has no such network. The model `seq2seq` is one of its own."
+        )
 
     def exported_ids(self) -> Tensor:
         """The exported network's id for each of ours [V]. With it, CTranslate2 can search."""
-        raise StylekitError(NOT_EXPORTED)
+        raise StylekitError("That is the model `seq2seq`, and this is another.")
 
     def statistics(self) -> dict[str, float]:
         """Numbers to log during training and to report at the end."""

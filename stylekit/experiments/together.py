@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import cast
@@ -15,7 +16,7 @@ from stylekit.neural.training.assembly import Assembly
 from stylekit.neural.training.loop import FINISHED, follow
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.folder import RunFolder
-from stylekit.team import Team, joined
+from stylekit.team import Deserted, Team, joined
 
 
 def run_together(
@@ -46,5 +47,5 @@ def run_together(
             return system.assemble(replace(corpus, test=()), directions, out, own.seed)
 
         logging.getLogger("stylekit").setLevel(logging.ERROR)  # the leader says it all
-        with repeatable(recipe.train.threads):
+        with repeatable(recipe.train.threads), suppress(Deserted):
             follow(assemble, team)

@@ -69,6 +69,9 @@ def check_same_run(folder: RunFolder, recipe: Recipe, corpus: Corpus) -> None:
         before = with_new_defaults(before, recipe.scope)
         moved |= {*free_keys(before, recipe.scope)}
         differences += changed_keys(before, recipe.to_table(), MAY_CHANGE | moved)
+        if (total := before["train"].get("accumulate", 1)) != recipe.train.accumulate:
+            advice = f"Set it to {total} divided by their number."
+            differences.append(f"Under torchrun, train.accumulate counts every process. {advice}")
     refuse_changes(folder.path, "run", differences)
 
 

@@ -36,11 +36,17 @@ def peers(run, to, work):
     tokenizer = transformers.AutoTokenizer.from_pretrained(plain)
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained(plain)
     network.generation_config.bad_words_ids = None  # which would slow it
+    first = network.generation_config.forced_bos_token_id  # BART's
+    start = None if first is None else tokenizer.convert_ids_to_tokens([first])
 
     def translate(translator, lines, beam, penalty):
         pieces = [tokenizer.convert_ids_to_tokens(tokenizer.encode(line)) for line in lines]
         found = translator.translate_batch(
-            pieces, max_batch_size=BATCH, beam_size=beam, length_penalty=penalty
+            pieces,
+            [start] * len(lines) if start else None,
+            max_batch_size=BATCH,
+            beam_size=beam,
+            length_penalty=penalty,
         )
         ids = [tokenizer.convert_tokens_to_ids(each.hypotheses[0]) for each in found]
         return tokenizer.batch_decode(ids, skip_special_tokens=True)

@@ -58,6 +58,7 @@ def machine():
     return {
         "processor": name[1] if name else platform.machine(),
         "cores": len(os.sched_getaffinity(0)),
+        "threads": int(os.environ.get("OMP_NUM_THREADS") or len(os.sched_getaffinity(0))),
         "native_bf16": bool(re.search("avx512_bf16|amx_bf16", about)),
         "torch": version("torch"),
     }

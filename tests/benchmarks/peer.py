@@ -26,7 +26,10 @@ TRAINING = {
     **{"bucket_size": 32768, "num_workers": 0},
 }
 SIZES = {"layers": 1, "hidden_size": 256, "input_feed": 0}
-INSTALLS = {"opennmt": [NEEDS, ["--no-deps", "OpenNMT-py==3.5.1"]], "eole": [["eole==0.6.4", "aiohttp"]]}
+INSTALLS = {
+    "opennmt": [NEEDS, ["--no-deps", "OpenNMT-py==3.5.1"]],
+    "eole": [["eole==0.6.4", "aiohttp"]],
+}
 
 
 def install(name, folder):

@@ -1,6 +1,6 @@
 """Runs OpenNMT-py, eole and stylekit in turn on Carlson's KJV→ASV, and prints the ratios.
 
-It takes about 40 minutes on two cores with bf16. Use a quiet machine. Each stage's figures are kept
+It takes about 30 minutes on two cores with bf16. Use a quiet machine. Each stage's figures are kept
 in WORK/speed.json, and a stage that is there already is not run again.
 """
 
@@ -65,17 +65,16 @@ def matrix_use(run, tokens_a_second, work):
 
 
 def show(figures):
-    theirs, use = figures["peer"], figures["matrix use"]
+    theirs = figures["peer"]
     other = theirs["train"]["tokens_a_second"]
     for name, ours in figures.items():
         if rate := ours.get("tokens_a_second"):
             print(
                 f"{name}: {rate:,} tokens a second, {rate / other:.2f} times the peer's {other:,}."
             )
-    share = use["training_gflops"] / use["machine_gflops"]
-    print(
-        f"Its shape reaches {share:.0%} of {use['machine_gflops']} GFLOP/s in {use['precision']}.\n"
-    )
+    if use := figures.get("matrix use"):
+        share = use["training_gflops"] / use["machine_gflops"]
+        print(f"Its shape reaches {share:.0%} of {use['machine_gflops']} GFLOP/s.\n")
     print(f"{'':34}{'seconds':>9}{'peer':>9}{'ratio':>7}{'GB':>6}{'peer':>6}{'BLEU':>7}{'peer':>7}")
     for name, ours in figures.items():
         if "bleu" in ours:
@@ -88,9 +87,8 @@ def show(figures):
             )
     print("The main job's BLEU is on its own edition of the verses, and the others on Carlson's.")
     print(f"eole: {figures['eole']}")
-    print(
-        f"One line takes {figures['start-up']['seconds']} s, and --help {figures['help']['seconds']} s."
-    )
+    print(f"One line takes {figures['start-up']['seconds']} s.")
+    print(f"--help takes {figures['help']['seconds']} s.")
 
 
 def main():
@@ -100,6 +98,7 @@ def main():
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32"])
     parser.add_argument("--peers", type=Path, help="a folder for their environments; WORK if not")
     parser.add_argument("--steps", type=int, default=2400, help="of the peer and of its shape")
+    parser.add_argument("--shape", action="store_true", help="also our model with the peer's sizes")
     given = parser.parse_args()
     work, device = given.work.resolve(), given.device
     work.mkdir(parents=True, exist_ok=True)
@@ -124,32 +123,35 @@ def main():
         stage(name, peer.measure, toolkit, python, texts, work, given.steps, device == "cuda")
 
     settings = [f"train.device={device}", f"train.precision={given.precision}"]
-    shape = [*settings, f"train.max_steps={given.steps}"]
-    stage("peer shape", train, HERE.resolve() / "peer_shape.toml", "shape", work, shape)
-    if device == "cpu":
-        listed = [*shape, "model.shortlist=512"]
-        stage(
-            "peer shape, shortlist",
-            train,
-            HERE.resolve() / "peer_shape.toml",
-            "listed",
-            work,
-            listed,
-        )
-    stage("matrix use", matrix_use, work / "shape", figures["peer shape"]["tokens_a_second"], work)
     stage("main job", train, "bible_kjv_asv", "main", work, settings)
-    unpruned = ["--set", "search.prune=false"]
-    for name, run, *options in [
-        ("main, beam 1", "main", "--beam", 1),
-        ("main, beam 5", "main", "--beam", 5),
-        ("main, beam 5, not pruned", "main", "--beam", 5, *unpruned),
-        ("main, beam 1, int8", "main", "--beam", 1, "--precision", "int8"),
-        ("main, beam 5, int8", "main", "--beam", 5, "--precision", "int8"),
-        ("peer shape, beam 1", "shape", "--beam", 1),
-        ("peer shape, beam 5", "shape", "--beam", 5),
-        ("peer shape, beam 5, not pruned", "shape", "--beam", 5, *unpruned),
-    ]:
-        stage(name, transfer, run, work, device, texts["test.asv"], *options)
+    in_fp32 = [*settings, "train.precision=fp32", "train.max_steps=320", "test_sample=100"]
+    stage("main, 320 steps in fp32", train, "bible_kjv_asv", "fp32", work, in_fp32)
+    searches = {
+        "beam 1": ["--beam", 1],
+        "beam 5": ["--beam", 5],
+        "beam 5, not pruned": ["--beam", 5, "--set", "search.prune=false"],
+        "beam 1, int8": ["--beam", 1, "--precision", "int8"],
+        "beam 5, int8": ["--beam", 5, "--precision", "int8"],
+    }
+    for name, options in searches.items():
+        if device == "cpu" or "int8" not in name:
+            stage(f"main, {name}", transfer, "main", work, device, texts["test.asv"], *options)
+    if given.shape:
+        recipe, shape = (
+            HERE.resolve() / "peer_shape.toml",
+            [*settings, f"train.max_steps={given.steps}"],
+        )
+        stage("peer shape", train, recipe, "shape", work, shape)
+        stage(
+            "peer shape, shortlist", train, recipe, "listed", work, [*shape, "model.shortlist=512"]
+        )
+        stage(
+            "matrix use", matrix_use, work / "shape", figures["peer shape"]["tokens_a_second"], work
+        )
+        for name, options in [*searches.items()][:3]:
+            stage(
+                f"peer shape, {name}", transfer, "shape", work, device, texts["test.asv"], *options
+            )
     (work / "one.txt").write_text(texts["test.kjv"][0])
     one = [*STYLEKIT, "transfer", "main", "one.txt", "--to", "asv", "--device", device]
     stage("start-up", lambda: median_run(one, work).figures())

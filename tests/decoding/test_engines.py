@@ -11,7 +11,10 @@ from tiny_models import BART, T5
 
 import stylekit
 from stylekit.hardware import has_native_bf16
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.preparation import prepare_run
 from stylekit.packed import can_pack
+from stylekit.recipe.recipe import read_recipe
 
 QUICK = {"model": "seq2seq", "train.max_steps": 1, "train.dev_size": 1, "test_sample": 1}
 QUICK |= {"search.beam": 1, "search.max_length_ratio": 0.1, "search.keep_unknown": False}
@@ -27,6 +30,9 @@ def tuned(request, tiny, tmp_path_factory):
     weights = load_file(run / "model.safetensors")
     weights["styles"] = torch.randn_like(weights["styles"])  # so that losing it would show
     save_file(weights, run / "model.safetensors")
+    listed = run / "vocabularies/shortlist.json"
+    assert not listed.exists()  # the corpus is too small
+    listed.write_text(json.dumps([*range(4, 40)]))
     return run
 
 
@@ -55,6 +61,36 @@ def test_ctranslate2_writes_what_our_search_does_and_keeps_to_its_shortlist(tune
     (beam,) = model._run.system.with_search(beam=3).candidates(TEXTS[3:], stylekit.Style("old"))
     assert all(kept_to(each.text) for each in beam)
     assert [each.score for each in beam] == sorted({each.score for each in beam}, reverse=True)
+
+
+@pytest.mark.parametrize("tuned", [BART], indirect=True)
+def test_ctranslate2_scores_and_refuses_as_our_search_does(tuned):
+    model = stylekit.load(tuned, overrides={"search.shortlist": False, "search.cut_lines": False})
+    for engine in ("torch", "ctranslate2"):
+        with pytest.raises(stylekit.StylekitError, match="reads at most 1024 pieces"):
+            model.transfer(["word and thing " * 400], "old", engine=engine)
+    ours, theirs = (
+        model._run.system.with_search(beam=2, engine=engine).candidates(
+            TEXTS[:1], stylekit.Style("old")
+        )[0][0]
+        for engine in ("torch", "ctranslate2")
+    )
+    assert theirs.score == pytest.approx(ours.score, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("copies", "new", "listed"), [(1, 0, False), (9000, 0, True), (9000, 90, False)]
+)
+def test_only_a_corpus_that_seldom_adds_a_new_word_has_a_shortlist(copies, new, listed):
+    pairs = [("you are here", "thou art here")] * copies
+    pairs += [("you", f"thou w{n}") for n in range(new)]
+    train = [stylekit.Example({"new": a, "old": b}) for a, b in pairs]
+    corpus = stylekit.Corpus(["new", "old"], train, train[:1], train[:1])
+    recipe = read_recipe(TOY, ["tokenizer.min_count=1"])
+    features = Featurizer(recipe.tokenizer, recipe.tagger)
+    prepare_run(corpus, corpus.directions[:1], features, recipe.train)
+    words = features.shortlist and {features.tokenizer.vocabulary[i] for i in features.shortlist}
+    assert words == ({*features.tokenizer.split("thou art here")} if listed else None)
 
 
 @pytest.mark.parametrize("tuned", [T5], indirect=True)

@@ -62,6 +62,8 @@ def test_frozen_weights_may_be_in_bf16_while_lora_learns_in_fp32(tiny):
     }
     assert all(each.any() for name, each in named.items() if "lora_B" in name)
     assert loaded.transfer(["you said"], "old") != ["you said"]
+    with pytest.raises(stylekit.StylekitError, match="weights are in bf16"):
+        loaded.transfer(["you said"], "old", precision="int8")
 
 
 def prepared(recipe, *overrides):

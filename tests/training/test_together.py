@@ -57,7 +57,7 @@ def test_two_processes_killed_and_resumed_equal_one_that_accumulates(tmp_path):
     write("kill", "")
     together = [*run, "--out", "together", "--resume", *sets("train.accumulate=2")]
     assert torchrun(*together).returncode != 0
-    assert "train.accumulate was 4 and is now 2" in refusal(*together)
+    assert "Set it to 4 divided by their number" in refusal(*together)
     done = torchrun(*together)
     assert done.returncode == 0, done.stderr
     assert done.stderr.count("Resuming after step 3") == 1

@@ -7,6 +7,7 @@ the handling of text is that of our own search.
 import hashlib
 import json
 import logging
+import sys
 import tempfile
 from collections.abc import Sequence
 from functools import cached_property
@@ -40,9 +41,7 @@ class CTranslateEngine:
         check_exportable(model)
         check_type(precision, device)
         self.model, self.type, self.device = model, TYPES[precision], device
-        self.pieces: list[int] = (
-            model.exported_ids().tolist()
-        )  # [V], the network's for each of ours
+        self.pieces: list[int] = model.exported_ids().tolist()
         self.shortlist, self.styles = shortlist, dict[int, _Converted]()
 
     def search(
@@ -59,26 +58,37 @@ class CTranslateEngine:
             )
         network, limits = self.styles[style], length_limits(source, settings).tolist()
         start, listed = network.start, settings.shortlist and self.shortlist is not None
+        sources = [network.spelt(ids) for ids in source.ids.tolist()]
+        if (length := max(map(len, sources))) > network.longest:
+            raise StylekitError(
+                f"The model reads at most {network.longest} pieces, and a text has {length}."
+            )
         results = network.translator.translate_batch(
-            [network.spelt(ids) for ids in source.ids.tolist()],
+            sources,
             target_prefix=[start] * len(limits) if start else None,
             beam_size=settings.beam,
             num_hypotheses=count,
             return_scores=count > 1,
             length_penalty=settings.length_penalty,
-            max_input_length=0,  # no limit: long lines have been cut already
+            max_input_length=0,  # it would cut a long one without a word
             min_decoding_length=len(start) + 1,
-            max_decoding_length=len(start) + max(limits),
+            max_decoding_length=min(len(start) + max(limits), network.longest),
             use_vmap=listed,  # the output layer has only the shortlist's and the sources' rows
             suppress_sequences=None if listed else network.unwritable,
         )
-        return [
-            [
-                Hypothesis([network.ours[name] for name in names[len(start) :][:limit]], score)
-                for names, score in zip(result.hypotheses, result.scores or [0.0], strict=True)
-            ]
-            for result, limit in zip(results, limits, strict=True)
-        ]
+
+        def hypothesis(names: list[str], score: float, limit: int) -> Hypothesis:
+            ids = [network.ours[name] for name in names[len(start) :]]
+            # It counts the start in a rewrite's length, and our own search does not.
+            score *= ((len(names) + 1) / (len(ids) + 1)) ** settings.length_penalty
+            return Hypothesis(ids[:limit], score)
+
+        found = []
+        for result, limit in zip(results, limits, strict=True):
+            scored = zip(result.hypotheses, result.scores or [0.0], strict=True)
+            best = (hypothesis(names, score, limit) for names, score in scored)
+            found.append(sorted(best, key=lambda each: -each.score))
+        return found
 
     @cached_property
     def _weights(self) -> str:
@@ -104,8 +114,9 @@ class CTranslateEngine:
         with tempfile.TemporaryDirectory() as exported:
             self.model.export(Path(exported), style, "")
             convert(Path(exported), folder, self.type)
-            generation = read_json(Path(exported, "generation_config.json"))
-        write_json(folder / "generation.json", generation)
+            files = (Path(exported, name) for name in ("config.json", "generation_config.json"))
+            config, generation = map(read_json, files)
+        write_json(folder / "generation.json", config | generation)
         if self.shortlist is not None:
             # A line gives a source's piece, and those that it allows. The first needs none.
             names = read_json(folder / "shared_vocabulary.json")
@@ -135,6 +146,7 @@ class _Converted:
         self.names = [names[piece] for piece in pieces]
         self.ours = dict.fromkeys(names, PAD) | {name: i for i, name in enumerate(self.names)}
         self.unwritable = [[names[piece]] for (piece,) in generation.get("bad_words_ids") or ()]
+        self.longest = generation.get("max_position_embeddings", sys.maxsize)
         first = generation.get("forced_bos_token_id")  # BART starts every text with one
         self.start = [] if first is None else [names[first]]
 

@@ -17,6 +17,12 @@ class TorchEngine:
 
     def __init__(self, model: Model, precision: str, device: torch.device) -> None:
         check_precision(precision, device)
+        in_bf16 = any(each.dtype == torch.bfloat16 for each in model.parameters())
+        if in_bf16 and precision == "int8":
+            message = "This model's weights are in bf16, and our own search cannot lower them."
+            raise BadKey("search.precision", message)
+        # With fewer bits, one pass and many steps round differently enough to change words.
+        self.drafts = model.drafts and precision == "fp32" and not in_bf16
         self.device, self.packed, self.drafter = device, PackedLayers(model, precision), Drafter()
         self.autocast = precision == "bf16" and device.type == "cuda"
         if self.autocast:
@@ -39,7 +45,7 @@ class TorchEngine:
             torch.autocast(self.device.type, torch.bfloat16, enabled=self.autocast),
             self.packed.in_use(),
         ):
-            if settings.draft and model.drafts and settings.beam == 1 and not settings.sample:
+            if settings.draft and self.drafts and settings.beam == 1 and not settings.sample:
                 return self.drafter.search(model, source, styles, settings)
             return search(model, source, styles, settings, seeds, count)
 
@@ -49,7 +55,5 @@ def check_precision(precision: str, device: torch.device) -> None:
         message = f"This {device.type} has no native bf16. Use 'fp32' or 'int8'."
         raise BadKey("search.precision", message)
     if precision == "int8" and not (device.type == "cpu" and can_pack()):
-        message = (
-            "Our own search has int8 only on an x86 CPU. The engine 'ctranslate2' has it here."
-        )
-        raise BadKey("search.precision", message)
+        own = "Our own search, which sampling, the dial and ensembles always use,"
+        raise BadKey("search.precision", f"{own} has int8 only on an x86 CPU. Use 'fp32'.")

@@ -41,8 +41,8 @@ class Rewriter:
     partners: Sequence[Model] = ()  # which are searched together with the model
     choose: Choose | None = None
     prefix: str = ""  # the controls, which the model reads before each source
-    # By name and precision. They are kept only once the weights have stopped changing.
-    engines: dict[tuple[str, str], Any] | None = None
+    # Those made so far. They are kept only once the weights have stopped changing.
+    engines: dict[object, Any] | None = None
 
     def rewrite(
         self,
@@ -116,21 +116,23 @@ class Rewriter:
 
     def engine(self, settings: SearchSettings) -> Callable[..., list[list[Hypothesis]]]:
         """Sampling, the dial and ensembles need our own search, whatever the engine."""
-        engines, precision = {} if self.engines is None else self.engines, settings.precision
-        key: tuple[str, str]
         dialled = settings.strength != AS_TRAINED
         if settings.engine == "ctranslate2" and not (settings.sample or dialled or self.partners):
-            if (key := (settings.engine, precision)) not in engines:
-                shortlist = self.features.shortlist
-                engines[key] = CTranslateEngine(self.model, precision, self.device, shortlist)
-            return engines[key].search
+            return self._kept(
+                CTranslateEngine, self.model, settings, self.features.shortlist
+            ).search
         model = (Ensemble([self.model, *self.partners]) if self.partners else self.model).eval()
-        if (key := ("ensemble" if self.partners else "alone", precision)) not in engines:
-            engines[key] = TorchEngine(model, precision, self.device)
+        engine = self._kept(TorchEngine, model, settings)
         if dialled:
             controls = self.features.tokenizer.split(self.prefix.strip()) if self.prefix else []
             model = CopyBias(model, settings.strength, skip=len(controls))
-        return partial(engines[key].search, model)
+        return partial(engine.search, model)
+
+    def _kept(self, kind: type, model: Model, settings: SearchSettings, *more: Any) -> Any:
+        engines = {} if self.engines is None else self.engines
+        if (key := (kind, settings.precision, len(self.partners))) not in engines:
+            engines[key] = kind(model, settings.precision, self.device, *more)
+        return engines[key]
 
     def _segments(self, line: str) -> list[str]:
         limits = [model.longest_source for model in (self.model, *self.partners)]

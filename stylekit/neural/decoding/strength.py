@@ -50,7 +50,7 @@ class CopyBias(Model):
 
     def __init__(self, model: Model, strength: float, skip: int = 0) -> None:
         super().__init__()
-        self.skip, self.drafts = skip, model.drafts
+        self.skip = skip
         self.model, self.abilities = model, model.abilities & {Ability.COPYING}
         self.bonus = NATS * (math.log2(AS_TRAINED) - math.log2(strength))
 

@@ -64,10 +64,9 @@ class Assembly:
         learner, tokens = self.learner, []
 
         def batches() -> Iterator[Batch]:
-            before = (
-                step - 1
-            ) * self.settings.accumulate + learner.team.rank * learner.batches_a_step
-            for number in range(before + 1, before + learner.batches_a_step + 1):
+            share = learner.batches_a_step
+            first = 1 + (step - 1) * self.settings.accumulate + learner.team.rank * share
+            for number in range(first, first + share):
                 # Randomness follows the batch, so a checkpoint needs no generator's state, and it
                 # does not matter which process has the batch.
                 seed_everything(self.seed, number)

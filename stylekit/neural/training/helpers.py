@@ -32,9 +32,8 @@ def train_helper(
     neither a warm cache nor the run's seed changes anything.
     """
     device = torch.device(device)
-    bf16 = device.type == "cpu" and has_native_bf16(
-        device
-    )  # on a GPU, so small a network gains none
+    # On a GPU, so small a network gains nothing from bf16.
+    bf16 = device.type == "cpu" and has_native_bf16(device)
 
     def train() -> bytes:
         log.info("Training the %s.", name)

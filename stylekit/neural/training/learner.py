@@ -59,9 +59,7 @@ class Learner:
         if team.size > 1:
             self.team = team
             # A loss with a `share` leaves its own weights out of some steps.
-            self.objective = DistributedDataParallel(
-                self.objective, find_unused_parameters=True, broadcast_buffers=False
-            )
+            self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
 
     @property
     def batches_a_step(self) -> int:

@@ -9,9 +9,9 @@ import numpy as np
 from stylekit.data.batches import TrainingData
 from stylekit.data.controls import prefix
 from stylekit.data.corpus import Corpus, Direction, Example
-from stylekit.data.vocabulary import RESERVED
 from stylekit.errors import StylekitError
 from stylekit.neural.features import Featurizer
+from stylekit.neural.training.shortlist import extended, shortlist
 from stylekit.recipe.settings import TrainSettings
 from stylekit.runs.folder import RunFolder
 
@@ -38,8 +38,7 @@ def prepare_run(
         features.load(parent.vocabularies)
     log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
     data = prepare_data(corpus, directions, features, train.max_length, not parent, train)
-    if not parent or features.shortlist is not None:  # or else the parent's words are not known
-        features.shortlist = sorted({*_target_words(data), *(features.shortlist or ())})
+    features.shortlist = extended(features.shortlist, data) if parent else shortlist(data)
     own_texts = len(data.texts if data.bare is None else np.unique(data.bare))
     added = {
         "further_references": own_texts - sum(len(row.texts) for row in corpus.train),
@@ -108,16 +107,6 @@ def prepare_data(
         split=features.tokenizer.split,
         bare=np.array([bare.get(row, row) for row in range(len(texts))]) if bare else None,
     )
-
-
-def _target_words(data: TrainingData) -> list[int]:
-    """The ids in the training targets. With no answers, those are the texts of a target style."""
-    is_target = np.zeros(len(data.texts), dtype=bool)
-    is_target[data.pairs[:, 1]] = True
-    if data.alone.any():
-        is_target |= np.isin(data.styles, data.target_styles)
-    found = np.flatnonzero(np.bincount(data.texts.ids[is_target.repeat(data.texts.lengths())]))
-    return found[(found >= RESERVED) & (found < data.texts.words)].tolist()
 
 
 def _texts(example: Example, style: str, further: bool) -> list[str]:

@@ -9,8 +9,8 @@ from torch.nn import functional
 from stylekit.hub import Backbone, Base
 from stylekit_plugins.models.pretrained.tuning import (
     freeze_embeddings,
-    unfused_attention,
     set_dropout,
+    unfused_attention,
 )
 from stylekit_plugins.systems.edit.tags import CASES, GAPS
 from stylekit_plugins.systems.fine_tuning import UNSCORED
