@@ -59,15 +59,16 @@ def _faster(layer: nn.Module, product: type["_Linear"]) -> "_Linear | _LSTM | No
     if not weight.is_cpu or weight.dtype != torch.float32 or weight.numel() < SMALLEST:
         return None
     if isinstance(layer, nn.Linear):
-        return product(layer.weight, layer.bias)
+        return product(layer.weight, layer.bias, vars(layer).get("input_sizes"))
     assert isinstance(layer, nn.LSTM)
     plain = layer.num_layers == 1 and layer.bias and not (layer.bidirectional or layer.proj_size)
     return _LSTM(layer, product) if plain and layer.batch_first else None
 
 
 class _Linear:
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        self.weight, self.bias = weight, bias
+    def __init__(self, weight: Tensor, bias: Tensor | None, sizes: Tensor | None = None) -> None:
+        """`sizes` [I] says how large each input tends to be, if some dwarf the others."""
+        self.weight, self.bias, self.sizes = weight, bias, sizes
 
     def __call__(self, input: Tensor) -> Tensor:
         rows = input.reshape(-1, input.size(-1))
@@ -103,13 +104,19 @@ class _Int8Linear(_Linear):
     ZERO = 128 if torch.cpu._is_vnni_supported() else 64
 
     @cached_property
+    def factors(self) -> Tensor | None:
+        return None if self.sizes is None else smoothing(self.weight, self.sizes)
+
+    @cached_property
     def packed(self) -> Any:
-        scales = _scales(self.weight, 127)
-        whole = (self.weight / scales).round_().to(torch.int8)
+        weight = self.weight if self.factors is None else self.weight / self.factors
+        scales = _scales(weight, 127)
+        whole = (weight / scales).round_().to(torch.int8)
         laid_out = torch.ops.onednn.qlinear_prepack(whole, [USUAL_ROWS, whole.size(1)])
         return laid_out, scales[:, 0], torch.zeros(1, dtype=torch.long)
 
     def product(self, rows: Tensor) -> Tensor:
+        rows = rows if self.factors is None else rows * self.factors
         scales = _scales(rows, self.ZERO - 1)
         whole = (rows / scales).add_(self.ZERO + 0.5).to(torch.uint8)  # which rounds down
         output = torch.ops.onednn.qlinear_pointwise.default(
@@ -118,6 +125,15 @@ class _Int8Linear(_Linear):
         if self.bias is None:
             return output.mul_(scales)
         return torch.addcmul(self.bias, output, scales, out=output)
+
+
+def smoothing(weight: Tensor, sizes: Tensor) -> Tensor:
+    """Factors [I] to multiply a layer's inputs by, and divide its weights [O,I] by.
+
+    In 8 bits, a few huge inputs leave none for the others. This shares the range between the inputs
+    and the weights (SmoothQuant, Xiao et al. 2023), and changes nothing in fp32.
+    """
+    return (weight.abs().amax(0).clamp_min(1e-6) / sizes.abs().clamp_min(1e-6)).sqrt()
 
 
 def _scales(rows: Tensor, greatest: int) -> Tensor:

@@ -32,7 +32,7 @@ def peers(run, to, work):
 
     plain = work / "plain"
     subprocess.run([*STYLEKIT, "export", run, "--to", to, "--out", plain], check=True)
-    convert(plain, work / "converted", "float32")
+    convert(plain, work / "converted", "float32", smooth=False)
     tokenizer = transformers.AutoTokenizer.from_pretrained(plain)
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained(plain)
     network.generation_config.bad_words_ids = None  # which would slow it
@@ -85,7 +85,7 @@ def ours(run, to):
 
     bf16 = [("torch", "bf16")] * has_native_bf16(torch.device("cpu"))
     ways = [("torch", "fp32"), *bf16, ("torch", "int8")]
-    ways += [("ctranslate2", "fp32"), ("ctranslate2", "int8")]
+    ways += [("ctranslate2", "int8")]
     return {", ".join(way): partial(rewrite, *way) for way in ways}
 
 

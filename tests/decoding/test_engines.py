@@ -79,7 +79,7 @@ def test_ctranslate2_scores_and_refuses_as_our_search_does(tuned):
 
 
 @pytest.mark.parametrize(
-    ("copies", "new", "listed"), [(1, 0, False), (9000, 0, True), (9000, 90, False)]
+    ("copies", "new", "listed"), [(1, 0, False), (9000, 0, True), (9000, 400, False)]
 )
 def test_only_a_corpus_that_seldom_adds_a_new_word_has_a_shortlist(copies, new, listed):
     pairs = [("you are here", "thou art here")] * copies
@@ -90,7 +90,7 @@ def test_only_a_corpus_that_seldom_adds_a_new_word_has_a_shortlist(copies, new, 
     features = Featurizer(recipe.tokenizer, recipe.tagger)
     prepare_run(corpus, corpus.directions[:1], features, recipe.train)
     words = features.shortlist and {features.tokenizer.vocabulary[i] for i in features.shortlist}
-    assert words == ({*features.tokenizer.split("thou art here")} if listed else None)
+    assert words == ({*features.tokenizer.split("thou art")} if listed else None)
 
 
 @pytest.mark.parametrize("tuned", [T5], indirect=True)

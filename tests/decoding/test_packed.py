@@ -47,6 +47,19 @@ def test_fewer_bits_come_close_and_no_row_affects_another(precision):
     assert_close(states, lstm(inputs[None, 2:]), atol=0.02, rtol=0)
 
 
+@pytest.mark.skipif(not can_pack(), reason="int8 needs an x86 processor")
+@torch.inference_mode()
+def test_a_layer_that_knows_its_huge_inputs_loses_less_in_int8():
+    layer, sizes = nn.Linear(128, 200), torch.tensor([100.0] + [1.0] * 127)
+    inputs, errors = torch.randn(5, 128) * sizes, []
+    for known in (None, sizes):
+        vars(layer)["input_sizes"] = known
+        with PackedLayers(layer, "int8").in_use():
+            found = layer(inputs)
+        errors.append((found - layer(inputs)).norm())
+    assert errors[1] < errors[0] / 2
+
+
 @torch.inference_mode()
 def test_new_weights_are_packed_again():
     layer, inputs = nn.Linear(128, 200, bias=False), torch.randn(2, 128)

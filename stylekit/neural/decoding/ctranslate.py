@@ -25,9 +25,10 @@ from stylekit.data.vocabulary import END, PAD, RESERVED, UNKNOWN
 from stylekit.errors import BadKey, StylekitError
 from stylekit.hub.loading import digest
 from stylekit.neural.decoding.search import Hypothesis, length_limits
+from stylekit.packed import smoothing
 from stylekit.recipe.settings import SearchSettings
 
-VERSION = 1  # of the conversion, for the cache
+VERSION = 2  # of the conversion, for the cache
 TYPES = {"fp32": "float32", "bf16": "bfloat16", "int8": "int8"}
 log = logging.getLogger(__name__)
 
@@ -155,7 +156,7 @@ class _Converted:
         return [*self.start, *(self.names[word] for word in known)]
 
 
-def convert(exported: Path, folder: Path, type: str) -> None:
+def convert(exported: Path, folder: Path, type: str, smooth: bool = True) -> None:
     """From a folder that `export` wrote, by CTranslate2's own converter."""
     from ctranslate2.converters import TransformersConverter
 
@@ -166,6 +167,12 @@ def convert(exported: Path, folder: Path, type: str) -> None:
             network.config.normalize_before = getattr(
                 network.config, "normalize_before", hasattr(network.get_encoder(), "layer_norm")
             )
+            if smooth and network.config.model_type in ("t5", "mt5"):
+                # A few of the inputs of T5's output layer are a hundred times the others.
+                head, last = network.lm_head, network.decoder.final_layer_norm
+                factors = smoothing(head.weight, last.weight)
+                head.weight = torch.nn.Parameter(head.weight / factors)  # no longer the embeddings
+                last.weight *= factors
             return network
 
         def load_tokenizer(self, *given: Any, **options: Any) -> Any:

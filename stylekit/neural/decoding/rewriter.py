@@ -139,7 +139,11 @@ class Rewriter:
         if None in limits:
             return segments(line, self.usual_length)
         split, most = self.features.tokenizer.split, min(filter(None, limits))
-        return whole_sentences(line, self.usual_length, lambda text: len(split(text)) <= most)
+
+        def fits(text: str) -> bool:  # a character has at most four bytes, and each at most a piece
+            return 4 * len(text) < most or len(split(text)) <= most
+
+        return whole_sentences(line, self.usual_length, fits)
 
     def _text(
         self, tokens: list[str], texts: EncodedTexts, row: int, settings: SearchSettings

@@ -58,6 +58,9 @@ class HuggingFaceModel(stylekit.Model):
         self.known = pieces_of(base)
         self.tokenizer = tokenizer = self.known.tokenizer
         self.has_encoder = backbone.network.config.is_encoder_decoder
+        if backbone.network.config.model_type in ("t5", "mt5"):  # for int8: see stylekit/packed.py
+            last = backbone.network.decoder.final_layer_norm
+            vars(backbone.network.lm_head)["input_sizes"] = last.weight
         self.longest = getattr(backbone.network.config, "max_position_embeddings", torch.inf)
         self.longest_source = int(min(USUAL_LONGEST, self.longest / POSITIONS_A_TOKEN))
         renamed = "cache" in inspect.signature(backbone.network.forward).parameters
