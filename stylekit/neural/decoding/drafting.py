@@ -21,8 +21,9 @@ from stylekit.neural.decoding.search import Hypothesis, banned_ids, length_limit
 from stylekit.recipe.settings import SearchSettings
 
 # A call of the model costs as much, in itself, as this many tokens do within it. The CPU's figure
-# is the least of those measured for an LSTM, T5 and BART. The GPU's is a cautious guess.
-TOKENS_A_CALL = {"cpu": 10, "cuda": 500}
+# fits the times of an LSTM, T5-small and BART-base. The GPU's is a cautious guess.
+TOKENS_A_CALL = {"cpu": 24, "cuda": 500}
+CHEAPEST_PASS = 2.5  # steps
 MEMORY = 0.9  # of each batch in the estimate for the next
 
 
@@ -97,9 +98,10 @@ class Drafter:
     ) -> list[list[Hypothesis]]:
         rows, length = source.ids.shape
         call = TOKENS_A_CALL[style.device.type]
-        if call + rows * length >= length * (call + rows) / 2:  # not even if two passes would do
+        price = max(CHEAPEST_PASS, (call + rows * length) / (call + rows))  # of a pass, in steps
+        if 2 * price >= length:  # it would not pay even for a single edit
             return search(model, source, style, settings, [])
-        if self.passes * (call + rows * length) < self.steps * (call + rows):
+        if self.passes * price < self.steps:
             found = drafted(model, source, style, settings)
         else:
             found = search(model, source, style, settings, [])
