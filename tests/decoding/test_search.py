@@ -146,7 +146,15 @@ def test_drafting_gives_the_greedy_output(strength, longest, sources):
 
 @pytest.mark.parametrize(
     ("rewrite", "passes"),
-    [("abcdef", 1), ("abdef", 2), ("abXdef", 2), ("abXYdef", 3), ("abXcdef", 3), ("abc", 1)],
+    [
+        ("abcdef", 1),
+        ("abdef", 2),
+        ("abXdef", 2),
+        ("abXYdef", 3),
+        ("abXcdef", 3),
+        ("abc", 1),
+        ("aebcdef", 3),
+    ],
 )
 def test_a_draft_finds_its_place_again_after_an_edit(rewrite, passes):
     source, wanted = ([*map(ord, text), stylekit.END] for text in ("abcdef", rewrite))

@@ -59,8 +59,9 @@ class Draft:
             self.copied, self.skip = self.copied + self.skip + 1, 0
 
     def _find_place(self, word: int) -> None:
-        if word in self.source[self.copied :]:  # after a deletion, or at the end of an edit
-            self.copied, self.skip = self.source.index(word, self.copied) + 1, 0
+        """After a deletion or an edit. It looks back too, in case its last guess was too far on."""
+        if places := [place for place, each in enumerate(self.source) if each == word]:
+            self.copied, self.skip = min(places, key=lambda at: abs(at - self.copied)) + 1, 0
         else:
             self.skip = 1
 
