@@ -8,6 +8,7 @@ from torch.testing import assert_close
 from stylekit.hardware import has_native_bf16
 from stylekit_plugins.fast import softmax
 from stylekit_plugins.fast.attention import attention
+from stylekit_plugins.fast.beams import SourceState
 from stylekit_plugins.fast.dropout import Dropout
 from stylekit_plugins.fast.topk import topk
 
@@ -70,3 +71,10 @@ def test_dropout():
     torch.manual_seed(1)
     assert torch.equal(dropout(values), dropped)
     assert torch.equal(dropout.eval()(values), values)
+
+
+def test_a_beams_source_is_copied_only_when_a_row_changes_its_sentence():
+    state = SourceState(torch.tensor([7, 8])).select(torch.tensor([0, 0, 1, 1]))
+    assert state.select(torch.tensor([1, 0, 3, 3])).source is state.source
+    for rows in ([0, 2, 2, 3], [0, 1, 2], [2, 3, 0, 1]):
+        assert state.select(torch.tensor(rows)).source.equal(state.source[rows])
