@@ -16,7 +16,6 @@ from torch import nn
 
 from stylekit.errors import StylekitError
 
-WORDS_A_LOOK = 4
 _judging: ContextVar[torch.device | None] = ContextVar("judging", default=None)
 
 
@@ -99,9 +98,8 @@ def raw_bytes(tensor: torch.Tensor) -> memoryview:
     return dense.as_strided([dense.numel()], [1]).view(torch.uint8).numpy().data
 
 
-def time_to_look(position: int, device: torch.device) -> bool:
-    """Whether to see, after this word, which sentences have ended. A GPU must stop for that."""
-    return device.type == "cpu" or position % WORDS_A_LOOK == WORDS_A_LOOK - 1
+def has_bf16_weights(network: nn.Module) -> bool:
+    return any(each.dtype == torch.bfloat16 for each in network.parameters())
 
 
 def seed_of(*keys: int) -> int:

@@ -50,17 +50,17 @@ def cached_bytes(
     whole = [*key, *machine] if machine else key
     if (entries := _own_cache.get()) is None:
         return _from_disk(name, whole, compute)
-    if (entry := f"{name}-{_digest(key)}") not in entries:
+    if (entry := f"{name}-{key_digest(key)}") not in entries:
         entries[entry] = _from_disk(name, whole, compute)
     return entries[entry]
 
 
-def _digest(key: Any) -> str:
+def key_digest(key: Any) -> str:
     return hashlib.sha256(json.dumps(key).encode()).hexdigest()
 
 
 def _from_disk(name: str, key: Any, compute: Callable[[], bytes]) -> bytes:
-    path = cache_folder(name) / _digest(key)
+    path = cache_folder(name) / key_digest(key)
     with ExitStack() as held:
         with suppress(OSError, NotImplementedError):  # runs that start together compute it once
             held.enter_context(filelock.FileLock(path.parent.with_name("locks") / path.name))

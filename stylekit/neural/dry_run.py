@@ -11,6 +11,7 @@ from stylekit.contracts.sizes import STAND_IN
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END, PAD, START
 from stylekit.errors import StylekitError
+from stylekit.hardware import has_bf16_weights
 from stylekit.registry import Part, blame, describe
 
 SOURCE = [[4, 5, 6, 7, END, PAD], [9, END, PAD, PAD, PAD, PAD], [10, 4, END, PAD, PAD, PAD]]
@@ -40,8 +41,7 @@ def stepping_problem(model: Model) -> str | None:
         encoding = model.encode(Sentences(ids[rows, :length], tags[rows, :length]))
         return model.score(encoding, target[rows], style[rows]).log_probs(target[rows])
 
-    rounds = any(each.dtype == torch.bfloat16 for each in model.parameters())
-    tolerance = BF16_TOLERANCE if rounds else TOLERANCE
+    tolerance = BF16_TOLERANCE if has_bf16_weights(model) else TOLERANCE
     whole = scored(slice(None), ids.size(1))
     state, previous = model.start(model.encode(Sentences(ids, tags)), style), torch.full([3], START)
     rows, turn = torch.arange(3), torch.tensor([2, 0, 1])

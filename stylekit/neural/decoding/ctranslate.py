@@ -4,8 +4,6 @@ Each style is exported and converted once, and kept in the cache. It is given id
 the handling of text is that of our own search.
 """
 
-import hashlib
-import json
 import logging
 import sys
 import tempfile
@@ -19,7 +17,7 @@ import filelock
 import torch
 
 from stylekit.contracts.model import Model
-from stylekit.data.files import cache_folder, read_json, whole_folder, write_json
+from stylekit.data.files import cache_folder, key_digest, read_json, whole_folder, write_json
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END, PAD, RESERVED, UNKNOWN
 from stylekit.errors import BadKey, StylekitError
@@ -99,7 +97,7 @@ class CTranslateEngine:
         import ctranslate2
 
         key = [VERSION, ctranslate2.__version__, self._weights, style, self.type, self.shortlist]
-        folder = cache_folder("ctranslate2") / hashlib.sha256(json.dumps(key).encode()).hexdigest()
+        folder = cache_folder("ctranslate2") / key_digest(key)
         try:
             with filelock.FileLock(cache_folder("locks") / folder.name):
                 if not folder.exists():

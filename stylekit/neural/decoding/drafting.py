@@ -17,7 +17,13 @@ from stylekit.contracts.model import Model
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END, PAD
 from stylekit.hardware import send
-from stylekit.neural.decoding.search import Hypothesis, banned_ids, length_limits, search
+from stylekit.neural.decoding.search import (
+    Hypothesis,
+    banned_ids,
+    length_limits,
+    search,
+    without_end,
+)
 from stylekit.recipe.settings import SearchSettings
 
 # A call of the model costs as much, in itself, as this many tokens do within it. The CPU's figure
@@ -81,7 +87,7 @@ def drafted(
                 words[0] = first[0]
         for draft, words in zip(drafts, chosen, strict=True):
             draft.accept(words)
-    return [[Hypothesis([word for word in draft.written if word != END])] for draft in drafts]
+    return [[Hypothesis(without_end(draft.written))] for draft in drafts]
 
 
 class Drafter:

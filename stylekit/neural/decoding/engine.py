@@ -5,7 +5,12 @@ import torch
 from stylekit.contracts.model import Model
 from stylekit.data.sentences import Sentences
 from stylekit.errors import BadKey
-from stylekit.hardware import full_precision, has_native_bf16, keep_recurrent_in_fp32
+from stylekit.hardware import (
+    full_precision,
+    has_bf16_weights,
+    has_native_bf16,
+    keep_recurrent_in_fp32,
+)
 from stylekit.neural.decoding.drafting import Drafter
 from stylekit.neural.decoding.search import Hypothesis, search
 from stylekit.packed import PackedLayers, can_pack
@@ -17,7 +22,7 @@ class TorchEngine:
 
     def __init__(self, model: Model, precision: str, device: torch.device) -> None:
         check_precision(precision, device)
-        in_bf16 = any(each.dtype == torch.bfloat16 for each in model.parameters())
+        in_bf16 = has_bf16_weights(model)
         if in_bf16 and precision == "int8":
             message = "This model's weights are in bf16, and our own search cannot lower them."
             raise BadKey("search.precision", message)

@@ -17,13 +17,14 @@ from stylekit.contracts.prediction import Prediction
 from stylekit.contracts.state import State
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END, PAD, START, UNKNOWN
-from stylekit.hardware import send, time_to_look
+from stylekit.hardware import send
 from stylekit.recipe.settings import SearchSettings
 
 SLACK = 10  # tokens that any rewrite may have beyond the length ratio
 MOST_PENALTY = 20  # a length to a higher power is beyond fp32
 NEVER = float("-inf")
 IMPOSSIBLE = -60.0  # see Prediction.distribution
+WORDS_A_LOOK = 4  # between looks at which sentences have ended, for which a GPU must stop
 CERTAIN = 2**52  # a probability of 1, as a whole number
 
 # (prediction, banned ids, position, the unfinished sentences [R]) -> a word for each [R]
@@ -113,14 +114,14 @@ def _one_path(problem: _Problem, choose: Choose) -> list[list[Hypothesis]]:
         words = choose(prediction, problem.banned(position), position, rows).masked_fill(ended, END)
         written[rows, position] = words
         ended = (words == END) | (limits[rows] <= position + 1)
-        if time_to_look(position, rows.device):
+        if rows.is_cpu or (position + 1) % WORDS_A_LOOK == 0:
             going = (~ended).nonzero()[:, 0]
             if len(going) == 0:
                 break
             if len(going) < len(rows):
                 rows, words, ended = rows[going], words[going], ended[going]
                 state = state.select(going)
-    return [[Hypothesis(_without_end(row))] for row in written.tolist()]
+    return [[Hypothesis(without_end(row))] for row in written.tolist()]
 
 
 def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[Hypothesis]]:
@@ -179,10 +180,10 @@ def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[
         state = state.select(parents[chosen])
     found = zip(best[:, :count].tolist(), best_scores[:, :count].tolist(), strict=True)
     return [
-        [Hypothesis(_without_end(ids), s) for ids, s in zip(*each, strict=True) if s > NEVER]
+        [Hypothesis(without_end(ids), s) for ids, s in zip(*each, strict=True) if s > NEVER]
         for each in found
     ]
 
 
-def _without_end(ids: list[int]) -> list[int]:
+def without_end(ids: list[int]) -> list[int]:
     return [word for word in ids if word != END]

@@ -11,6 +11,7 @@ import stylekit
 from stylekit.hub import Backbone, Base, has_encoder_and_decoder
 from stylekit_plugins.models.pretrained.examples import Examples
 from stylekit_plugins.models.pretrained.huggingface import DecoderState, HuggingFaceModel
+from stylekit_plugins.models.pretrained.logits import PieceLogits
 from stylekit_plugins.retrieval import check_styles
 
 
@@ -95,7 +96,7 @@ class Prompted(HuggingFaceModel):
     def prediction(self, logits: Tensor) -> stylekit.Prediction:
         """A line break ends the rewrite too. A piece such as ".\\n" counts as its full stop."""
         logits = logits.float()
-        scores = logits.index_select(2, self.pieces) + self.banned
+        scores = PieceLogits(logits, self.pieces, self.banned).scores
         greatest = logits.amax(2, keepdim=True)
         breaks = (logits.index_select(2, self.line_ends) - greatest).exp()
         added = torch.zeros_like(scores).index_add_(2, self.at_break, breaks)
