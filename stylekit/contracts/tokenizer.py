@@ -30,6 +30,10 @@ class Tokenizer(ABC):
     def join(self, tokens: Sequence[str]) -> str:
         """`join(split(text))` is `text`, with its spacing and case."""
 
+    def as_written(self, text: str, tokens: list[str]) -> list[str]:
+        """The text's tokens for a tagger, if `split` has been asked to change them."""
+        return tokens
+
     def fit(self, texts: Sequence[str]) -> None:
         """Makes the vocabulary from the training text."""
         counts = Counter(token for text in texts for token in self.split(text))

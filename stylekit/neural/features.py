@@ -52,8 +52,10 @@ class Featurizer:
         ids, tags, starts = array("i"), array("i"), array("q", [0])
         progress = Progress("Preparing sentences", len(texts))
         for first in range(0, len(texts), CHUNK):
-            sentences = [self.tokenizer.split(text) for text in texts[first : first + CHUNK]]
-            tagged = self._tag(sentences, cache, progress)
+            chunk = texts[first : first + CHUNK]
+            sentences = list(map(self.tokenizer.split, chunk))
+            written = list(map(self.tokenizer.as_written, chunk, sentences))
+            tagged = self._tag(written, cache, progress)
             progress.advance(first + len(sentences) - progress.done)
             for tokens, labels in zip(sentences, tagged, strict=True):
                 ids.extend([*map(word_ids.__getitem__, tokens), END])

@@ -27,6 +27,7 @@ class TrainSettings:
     epochs: PositiveFloat | None = None
     max_epochs: PositiveFloat = 6.0
     max_minutes: PositiveFloat | None = None
+    patience: PositiveInt | None = None
     directions: Annotated[list[str], Field(min_length=1)] | None = None
     batch_tokens: PositiveInt = 1000
     batch_size: PositiveInt | None = None

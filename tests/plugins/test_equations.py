@@ -85,6 +85,16 @@ def test_encoder_merges_its_directions(merge, combine):
     close(encoder(inputs, MASK, None)[0, :3], expected)
 
 
+def test_a_second_layer_adds_to_the_first_ones_states():
+    encoder, inputs = BiLSTM(SIZES, layers=2), torch.randn(1, 4, 6)
+
+    def layer(own, real):
+        return lstm(own.rightward, real) + lstm(own.leftward, real[::-1])[::-1]
+
+    first = layer(encoder, array(inputs[0, :3]))
+    close(encoder(inputs, MASK, None)[0, :3], first + layer(encoder.above, first))
+
+
 def test_content_attention():
     attention, query, states = Attention(4, 5), torch.randn(1, 1, 4), torch.randn(1, 4, 5)
     context, weights = attend(attention, array(query[0, 0]), array(states[0, :3]))

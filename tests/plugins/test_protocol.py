@@ -48,7 +48,9 @@ def test_the_papers_split_keeps_dev_and_test_sentences_out_of_training(recipe, f
     public_data(folder)
     corpus = read_recipe(recipe).load_corpus()
     splits = corpus.train, corpus.dev, corpus.test
-    train, dev, test = ({text for row in split for text in row.texts.values()} for split in splits)
+    train, dev, test = (
+        {t.lower() for row in split for t in row.texts.values()} for split in splits
+    )
     assert not train & (dev | test)
     assert [len(split) / len(corpus.test) for split in splits] == pytest.approx([8, 1, 1], rel=0.01)
 

@@ -13,6 +13,7 @@ from stylekit.data.overlap import are_seen, split_fingerprints
 from stylekit.recipe.recipe import read_recipe
 
 BIBLE = "StyleTransferBibleData"
+BENCHMARK = "A-Benchmark-of-Text-Style-Transfer/Algorithms"
 
 
 def scores(*arguments):
@@ -47,12 +48,14 @@ def test_carlsons_scores(pair, system, copy, bleu, pinc):
         ("DualRL/outputs/yelp/DeleteRetrieve_Li/test.{}.tsf", 36.75, 30.89),
         ("style-transformer/outputs/yelp/output.{}.ours_multi", 63.14, 55.29),
         ("DualRL/outputs/yelp/DualRL/test.{}.tsf", 59.01, 55.02),
+        (f"{BENCHMARK}/NAST/outputs/YELP/latentseq_learnable/{{1}}2{{2}}.txt", 65.91, 58.55),
+        (f"{BENCHMARK}/TSST/outputs/yelp0/dense.{{1}}", 59.23, 54.12),
     ],
 )
 def test_yelp_scores(outputs, to_source, to_references):
     arguments = ["--dataset", "data/yelp", "--metric", "bleu", "--metric", "source_bleu"]
-    for label, style in enumerate(["positive", "negative"]):
-        arguments += ["--output", public_data(outputs.format(label)), "--to", style]
+    for style, names in [("positive", (0, "neg", "pos")), ("negative", (1, "pos", "neg"))]:
+        arguments += ["--output", public_data(outputs.format(*names)), "--to", style]
     found = scores(*arguments)
     figures = found["bleu"]["copy"], found["bleu"]["score"], found["source_bleu"]["score"]
     assert figures == pytest.approx((64.05, to_references, to_source), abs=0.01)

@@ -1,9 +1,11 @@
+import numpy as np
 import pytest
 from helpers import TOY
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import stylekit
+from stylekit.neural.features import Featurizer
 from stylekit_plugins.tokenizers.word import WordTokenizer
 
 AWKWARD = st.text(" \t\r\u00a0\u0301\u200d\u2028a'’B7,.-(漢😀<>") | st.text()
@@ -66,3 +68,18 @@ def test_vocabulary_is_in_order_of_frequency_within_its_limits():
     tokenizer = WordTokenizer(min_count=2, max_size=2)
     tokenizer.fit(["b a c a", "c a b d b a"])
     assert tokenizer.vocabulary.tokens == ["a", "b"]
+
+
+def test_the_tagger_sees_the_capitals_that_the_model_does_not():
+    def encoded(lowercase):
+        features = Featurizer(
+            stylekit.Part(stylekit.tokenizers, "word", {"min_count": 1, "lowercase": lowercase}),
+            stylekit.Part(stylekit.taggers, "lexicon"),
+        )
+        texts = features.fit(["We saw Job.", "We saw job."])
+        return [texts[row].tolist() for row in (0, 1)], np.split(texts.tags, 2)
+
+    (words, tags), (cased_words, cased_tags) = encoded(True), encoded(False)
+    assert words[0] == words[1]
+    assert cased_words[0] != cased_words[1]
+    assert tags[0].tolist() == cased_tags[0].tolist() != tags[1].tolist()

@@ -164,3 +164,24 @@ def test_a_stored_run_of_a_system_with_stages_still_opens():
     run = FIXTURES / "run_format_1_system"
     sources = (run / "outputs/test.new-old.source.txt").read_text().splitlines()
     assert stylekit.load(run).transfer(sources, "old") == stylekit.Result(run).outputs("new-old")
+
+
+def test_a_student_can_learn_to_write_the_originals():
+    mine = recipe("""
+[system]
+name = "distil"
+teacher = "flatten"
+student = "lexicon"
+targets = "originals"
+""")
+    stylekit.run(mine, "run")
+    corpus = read_recipe(mine).load_corpus()
+    pairs = json.loads(Path("run/system/pairs.json").read_text())
+    assert any("some" in text for sources, _ in pairs for text in sources.values())
+    for _, targets in pairs:
+        ((style, (text,)),) = targets.items()
+        assert text in corpus.texts("train", style)
+    stylekit.run(mine, "both", overrides={"system.targets": "both"})
+    assert len(json.loads(Path("both/system/pairs.json").read_text())) == 2 * len(pairs)
+    one_way = sets('train.directions=["bad-good"]')
+    assert "needs 'good-bad' too" in refusal("run", mine, *one_way, "--out", "one_way")

@@ -33,6 +33,7 @@ BUILT_IN = [
 BUILT_IN += [
     (stylekit.decoders.get("lstm"), {"query": "previous_word"}),
     (stylekit.encoders.get("bilstm"), {"merge": "join"}),
+    (stylekit.encoders.get("bilstm"), {"layers": 2}),
     (stylekit.models.get("dual_encoder"), {"copy": True, "follow": True, "style_input": True}),
 ]
 

@@ -8,6 +8,7 @@ from forking import forked, limit_file_size, signal_before
 from helpers import TOY, assert_same_run, refusal, sets, succeeds, toy_with, write
 
 import stylekit
+from stylekit.evaluation.scoring import Scorer
 from stylekit.runs.folder import RunFolder
 
 OPTIONS = sets(
@@ -91,3 +92,31 @@ def test_resuming_says_what_has_changed(tmp_path):
     assert "model.hidden was 32 and is now 8." in message
     assert "The train data has changed." in message
     assert "The plugin file mine.py has changed." in message
+
+
+def test_patience_ends_a_run_for_good_once_its_dev_score_stalls(tmp_path):
+    plugin = """
+@stylekit.metrics.register("stalls")
+class Stalls(stylekit.Metric):
+    def statistics(self, task, outputs):
+        return [50.0] * len(outputs)
+"""
+    recipe = toy_with(tmp_path, "metrics.stalls = true\ntrain.keep_best = 'stalls'", plugin)
+    command = ["run", recipe, *sets("train.max_steps=24", "train.dev_steps=3", "train.patience=2")]
+    succeeds(*command, "--out", "whole")
+    training = stylekit.Result("whole").training
+    assert training["steps"] == training["planned_steps"] == 9
+    for count in (8, 9):
+        out = ["--out", f"cut{count}", "--resume"]
+        stop = partial(signal_before, "learn", count, signal.SIGTERM)
+        assert f"saved at step {count}" in forked(*command, *out, before=stop).stderr
+        succeeds(*command, *out)
+        assert_same_run(tmp_path / "whole", tmp_path / out[1])
+
+
+def test_patience_counts_from_the_last_new_best(monkeypatch):
+    scores = iter([1, 0, 2, 2, 3, 1, 2, 9])
+    monkeypatch.setattr(Scorer, "means", lambda _, names, __: dict.fromkeys(names, next(scores)))
+    settings = {"train.max_steps": 24, "train.dev_steps": 1, "train.patience": 2}
+    training = stylekit.run(TOY, overrides=settings | {"search.dial_size": False}).training
+    assert (training["steps"], training["best_step"]) == (7, 5)

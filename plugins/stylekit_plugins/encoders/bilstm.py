@@ -1,15 +1,17 @@
 """The paper's encoder."""
 
+from dataclasses import replace
 from typing import Literal
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
 import stylekit
 
 
 class BiLSTM(stylekit.Encoder):
-    """A one-layer bidirectional LSTM.
+    """A bidirectional LSTM.
 
     One LSTM reads the sentence rightward and another leftward. A token's state merges the two.
 
@@ -18,9 +20,16 @@ class BiLSTM(stylekit.Encoder):
     Options:
         merge: "add" sums the two directions, as in the paper. "join" concatenates two of half the
             width.
+        layers: The paper has one. Each further one reads the states so far, and adds to them.
     """
 
-    def __init__(self, sizes: stylekit.Sizes, *, merge: Literal["add", "join"] = "add") -> None:
+    def __init__(
+        self,
+        sizes: stylekit.Sizes,
+        *,
+        merge: Literal["add", "join"] = "add",
+        layers: PositiveInt = 1,
+    ) -> None:
         super().__init__()
         self.joined = merge == "join"
         left = sizes.hidden // 2 if self.joined else sizes.hidden
@@ -28,12 +37,18 @@ class BiLSTM(stylekit.Encoder):
         # Two dense LSTMs take a quarter of the time of one packed bidirectional one on a CPU.
         self.rightward = nn.LSTM(sizes.features, right, batch_first=True)
         self.leftward = nn.LSTM(sizes.features, left, batch_first=True)
+        self.above = None
+        if layers > 1:
+            self.above = BiLSTM(
+                replace(sizes, features=sizes.hidden), merge=merge, layers=layers - 1
+            )
 
     def forward(self, inputs: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
         """inputs [B,S,F], mask [B,S] -> [B,S,H]."""
         rightward, _ = self.rightward(inputs)
         leftward = reverse(self.leftward(reverse(inputs, mask))[0], mask)
-        return torch.cat([rightward, leftward], dim=2) if self.joined else rightward + leftward
+        states = torch.cat([rightward, leftward], dim=2) if self.joined else rightward + leftward
+        return states if self.above is None else states + self.above(states, mask, ids)
 
 
 def reverse(values: Tensor, mask: Tensor) -> Tensor:

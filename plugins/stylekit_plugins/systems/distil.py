@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from pydantic import PositiveInt
 
@@ -23,6 +24,7 @@ class Distil(stylekit.System):
     metrics learn from the dataset's own text, and never from the teacher's.
 
     Paper: Kim and Rush (2016), https://arxiv.org/abs/1606.07947
+    Paper: Sennrich et al. (2016), for back-translation, https://arxiv.org/abs/1511.06709
 
     Options:
         teacher: Any system.
@@ -31,9 +33,12 @@ class Distil(stylekit.System):
         filters: A list of metrics that need no references. None may be a judge of the result.
         min: The least score of a pair that is kept, by the filter's name.
         max: The greatest.
+        targets: What the student learns to write: the teacher's "rewrites", the "originals" from
+            those rewrites, or "both". Originals are people's text, so they have none of the
+            teacher's faults. That is back-translation, and needs both ways of each direction.
     """
 
-    fit_options = ("teacher", "size", "filters", "min", "max")
+    fit_options = ("teacher", "size", "filters", "min", "max", "targets")
 
     def __init__(
         self,
@@ -45,7 +50,9 @@ class Distil(stylekit.System):
         filters: Sequence[Part[stylekit.Metric]] = (),
         min: dict[str, float] | None = None,
         max: dict[str, float] | None = None,
+        targets: Literal["rewrites", "originals", "both"] = "rewrites",
     ) -> None:
+        self.targets = targets
         self.teacher, self.student = teacher(context), student(context)
         self.filters = [(part.name, part()) for part in filters]
         self.least, self.most, self.size = min or {}, max or {}, size
@@ -67,6 +74,12 @@ class Distil(stylekit.System):
         return self.student.candidates(texts, to)
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
+        ways = {tuple(direction) for direction in training.directions}
+        if self.targets != "rewrites" and (lone := {way[::-1] for way in ways} - ways):
+            raise stylekit.StylekitError(
+                f"system.targets = {self.targets!r} turns each pair round, so train.directions "
+                f"needs {'-'.join(min(lone))!r} too."
+            )
         for _, metric in self.filters:
             training.prepare_guide(metric)
         training.stage("teacher", self.teacher, corpus)
@@ -125,4 +138,8 @@ class Distil(stylekit.System):
             counts[f"dropped_by_{name}"] += len(pairs) - len(kept)
             pairs = pairs if training.dry_run else kept  # of so few, none may pass
         counts["kept"] += len(pairs)
-        return [Example({source: text}, {target: [output]}) for text, output in pairs]
+        forward = [Example({source: text}, {target: [output]}) for text, output in pairs]
+        backward = [Example({target: output}, {source: [text]}) for text, output in pairs]
+        return {"rewrites": forward, "originals": backward, "both": forward + backward}[
+            self.targets
+        ]

@@ -12,6 +12,7 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import regex
+from pydantic import PositiveInt
 
 import stylekit
 from stylekit import UNSPACED
@@ -43,9 +44,29 @@ class WordTokenizer(stylekit.Tokenizer):
     Options:
         min_count: A token that training sees fewer times is unknown, though a model may copy it.
         max_size: The most tokens in the vocabulary.
+        lowercase: The model reads and writes lower case. The tagger still sees the capitals.
     """
 
+    lowercase = False
+
+    def __init__(
+        self,
+        *,
+        min_count: PositiveInt = stylekit.Tokenizer.min_count,
+        max_size: PositiveInt = stylekit.Tokenizer.max_size,
+        lowercase: bool = False,
+    ) -> None:
+        super().__init__(min_count=min_count, max_size=max_size)
+        self.lowercase = lowercase
+
     def split(self, text: str) -> list[str]:
+        tokens = self._cut(text)
+        return [token.lower() for token in tokens] if self.lowercase else tokens
+
+    def as_written(self, text: str, tokens: list[str]) -> list[str]:
+        return self._cut(text) if self.lowercase else tokens
+
+    def _cut(self, text: str) -> list[str]:
         # With a space added, the mark that ends a line is the same token as one in its middle.
         tokens = TOKEN.findall(text + " ")
         if tokens[-1] == " " and not text.endswith(" "):

@@ -42,6 +42,8 @@ class Position:
     tokens: int = 0  # of the targets, without padding
     best_step: int = 0
     best_score: float | None = None
+    peak: float | None = None  # the best dev score, whichever weights are kept
+    scores_since_peak: int = 0
     log_size: int = 0
     unlogged: dict[str, list[float]] = field(default_factory=dict)
 
@@ -63,6 +65,7 @@ class Loop:
             kept = (section(tensors, f"recent/{n}") for n in range(self.settings.average))
             self.recent = [snapshot(weights) for weights in kept if weights]
             log.info("Resuming after step %d.", self.at.step)
+            self._end_if_stalled()
 
     def run(self, on_first_step: Callable[[], None]) -> None:
         """Trains, and leaves the model with the weights to keep.
@@ -110,12 +113,19 @@ class Loop:
                 self._log_losses()
             if self._due(self.dev_steps):
                 self._score()
+                self._end_if_stalled()
             at.seconds = time.monotonic() - started
             if self._due(settings.checkpoint_steps) or at.seconds >= allowed or signals:
                 self._save()
                 if signals:
                     message = f"Stopped and saved at step {at.step}. Continue with --resume."
                     raise Interrupted(message, signals[0])
+
+    def _end_if_stalled(self) -> None:
+        patience = self.settings.patience
+        if patience and self.at.scores_since_peak >= patience and self.at.step < self.total:
+            log.info("The dev score has stopped improving, so step %d is the last.", self.at.step)
+            self.total = self.at.step
 
     def _due(self, every: int) -> bool:
         return self.at.step % every == 0 or self.at.step == self.total
@@ -159,6 +169,11 @@ class Loop:
         if better or self.settings.keep == "last":
             self.at.best_step, self.at.best_score = self.at.step, score
             self.best = weights
+        peak = self.at.peak
+        if peak is None or (score > peak if self.dev.higher_is_better else score < peak):
+            self.at.peak, self.at.scores_since_peak = score, 0
+        else:
+            self.at.scores_since_peak += 1
         self._write(dev=scores)
 
     def _write(self, **values: Any) -> None:

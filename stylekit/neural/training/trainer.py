@@ -36,7 +36,6 @@ class Trainer:
     def train(self, search: SearchSettings) -> dict[str, Any]:
         """Leaves the model with the weights to keep, and says how it went."""
         fitting, scorer, built = self.fitting, self.fitting.scorer, self.assembly
-        total = built.learner.total_steps
         names = [self.headline, *fitting.watched]
         tasks = scorer.scorable(names, self.dev)
         dev = DevScore(
@@ -46,12 +45,13 @@ class Trainer:
         )
         built.folder.path.mkdir(parents=True, exist_ok=True)
         loop = Loop(built, dev, fitting.monitor, fitting.team)
-        if loop.at.step < total:
-            log.info("Training for %d steps on %s in %s.", total, built.device, built.precision)
+        if loop.at.step < loop.total:
+            steps = f"{'at most ' if loop.settings.patience else ''}{loop.total}"
+            log.info("Training for %s steps on %s in %s.", steps, built.device, built.precision)
         loop.run(on_first_step=self._record)
         return {
             "steps": loop.at.step,
-            "planned_steps": total,
+            "planned_steps": loop.total,
             "seconds": loop.at.seconds,
             "tokens": loop.at.tokens,
             "best_step": loop.at.best_step,
