@@ -127,6 +127,22 @@ class Distil(stylekit.System):
         made = self.make(texts, target, str(direction), training)
         pairs = [(text, output) for text, output in zip(texts, made, strict=True) if output]
         counts.update(asked=len(texts), failed=len(texts) - len(pairs))
+        examples = []
+        if self.targets != "originals":
+            examples += self._filtered(pairs, direction, training, counts)
+        if self.targets != "rewrites":
+            turned = [(output, text) for text, output in pairs]
+            examples += self._filtered(turned, stylekit.Direction(target, source), training, counts)
+        return examples
+
+    def _filtered(
+        self,
+        pairs: list[tuple[str, str]],
+        direction: stylekit.Direction,
+        training: stylekit.Training,
+        counts: Counter[str],
+    ) -> list[Example]:
+        """The filters judge the side that the student will learn to write."""
         for name, metric in self.filters:
             if not pairs:
                 break
@@ -138,8 +154,5 @@ class Distil(stylekit.System):
             counts[f"dropped_by_{name}"] += len(pairs) - len(kept)
             pairs = pairs if training.dry_run else kept  # of so few, none may pass
         counts["kept"] += len(pairs)
-        forward = [Example({source: text}, {target: [output]}) for text, output in pairs]
-        backward = [Example({target: output}, {source: [text]}) for text, output in pairs]
-        return {"rewrites": forward, "originals": backward, "both": forward + backward}[
-            self.targets
-        ]
+        source, target = direction
+        return [Example({source: text}, {target: [output]}) for text, output in pairs]
