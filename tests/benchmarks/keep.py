@@ -76,9 +76,10 @@ def main():
     parser.add_argument("runs", type=Path, metavar="RUN", nargs="+")
     parser.add_argument("--heeding", action="store_true", help=heeds_style.__doc__)
     parser.add_argument("--beside", type=Path, nargs="+", default=[], help="results of `score`")
+    parser.add_argument("--baseline", type=Path, help="another result than the first")
     given = parser.parse_args()
     results = given.runs + given.beside
-    baseline = ["--baseline", results[0]] if results[1:] else []
+    baseline = ["--baseline", given.baseline or results[0]] if results[1:] else []
     command = [*STYLEKIT, "compare", *results, *baseline, "--format", "csv"]
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     rows = [{k: row[k] for k in COLUMNS if row[k]} for row in csv.DictReader(io.StringIO(table))]

@@ -185,3 +185,29 @@ targets = "originals"
     assert len(json.loads(Path("both/system/pairs.json").read_text())) == 2 * len(pairs)
     one_way = sets('train.directions=["bad-good"]')
     assert "needs 'good-bad' too" in refusal("run", mine, *one_way, "--out", "one_way")
+
+
+def test_a_filter_chooses_among_a_teachers_rewrites():
+    plugin = """
+import stylekit
+
+@stylekit.systems.register("unsure")
+class Unsure(stylekit.System):
+    def rewrite(self, texts, to):
+        return list(texts)
+
+    def candidates(self, texts, to):
+        return [[stylekit.Candidate(t, 0), stylekit.Candidate(f"oh {t}", -1)] for t in texts]
+
+@stylekit.metrics.register("sighs")
+class Sighs(stylekit.Metric):
+    def statistics(self, task, outputs):
+        return [100.0 * output.startswith("oh ") for output in outputs]
+"""
+    write(Path("unsure.py"), plugin)
+    mine = recipe('system = { name = "distil", teacher = "unsure", student = "unsure" }')
+    for weight, sighs in [(0.9, False), (1.1, True)]:
+        settings = {"system.filters": ["sighs"], "system.rerank": {"sighs": weight}}
+        stylekit.run(mine, str(weight), overrides=settings | {"plugins": ["unsure.py"]})
+        pairs = json.loads(Path(f"{weight}/system/pairs.json").read_text())
+        assert {"'oh " in str(targets) for _, targets in pairs} == {sighs}

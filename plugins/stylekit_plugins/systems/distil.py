@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 from pydantic import PositiveInt
 
 import stylekit
@@ -33,12 +34,13 @@ class Distil(stylekit.System):
         filters: A list of metrics that need no references. None may be a judge of the result.
         min: The least score of a pair that is kept, by the filter's name.
         max: The greatest.
+        rerank: A weight, by the filter's name, with which it chooses among the teacher's rewrites.
         targets: What the student learns to write: the teacher's "rewrites", the "originals" from
             those rewrites, or "both". Originals are people's text, so they have none of the
             teacher's faults. That is back-translation, and needs both ways of each direction.
     """
 
-    fit_options = ("teacher", "size", "filters", "min", "max", "targets")
+    fit_options = ("teacher", "size", "filters", "min", "max", "rerank", "targets")
 
     def __init__(
         self,
@@ -50,18 +52,20 @@ class Distil(stylekit.System):
         filters: Sequence[Part[stylekit.Metric]] = (),
         min: dict[str, float] | None = None,
         max: dict[str, float] | None = None,
+        rerank: dict[str, float] | None = None,
         targets: Literal["rewrites", "originals", "both"] = "rewrites",
     ) -> None:
-        self.targets = targets
+        self.weights, self.targets = rerank or {}, targets
         self.teacher, self.student = teacher(context), student(context)
         self.filters = [(part.name, part()) for part in filters]
         self.least, self.most, self.size = min or {}, max or {}, size
-        self.make = TextMaker(self.teacher.rewrite, self.teacher.statistics, context.seed)
+        self.make = TextMaker(self._taught, self.teacher.statistics, context.seed)
         self.counts: dict[str, float] = {}
         self.pairs: list[Example] = []
-        if odd := {*self.least, *self.most} ^ {name for name, _ in self.filters}:
+        if odd := {*self.least, *self.most, *self.weights} ^ {name for name, _ in self.filters}:
             raise stylekit.StylekitError(
-                f"{sorted(odd)[0]!r} must be in system.filters, and in system.min or system.max."
+                f"{sorted(odd)[0]!r} must be in system.filters, and in system.min or system.max "
+                "or system.rerank."
             )
         for name, metric in self.filters:
             if metric.needs_references:
@@ -112,6 +116,22 @@ class Distil(stylekit.System):
     def statistics(self) -> dict[str, float]:
         return self.counts | self.student.statistics()
 
+    def _taught(self, texts: Sequence[str], to: Style) -> list[str]:
+        """The teacher's rewrites, chosen as a recipe's [rerank] chooses."""
+        if not self.weights:
+            return self.teacher.rewrite(texts, to)
+        found = self.teacher.candidates(texts, to)
+        sources = [text for text, each in zip(texts, found, strict=True) for _ in each]
+        outputs, scores = zip(*(one for each in found for one in each), strict=True)
+        totals = np.array(scores, dtype=float)
+        for name, metric in self.filters:
+            if weight := self.weights.get(name):
+                sign = -1 if metric.higher_is_better is False else 1
+                judged = _scores(metric, stylekit.Direction("", to.name), sources, outputs)
+                totals += sign * weight / 100 * np.array(judged)
+        by_text = np.split(totals, np.cumsum([len(each) for each in found])[:-1])
+        return [each[own.argmax()].text for each, own in zip(found, by_text, strict=True)]
+
     def _made_pairs(
         self,
         corpus: stylekit.Corpus,
@@ -146,9 +166,9 @@ class Distil(stylekit.System):
         for name, metric in self.filters:
             if not pairs:
                 break
-            sources, outputs = zip(*pairs, strict=True)
-            task = stylekit.Task(direction, sources, [()] * len(pairs))
-            scores = map(metric.sentence, metric.statistics(task, outputs))
+            if name not in {*self.least, *self.most}:
+                continue
+            scores = _scores(metric, direction, *zip(*pairs, strict=True))
             least, most = self.least.get(name, -math.inf), self.most.get(name, math.inf)
             kept = [pair for pair, s in zip(pairs, scores, strict=True) if least <= s <= most]
             counts[f"dropped_by_{name}"] += len(pairs) - len(kept)
@@ -156,3 +176,13 @@ class Distil(stylekit.System):
         counts["kept"] += len(pairs)
         source, target = direction
         return [Example({source: text}, {target: [output]}) for text, output in pairs]
+
+
+def _scores(
+    metric: stylekit.Metric,
+    direction: stylekit.Direction,
+    sources: Sequence[str],
+    outputs: Sequence[str],
+) -> list[float]:
+    task = stylekit.Task(direction, sources, [()] * len(sources))
+    return list(map(metric.sentence, metric.statistics(task, outputs)))
