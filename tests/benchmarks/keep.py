@@ -45,7 +45,7 @@ def lengths(run, directions):
     if most:
         cut = [" ".join(output.split()[:most]) for output in outputs]
         wanted = lines(run, directions, ".reference0") if paired else sources
-        bleu = sacrebleu.corpus_bleu(cut, [wanted], tokenize="none", force=True)
+        bleu = sacrebleu.corpus_bleu(cut, [wanted], tokenize="none", lowercase=True, force=True)
         facts["bleu_when_cut"] = round(bleu.score, 2)
     return facts
 

@@ -59,6 +59,8 @@ def test_a_filled_in_recipe_means_the_same(name, tmp_path, tiny):
     settings = ["train.max_steps=1"] if name in FROM_A_RUN else []
     if name in PRETRAINED:
         settings.append(f"model.base={tiny(T5)}")
+    if name == "best/yelp_distilled":
+        settings.append(f"system.student.model.base={tiny(T5)}")
     if name.startswith(("models/", "systems/")):
         name = on_shakespeare(tmp_path, name)
     printed = succeeds("check", name, "--no-step", *sets(*settings))

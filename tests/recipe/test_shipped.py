@@ -20,9 +20,12 @@ from stylekit.runs.upgrades import with_new_defaults
 
 PARTS = ("data/", "models/", "systems/", "paper/base/", "best/base/")
 SYSTEMS = [name for name in shipped_recipes() if name.startswith(("systems/", "yelp/"))]
-WHOLE = [name for name in shipped_recipes() if not name.startswith((*PARTS, *SYSTEMS))]
+DISTILLED = "best/yelp_distilled"
+WHOLE = [name for name in shipped_recipes() if not name.startswith((*PARTS, *SYSTEMS, DISTILLED))]
 MODELS = [name for name in shipped_recipes() if name.startswith("models/")]
 PAPER = [name for name in WHOLE if name.startswith("paper/")]
+# They differ by one key from recipes that are tried here, and so does the one left in.
+ALIKE = [name for name in PAPER if "/previous_word/" in name and "kjv_asv" not in name]
 BEYOND = ("steer", "style_input", "copy", "follow", "shortlist")
 # Each recipe as the first release filled it in.
 FIRST_EDITION = json.loads((FIXTURES / "recipes_edition_1.json").read_text())
@@ -49,7 +52,7 @@ def _thin_data(monkeypatch):
 
 
 @pytest.mark.usefixtures("_thin_data")
-@pytest.mark.parametrize("name", WHOLE)
+@pytest.mark.parametrize("name", [name for name in WHOLE if name not in ALIKE])
 def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
     recipe = read_recipe(name)
     overrides = {"train.max_steps": 2, "train.warmup_steps": 0, "train.learning_rate": 1e-4}
@@ -111,14 +114,31 @@ def test_a_systems_recipe_rewrites_its_test_set(name, tmp_path, tiny, monkeypatc
     assert all(stylekit.run(recipe, overrides=overrides).outputs("all"))
 
 
+@pytest.mark.usefixtures("_thin_data")
+def test_the_distilled_recipe_runs_from_its_teacher_to_its_scores(tiny):
+    overrides = {"test_sample": 1, "system.size": 2, "system.student.model.base": str(tiny(T5))}
+    overrides |= {"metrics.classifier": False, "metrics.perplexity": False}
+    overrides |= {"system.teacher.losses.policy_gradient": False, "rerank.discriminator.steps": 2}
+    guides = [{"name": name, "steps": 2} for name in ("discriminator", "likelihood")]
+    overrides |= {"system.filters": [*guides, "source_bleu"], "system.max": {"source_bleu": 101}}
+    overrides["system.min"] = {"discriminator": 0}
+    brief = {"train.max_steps": 1, "train.dev_size": 1, "train.batch_tokens": 50}
+    brief["search.max_length_ratio"] = 0.1
+    for stage in ("teacher", "student"):
+        overrides |= {f"system.{stage}.{key}": value for key, value in brief.items()}
+    assert stylekit.run(DISTILLED, overrides=overrides).training["statistics"]["kept"] == 8
+
+
 def test_the_papers_recipes_use_nothing_beyond_it():
-    assert len(PAPER) == 12
-    for recipe in map(read_recipe, PAPER):
+    assert len(PAPER) == 12 + 5
+    for name in PAPER:
+        recipe = read_recipe(name)
         assert recipe.search.prune is None
         if recipe.model.name == "dual_encoder":
             options = recipe.model.options
             assert not any(options[key] for key in BEYOND)
-            assert options["decoder"].options["query"] == "previous_word"
+            query = "previous_word" if "/previous_word/" in name else "state"
+            assert options["decoder"].options["query"] == query
             weights = {name: how.weight * how.share for name, (_, how) in recipe.losses.items()}
             expected = {"transfer": 1, "content_alignment": 0.2, "style_alignment": 0.2}
             yelp = recipe.name.startswith("yelp")
@@ -134,7 +154,7 @@ def test_the_papers_recipes_use_nothing_beyond_it():
 def test_a_run_of_the_first_edition_is_still_that_recipes_run(name):
     recipe, stored = read_recipe(name), with_new_defaults(FIRST_EDITION[name], [])
     assert recipe.in_edition(1).to_table() == stored
-    if name.startswith(("paper/", "ablations/")):
+    if name.startswith("ablations/"):
         stored["train"] |= {"further_references": True, "unpaired": True}  # their data has neither
         assert recipe.to_table() == stored
 

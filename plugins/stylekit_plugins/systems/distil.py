@@ -185,4 +185,4 @@ def _scores(
     outputs: Sequence[str],
 ) -> list[float]:
     task = stylekit.Task(direction, sources, [()] * len(sources))
-    return list(map(metric.sentence, metric.statistics(task, outputs)))
+    return list(map(metric.sentence, np.asarray(metric.statistics(task, outputs))))
