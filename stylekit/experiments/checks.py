@@ -51,6 +51,7 @@ def check_recipe(recipe: Recipe) -> None:
         if not recipe.has_system:
             assert isinstance(system, NeuralSystem)
             check_network(system)
+            _warn_of_case(recipe)
         for part in recipe.parts("system"):
             if issubclass(part.plugin, NeuralSystem):
                 try:
@@ -59,6 +60,17 @@ def check_recipe(recipe: Recipe) -> None:
                     raise recipe.error("system", f"In one of its stages, {error}") from error
     for baseline in baseline_recipes(recipe):
         check_recipe(baseline)
+
+
+def _warn_of_case(recipe: Recipe) -> None:
+    if recipe.tokenizer.options.get("lowercase"):
+        for label, metric in recipe.metrics.items():
+            if metric.options.get("lowercase") is False:
+                log.warning(
+                    "The model writes lower case, and metrics.%s counts that as a change. "
+                    "Set its `lowercase` to true.",
+                    label,
+                )
 
 
 def check_beam(recipe: Recipe, search: SearchSettings) -> None:

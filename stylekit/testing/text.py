@@ -59,7 +59,9 @@ def check_tokenizer(build: Callable[[], Tokenizer]) -> None:
         tokens = tokenizer.split(text)
         sound = isinstance(tokens, list) and all(isinstance(t, str) and t for t in tokens)
         require(sound, f"`split` must give a list of tokens with none empty, not {tokens!r}.")
-        joined = tokenizer.join(tokens)
+        written = tokenizer.as_written(text, tokens)
+        require(len(written) == len(tokens), "`as_written` must give as many tokens as `split`.")
+        joined = tokenizer.join(written)
         require(joined == text, f"`join` must give {text!r} back exactly, not {joined!r}.")
         require(loaded.split(text) == tokens, unsaved)
 

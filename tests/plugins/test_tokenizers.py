@@ -5,7 +5,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import stylekit
+import stylekit.testing
+from stylekit.experiments.checks import check_recipe
 from stylekit.neural.features import Featurizer
+from stylekit.recipe.recipe import read_recipe
 from stylekit_plugins.tokenizers.word import WordTokenizer
 
 AWKWARD = st.text(" \t\r\u00a0\u0301\u200d\u2028a'’B7,.-(漢😀<>") | st.text()
@@ -83,3 +86,11 @@ def test_the_tagger_sees_the_capitals_that_the_model_does_not():
     assert words[0] == words[1]
     assert cased_words[0] != cased_words[1]
     assert tags[0].tolist() == cased_tags[0].tolist() != tags[1].tolist()
+
+
+def test_a_metric_that_would_punish_lower_case_is_warned_of(caplog):
+    stylekit.testing.check(WordTokenizer, lowercase=True)
+    recipe = read_recipe(TOY, {"tokenizer.lowercase": True, "metrics.bleu.lowercase": True})
+    check_recipe(recipe.overridden({"metrics.chrf": True}))
+    assert "metrics.chrf counts that as a change" in caplog.text
+    assert "metrics.bleu" not in caplog.text

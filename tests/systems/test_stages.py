@@ -211,3 +211,7 @@ class Sighs(stylekit.Metric):
         stylekit.run(mine, str(weight), overrides=settings | {"plugins": ["unsure.py"]})
         pairs = json.loads(Path(f"{weight}/system/pairs.json").read_text())
         assert {"'oh " in str(targets) for _, targets in pairs} == {sighs}
+    alone = sets("system.teacher=flatten", 'system.filters=["pinc"]', "system.rerank={pinc=1}")
+    assert "nothing to choose among" in refusal(
+        "check", mine, *alone, *sets('plugins=["unsure.py"]')
+    )

@@ -123,11 +123,10 @@ class Shakespeare(stylekit.Dataset):
     Options:
         drop_seen: Drops a training pair if either side is also a dev or test line, in any case,
             spacing or punctuation.
-        word_list: Adds the corpus's 1,524 old words and their modern meanings as training pairs.
     """
 
-    def __init__(self, *, drop_seen: bool = False, word_list: bool = False) -> None:
-        self.drop_seen, self.word_list = drop_seen, word_list
+    def __init__(self, *, drop_seen: bool = False) -> None:
+        self.drop_seen = drop_seen
 
     def load(self) -> stylekit.Corpus:
         styles, folder = ["modern", "original"], "Shakespearizing-Modern-English/data"
@@ -135,10 +134,6 @@ class Shakespeare(stylekit.Dataset):
             pairs(styles, *(lines(f"{folder}/{split}.{style}.nltktok") for style in styles))
             for split in ("train", "valid", "test")
         )
-        if self.word_list:
-            entries = lines(f"{folder}/shakespeare.dict")  # its last four have spaces for a tab
-            listed = (entry.split("\t" if "\t" in entry else None) for entry in entries)
-            train += pairs(styles[::-1], *map(list, zip(*listed, strict=True)))
         if self.drop_seen:
             held_out = {_letters(text) for row in dev + test for text in row.texts.values()}
             train = [row for row in train if held_out.isdisjoint(map(_letters, row.texts.values()))]

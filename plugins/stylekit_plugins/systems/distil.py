@@ -67,6 +67,10 @@ class Distil(stylekit.System):
                 f"{sorted(odd)[0]!r} must be in system.filters, and in system.min or system.max "
                 "or system.rerank."
             )
+        if self.weights and teacher.plugin.candidates is stylekit.System.candidates:
+            raise stylekit.StylekitError(
+                f"system.rerank has nothing to choose among: {teacher.label} offers one rewrite."
+            )
         for name, metric in self.filters:
             if metric.needs_references:
                 raise stylekit.StylekitError(f"{name!r} reads references, so it cannot filter.")

@@ -36,7 +36,7 @@ def _is_word(token: str) -> bool:
 
 
 class WordTokenizer(stylekit.Tokenizer):
-    """Words and punctuation marks. It gives back spacing and case exactly.
+    """Words and punctuation marks. It gives back spacing exactly, and by default case.
 
     A number, an address or a tag such as <b> stays whole. A script without spaces is read a
     character at a time.

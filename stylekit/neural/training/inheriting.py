@@ -17,6 +17,7 @@ from stylekit.registry import Part
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import MOVABLE
 from stylekit.runs.tensors import load_weights, read_tensors, snapshot
+from stylekit.runs.upgrades import with_new_defaults
 
 log = logging.getLogger(__name__)
 
@@ -32,7 +33,8 @@ def parent_run(
         raise BadKey("train.init_from", f"{parent.path} holds no finished run of a [model].")
     manifest, theirs = parent.read_manifest(), read_layer(parent.recipe).value
     for key, table in to_toml(dict(features)).items():
-        before, ours = ({k: t[k] for k in t if k not in MOVABLE} for t in (theirs[key], table))
+        stored = with_new_defaults(theirs, features[key].files)[key]
+        before, ours = ({k: t[k] for k in t if k not in MOVABLE} for t in (stored, table))
         if before != ours:
             message = (
                 f"That run's {key} was {before}, and this recipe's is {ours}. They must match."
