@@ -3,6 +3,7 @@
 import logging
 import math
 import shutil
+import signal
 import time
 import uuid
 from contextlib import nullcontext
@@ -19,6 +20,7 @@ from stylekit.data.files import whole_folder, write_whole
 from stylekit.errors import StylekitError
 from stylekit.experiments.checks import check_recipe, chosen_directions, continued
 from stylekit.hardware import choose_device, choose_precision
+from stylekit.neural.training.signals import held_signals
 from stylekit.recipe.layers import Layer, under
 from stylekit.recipe.origins import note_rivals, origins_of
 from stylekit.recipe.recipe import Recipe
@@ -161,7 +163,11 @@ class Study:
             write_csv(self.out, self.tuning, self.store.trials)
             self._keep_leader(trial)
         if now > self.next_report and (share is not None or "status" in update):
-            write_summary(self.out, self.tuning, self.store, self.proposals, running=True)
+            # The first report imports libraries. Half imported, they would break the last one.
+            with held_signals() as signals:
+                write_summary(self.out, self.tuning, self.store, self.proposals, running=True)
+            if signals:
+                signal.raise_signal(signals[0])
             # Drawing takes longer with more trials, and must stay a small share of the time.
             self.next_report = now + REPORT_PAUSE * (time.monotonic() - now)
 

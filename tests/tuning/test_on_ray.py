@@ -30,7 +30,8 @@ from helpers import (
 
 import stylekit
 from stylekit.recipe.recipe import read_recipe
-from stylekit.tuning.study import on_this_machine
+from stylekit.tuning.study import Study, on_this_machine
+from stylekit.tuning.trials import Trial
 
 SEARCHED = FIXTURES / "searched.toml"
 OUT = Path("out")
@@ -179,6 +180,22 @@ def test_sigterm_stops_a_search_and_cleans_up(guarded):
     assert search.returncode == 128 + signal.SIGTERM
     assert not list(Path(guarded.environment["RAY_TMPDIR"]).glob("ray-*"))
     assert "running" in (OUT / "trials.csv").read_text()
+
+
+def test_ctrl_c_waits_for_the_report_that_is_being_drawn(monkeypatch):
+    drawn = []
+
+    def draw(title, *_):
+        if not drawn:
+            signal.raise_signal(signal.SIGINT)
+        drawn.append(title)
+
+    monkeypatch.setattr("stylekit.reporting.charts.image", draw)
+    OUT.mkdir()
+    study = Study(read_recipe(SEARCHED), OUT, None)
+    with pytest.raises(KeyboardInterrupt):
+        study.on_result(Trial(1, {}), {"status": "failed"})
+    assert drawn == ["dev bleu", "model.adjuster.scale"]
 
 
 def test_resources_that_no_node_has_are_refused(guarded):
