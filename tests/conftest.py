@@ -11,6 +11,7 @@ from tiny_models import save_tiny
 
 import stylekit
 from stylekit.allocator import keep_freed_memory
+from stylekit.recipe.recipe import Recipe
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -45,6 +46,24 @@ def _fresh_start(tmp_path, monkeypatch):
 def _charts(monkeypatch):
     """Drawing is much of a toy run's time. `trained`, commands and test_page.py still draw."""
     monkeypatch.setattr("stylekit.reporting.charts.image", lambda *_: "")
+
+
+@pytest.fixture(scope="module")
+def _corpora():
+    return {}
+
+
+@pytest.fixture
+def _corpora_read_once(monkeypatch, _corpora):
+    """For tests that change no data. A public corpus takes seconds to read."""
+    load = Recipe.load_corpus
+
+    def remembered(recipe):
+        if (key := str(recipe.to_table("dataset"))) not in _corpora:
+            _corpora[key] = load(recipe)
+        return _corpora[key]
+
+    monkeypatch.setattr(Recipe, "load_corpus", remembered)
 
 
 @pytest.fixture(scope="session")

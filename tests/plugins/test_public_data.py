@@ -12,6 +12,7 @@ import stylekit
 from stylekit.data.overlap import are_seen, split_fingerprints
 from stylekit.recipe.recipe import read_recipe
 
+pytestmark = pytest.mark.usefixtures("_corpora_read_once")
 BIBLE = "StyleTransferBibleData"
 BENCHMARK = "A-Benchmark-of-Text-Style-Transfer/Algorithms"
 

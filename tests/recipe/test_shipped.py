@@ -24,8 +24,9 @@ DISTILLED = "best/yelp_distilled"
 WHOLE = [name for name in shipped_recipes() if not name.startswith((*PARTS, *SYSTEMS, DISTILLED))]
 MODELS = [name for name in shipped_recipes() if name.startswith("models/")]
 PAPER = [name for name in WHOLE if name.startswith("paper/")]
-# They differ by one key from recipes that are tried here, and so does the one left in.
-ALIKE = [name for name in PAPER if "/previous_word/" in name and "kjv_asv" not in name]
+# They differ only in their corpus from the recipes for KJV to ASV, which are tried here.
+OTHER_CORPORA = ("paper/previous_word/", "paper/bbe_asv", "paper/ylt_bbe")
+ALIKE = [name for name in PAPER if name.startswith(OTHER_CORPORA) and "kjv_asv" not in name]
 BEYOND = ("steer", "style_input", "copy", "follow", "shortlist")
 # Each recipe as the first release filled it in.
 FIRST_EDITION = json.loads((FIXTURES / "recipes_edition_1.json").read_text())
