@@ -54,7 +54,7 @@ def show_correlations(
 def show_means(means: Mapping[str, Sequence[Mean]], alphas: Mapping[str, float | None]) -> None:
     console = make_console()
     for aspect, rows in means.items():
-        _heading(console, f"People's ratings of {aspect}", alphas[aspect])
+        _heading(console, f"Ratings of {aspect}", alphas[aspect])
         table = make_table("system", "mean", "sentences", "difference", "p")
         for row in rows:
             tested = ("best", "") if row.p is None else (f"{row.difference:+.2f}", f"{row.p:.3f}")

@@ -6,10 +6,9 @@ import sys
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
 sys.path.append(str(Path(__file__).parents[1]))
-from browsing import CHROMIUM, QUIET
+from browsing import chromium
 
 WIDTHS, HEIGHT, GAP = {"": 720, "#sentences": 860}, 558, 8
 
@@ -20,8 +19,7 @@ def main():
     parser.add_argument("file", type=Path, metavar="FILE")
     given = parser.parse_args()
     picture, left = Image.new("RGB", (sum(WIDTHS.values()) + GAP, HEIGHT), "lightgrey"), 0
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=CHROMIUM, args=QUIET)
+    with chromium() as browser:
         for place, width in WIDTHS.items():
             page = browser.new_page(viewport={"width": width, "height": HEIGHT})
             page.goto((given.run / "report.html").resolve().as_uri() + place)

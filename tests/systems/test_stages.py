@@ -203,6 +203,11 @@ class Unsure(stylekit.System):
 class Sighs(stylekit.Metric):
     def statistics(self, task, outputs):
         return [100.0 * output.startswith("oh ") for output in outputs]
+
+@stylekit.metrics.register("curt")
+class Curt(stylekit.Metric):
+    def statistics(self, task, outputs):
+        return [100.0]
 """
     write(Path("unsure.py"), plugin)
     mine = recipe('system = { name = "distil", teacher = "unsure", student = "unsure" }')
@@ -212,6 +217,7 @@ class Sighs(stylekit.Metric):
         pairs = json.loads(Path(f"{weight}/system/pairs.json").read_text())
         assert {"'oh " in str(targets) for _, targets in pairs} == {sighs}
     alone = sets("system.teacher=flatten", 'system.filters=["pinc"]', "system.rerank={pinc=1}")
-    assert "nothing to choose among" in refusal(
-        "check", mine, *alone, *sets('plugins=["unsure.py"]')
-    )
+    plugins = sets('plugins=["unsure.py"]')
+    assert "nothing to choose among" in refusal("check", mine, *alone, *plugins)
+    curt = sets('system.filters=["curt"]', "system.rerank={curt=1}")
+    assert "'curt' must score each output" in refusal("check", mine, *curt, *plugins)

@@ -131,7 +131,7 @@ class Distil(stylekit.System):
         for name, metric in self.filters:
             if weight := self.weights.get(name):
                 sign = -1 if metric.higher_is_better is False else 1
-                judged = _scores(metric, stylekit.Direction("", to.name), sources, outputs)
+                judged = _scores(name, metric, stylekit.Direction("", to.name), sources, outputs)
                 totals += sign * weight / 100 * np.array(judged)
         by_text = np.split(totals, np.cumsum([len(each) for each in found])[:-1])
         return [each[own.argmax()].text for each, own in zip(found, by_text, strict=True)]
@@ -172,7 +172,7 @@ class Distil(stylekit.System):
                 break
             if name not in {*self.least, *self.most}:
                 continue
-            scores = _scores(metric, direction, *zip(*pairs, strict=True))
+            scores = _scores(name, metric, direction, *zip(*pairs, strict=True))
             least, most = self.least.get(name, -math.inf), self.most.get(name, math.inf)
             kept = [pair for pair, s in zip(pairs, scores, strict=True) if least <= s <= most]
             counts[f"dropped_by_{name}"] += len(pairs) - len(kept)
@@ -183,10 +183,14 @@ class Distil(stylekit.System):
 
 
 def _scores(
+    name: str,
     metric: stylekit.Metric,
     direction: stylekit.Direction,
     sources: Sequence[str],
     outputs: Sequence[str],
 ) -> list[float]:
     task = stylekit.Task(direction, sources, [()] * len(sources))
-    return list(map(metric.sentence, np.asarray(metric.statistics(task, outputs))))
+    rows = np.asarray(metric.statistics(task, outputs))
+    if rows.shape[:1] != (len(outputs),):
+        raise stylekit.StylekitError(f"The filter {name!r} must score each output.")
+    return list(map(metric.sentence, rows))

@@ -31,10 +31,10 @@ def parent_run(
     parent = RunFolder(path)
     if not parent.weights.exists():
         raise BadKey("train.init_from", f"{parent.path} holds no finished run of a [model].")
-    manifest, theirs = parent.read_manifest(), read_layer(parent.recipe).value
+    manifest = parent.read_manifest()
+    theirs = with_new_defaults(read_layer(parent.recipe).value, features["tokenizer"].files)
     for key, table in to_toml(dict(features)).items():
-        stored = with_new_defaults(theirs, features[key].files)[key]
-        before, ours = ({k: t[k] for k in t if k not in MOVABLE} for t in (stored, table))
+        before, ours = ({k: t[k] for k in t if k not in MOVABLE} for t in (theirs[key], table))
         if before != ours:
             message = (
                 f"That run's {key} was {before}, and this recipe's is {ours}. They must match."
