@@ -114,6 +114,8 @@ def test_fluency_similarity_and_their_joint_score(reviews):
     assert 100 > similarity[2] > similarity[0] > 50 > similarity[3] == 0
     joint = built("joint", reviews, fluency=Part(stylekit.metrics, "fluency", {"model": SMALL_LM}))
     assert joint.statistics(task, outputs) == pytest.approx([similarity[0], 0, 0, 0])
+    any_form = built("joint", reviews, fluency=None).statistics(task, outputs)
+    assert any_form == pytest.approx([*similarity[:2], 0, 0])
 
 
 @pytest.mark.parametrize(

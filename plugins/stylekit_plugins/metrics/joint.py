@@ -19,7 +19,8 @@ class Joint(Metric):
     Options:
         accuracy: The metric that judges the style.
         similarity: The metric that judges the meaning.
-        fluency: The metric that judges the form, such as `fluency` or `acceptability`.
+        fluency: The metric that judges the form, such as `fluency` or `acceptability`. If it is
+            off, the form is not judged.
     """
 
     def __init__(
@@ -27,9 +28,9 @@ class Joint(Metric):
         *,
         accuracy: Part[Metric] = Part(stylekit.metrics, "accuracy"),
         similarity: Part[Metric] = Part(stylekit.metrics, "similarity"),
-        fluency: Part[Metric] = Part(stylekit.metrics, "fluency"),
+        fluency: Part[Metric] | None = Part(stylekit.metrics, "fluency"),
     ) -> None:
-        self.factors = [(part, part()) for part in (accuracy, similarity, fluency)]
+        self.factors = [(part, part()) for part in (accuracy, similarity, fluency) if part]
         self.needs_references = any(metric.needs_references for _, metric in self.factors)
         self.costly = any(metric.costly for _, metric in self.factors)
         for part, metric in self.factors:
