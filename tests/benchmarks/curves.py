@@ -1,10 +1,19 @@
-"""Draws the dev scores of the runs in files of keep.py, with a panel for each file."""
+"""Draws the dev scores in files of keep.py, with a panel for each file, and one for α."""
 
 import argparse
 import json
+import math
 from pathlib import Path
 
 from matplotlib.figure import Figure
+
+COLUMNS = 3
+
+
+def draw(panel, curves, key, label):
+    scores = [each[key] for each in curves.values()]
+    panel.plot(list(map(int, curves)), scores, marker=".", label=label)
+    panel.legend(fontsize="small")
 
 
 def main():
@@ -12,15 +21,18 @@ def main():
     parser.add_argument("picture", type=Path, metavar="PICTURE")
     parser.add_argument("files", type=Path, metavar="FILE", nargs="+")
     given = parser.parse_args()
-    figure = Figure(figsize=(4.5 * len(given.files), 2.8), layout="constrained")
-    panels = figure.subplots(1, len(given.files), squeeze=False)[0]
+    count = len(given.files) + 1
+    rows = math.ceil(count / COLUMNS)
+    figure = Figure(figsize=(3.6 * COLUMNS, 2.8 * rows), layout="constrained")
+    *panels, alpha = (figure.add_subplot(rows, COLUMNS, n + 1) for n in range(count))
+    alpha.set(title="the model's α", xlabel="step")
     for panel, file in zip(panels, given.files, strict=True):
         for name, run in json.loads(file.read_text())["runs"].items():
             (metric,) = run["dev"]
-            scores = [each[metric] for each in run["curves"].values()]
-            panel.plot(list(map(int, run["curves"])), scores, marker=".", label=name)
+            draw(panel, run["curves"], metric, name)
             panel.set(title=file.stem, xlabel="step", ylabel=f"dev {metric}")
-        panel.legend()
+            if name == file.stem:
+                draw(alpha, run["curves"], "alpha", name)
     figure.savefig(given.picture, dpi=100)
 
 

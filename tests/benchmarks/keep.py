@@ -32,7 +32,7 @@ def curves(run):
 
 
 def lengths(run, directions):
-    """How often an output runs on, and BLEU with each cut where the protocol cuts the text.
+    """How often an output runs on or only copies, and BLEU with each cut as the protocol cuts.
 
     With references that is for the first direction. Without, it is against every source.
     """
@@ -42,6 +42,8 @@ def lengths(run, directions):
     outputs, sources = lines(run, directions), lines(run, directions, ".source")
     long = (len(o.split()) > 2 * len(s.split()) for o, s in zip(outputs, sources, strict=True))
     facts = {"over_twice_the_source": round(100 * fmean(long), 1)}
+    same = (o.lower() == s.lower() for o, s in zip(outputs, sources, strict=True))
+    facts["unchanged"] = round(100 * fmean(same), 1)
     if most:
         cut = [" ".join(output.split()[:most]) for output in outputs]
         wanted = lines(run, directions, ".reference0") if paired else sources
