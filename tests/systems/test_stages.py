@@ -220,4 +220,4 @@ class Curt(stylekit.Metric):
     plugins = sets('plugins=["unsure.py"]')
     assert "nothing to choose among" in refusal("check", mine, *alone, *plugins)
     curt = sets('system.filters=["curt"]', "system.rerank={curt=1}")
-    assert "'curt' must score each output" in refusal("check", mine, *curt, *plugins)
+    assert "'curt' must score each output" in refusal("run", mine, *curt, *plugins)

@@ -122,7 +122,7 @@ def test_trials_get_their_shares_of_two_nodes_and_their_own_copies_of_files(guar
 tagger = "counted"
 model.adjuster.notes = "notes.txt"
 [tune]
-trials = 3
+trials = 4
 asha = false
 resources = { cpu = 0.5, gpu = 0.5 }
 storage = "shared"
@@ -132,7 +132,7 @@ storage = "shared"
     assert "Trials at a time: 4" in done.stderr
     workers = [trial["worker"] for trial in trials() if trial["status"] == "done"]
     shares = [(each["resources"], len(each["gpus"])) for each in workers]
-    assert shares == [({"CPU": 0.5, "GPU": 0.5}, 1)] * 3
+    assert shares == [({"CPU": 0.5, "GPU": 0.5}, 1)] * 4
     assert int(Path("broken").readlink().name) not in [each["pid"] for each in workers]
     assert ("trains on the CPU" in done.stderr) == (not torch.cuda.is_available())
     assert len({each["node"] for each in workers}) == 2
@@ -182,7 +182,9 @@ def test_sigterm_stops_a_search_and_cleans_up(guarded):
     assert "running" in (OUT / "trials.csv").read_text()
 
 
-def test_ctrl_c_waits_for_the_report_that_is_being_drawn(monkeypatch):
+def test_ctrl_c_waits_for_the_report_that_is_being_drawn(monkeypatch, request):
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     drawn = []
 
     def draw(title, *_):
