@@ -17,7 +17,7 @@ from stylekit.recipe.nesting import NETWORK, is_for_network
 from stylekit.recipe.origins import note_rivals
 from stylekit.recipe.recipe import Recipe
 from stylekit.recipe.settings import SearchSettings
-from stylekit.registry import adjusters
+from stylekit.registry import adjusters, tokenizers
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.upgrades import as_begun
 
@@ -51,7 +51,6 @@ def check_recipe(recipe: Recipe) -> None:
         if not recipe.has_system:
             assert isinstance(system, NeuralSystem)
             check_network(system)
-            _warn_of_case(recipe)
         for part in recipe.parts("system"):
             if issubclass(part.plugin, NeuralSystem):
                 try:
@@ -60,17 +59,6 @@ def check_recipe(recipe: Recipe) -> None:
                     raise recipe.error("system", f"In one of its stages, {error}") from error
     for baseline in baseline_recipes(recipe):
         check_recipe(baseline)
-
-
-def _warn_of_case(recipe: Recipe) -> None:
-    if recipe.tokenizer.options.get("lowercase"):
-        for label, metric in recipe.metrics.items():
-            if metric.options.get("lowercase") is False:
-                log.warning(
-                    "The model writes lower case, and metrics.%s counts that as a change. "
-                    "Set its `lowercase` to true.",
-                    label,
-                )
 
 
 def check_beam(recipe: Recipe, search: SearchSettings) -> None:
@@ -87,6 +75,7 @@ def without_rerankers(recipe: Recipe) -> str:
 def note_recipe(recipe: Recipe) -> None:
     """Says what is valid, and yet may not be what was meant."""
     note_rivals(parts := recipe.parts())
+    warn_of_case(recipe)
     # A later parent that names another model empties [model], and the adjuster goes with it.
     own = [name for file in recipe.files for name in adjusters.registered_by(file.module)]
     if own and not recipe.has_system and not any(part.registry is adjusters for part in parts):
@@ -110,6 +99,19 @@ def note_recipe(recipe: Recipe) -> None:
     keys += [f"train.{key}" for layer in under(later, "train") for key in layer.value]
     if unread := [*filter(is_for_network, dict.fromkeys(keys))]:
         log.warning("%s has a [system], which does not read %s.", recipe.name, ", ".join(unread))
+
+
+def warn_of_case(recipe: Recipe) -> None:
+    if any(
+        part.registry is tokenizers and part.options.get("lowercase") for part in recipe.parts()
+    ):
+        for label, metric in recipe.metrics.items():
+            if metric.options.get("lowercase") is False:
+                log.warning(
+                    "The model writes lower case, and metrics.%s counts that as a change. "
+                    "Set its `lowercase` to true.",
+                    label,
+                )
 
 
 def check_directions(recipe: Recipe) -> None:

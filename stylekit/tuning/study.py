@@ -18,7 +18,7 @@ from stylekit.api.running import run_recipe
 from stylekit.data.corpus import Corpus
 from stylekit.data.files import whole_folder, write_whole
 from stylekit.errors import StylekitError
-from stylekit.experiments.checks import check_recipe, chosen_directions, continued
+from stylekit.experiments.checks import check_recipe, chosen_directions, continued, warn_of_case
 from stylekit.hardware import choose_device, choose_precision
 from stylekit.neural.training.signals import held_signals
 from stylekit.recipe.layers import Layer, under
@@ -59,6 +59,7 @@ def run_study(
         recipe = continued(recipe, None)
     check_recipe(recipe)
     note_edition(recipe)
+    warn_of_case(recipe)
     for key in Tuning(recipe).space.dimensions:  # which finds mistakes before any data is read
         if key.startswith(RULERS):
             log.warning("If %s changes what is measured on dev, trials cannot be compared.", key)

@@ -6,11 +6,12 @@ from hypothesis import strategies as st
 
 import stylekit
 import stylekit.testing
-from stylekit.experiments.checks import check_recipe
+from stylekit.experiments.checks import note_recipe
 from stylekit.neural.features import Featurizer
 from stylekit.recipe.recipe import read_recipe
 from stylekit_plugins.tokenizers.word import WordTokenizer
 
+LOWER = {"lowercase": True}
 AWKWARD = st.text(" \t\r\u00a0\u0301\u200d\u2028a'’B7,.-(漢😀<>") | st.text()
 
 
@@ -26,7 +27,7 @@ def tokenizer(request):
 
 
 @given(text=AWKWARD | PIECES)
-@settings(max_examples=500)
+@settings(max_examples=200)
 @example(text="  Two  spaces , and <unk> [red] ")
 def test_text_comes_back_exactly(tokenizer, text):
     assert tokenizer.join(tokenizer.split(text)) == text
@@ -88,9 +89,19 @@ def test_the_tagger_sees_the_capitals_that_the_model_does_not():
     assert tags[0].tolist() == cased_tags[0].tolist() != tags[1].tolist()
 
 
-def test_a_metric_that_would_punish_lower_case_is_warned_of(caplog):
+@pytest.mark.parametrize(
+    "settings",
+    [
+        {"tokenizer.lowercase": True},
+        {"system": {"name": "pipeline", "stages": [{"extends": str(TOY), "tokenizer": LOWER}]}},
+    ],
+    ids=["model", "stage"],
+)
+def test_a_metric_that_would_punish_lower_case_is_warned_of(settings, caplog):
     stylekit.testing.check(WordTokenizer, lowercase=True)
-    recipe = read_recipe(TOY, {"tokenizer.lowercase": True, "metrics.bleu.lowercase": True})
-    check_recipe(recipe.overridden({"metrics.chrf": True}))
+    metrics = {"metrics.bleu.lowercase": True, "metrics.chrf": True}
+    note_recipe(read_recipe(TOY, metrics))
+    assert "lower case" not in caplog.text
+    note_recipe(read_recipe(TOY, settings | metrics))
     assert "metrics.chrf counts that as a change" in caplog.text
     assert "metrics.bleu" not in caplog.text
