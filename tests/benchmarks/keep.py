@@ -1,4 +1,8 @@
-"""Keeps the figures of finished runs in one small file. The first run is the others' baseline."""
+"""Keeps the figures of finished runs in one small file. The first run is the others' baseline.
+
+Each run's own facts go under its folder's name. The scores are those of `stylekit compare`, which
+takes runs that differ only by seed as one system.
+"""
 
 import argparse
 import csv
@@ -13,7 +17,18 @@ import sacrebleu
 from measure import STYLEKIT, keep, machine, metrics_of
 
 EXAMPLES = 4
-COLUMNS = "direction", "system", "metric", "score", "low", "high", "baseline", "p", "signature"
+COLUMNS = (
+    "direction",
+    "system",
+    "metric",
+    "score",
+    "spread",
+    "low",
+    "high",
+    "baseline",
+    "p",
+    "signature",
+)
 
 
 def lines(run, directions, role=""):
@@ -64,12 +79,12 @@ def about(run, heeding):
     metrics, manifest = metrics_of(run), json.loads((run / "manifest.json").read_text())
     directions = [name for name in metrics["test"] if name != "all"]
     facts = manifest["machine"] | metrics["training"] | {"curves": curves(run)}
-    facts |= lengths(run, directions)
+    facts |= {"name": manifest["name"], "seed": manifest["seed"]} | lengths(run, directions)
     if heeding:
         facts["heeds_style"] = heeds_style(run, directions[0], manifest["styles"])
     pairs = list(zip(*(lines(run, directions[:1], r) for r in (".source", "")), strict=True))
     examples = pairs[len(pairs) // EXAMPLES // 2 :: len(pairs) // EXAMPLES][:EXAMPLES]
-    return manifest["name"], facts | {"examples": examples}
+    return run.name, facts | {"examples": examples}
 
 
 def main():
