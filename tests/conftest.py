@@ -48,7 +48,7 @@ def _charts(monkeypatch):
     monkeypatch.setattr("stylekit.reporting.charts.image", lambda *_: "")
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def _corpora():
     return {}
 

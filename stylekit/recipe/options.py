@@ -4,8 +4,9 @@ import json
 import re
 import types
 import typing
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, is_dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -72,8 +73,16 @@ class Option:
     def is_list(self) -> bool:
         return any(typing.get_origin(member) in (list, Sequence) for member in self.types)
 
+    @cached_property
+    def validator(self) -> pydantic.TypeAdapter[Any]:
+        return pydantic.TypeAdapter(self.annotation)
 
-def options_of(plugin: type) -> dict[str, Option]:
+
+NAME = Option("name", str, None, required=True)
+
+
+@cache  # with the options' validators, which take longer to make than to use
+def options_of(plugin: type) -> Mapping[str, Option]:
     scope = getattr(plugin.__init__, "__globals__", {})  # type: ignore[misc]
     options = {}
     for parameter in constructor_parameters(plugin):
@@ -105,9 +114,8 @@ def read_value(option: Option, layers: Sequence[Layer]) -> Any:
     if either and value.isprintable() and (folder := _anchor(Path(value), layer.folder)).is_dir():
         return folder
     try:
-        adapter = pydantic.TypeAdapter(option.annotation)
         # Strict, so that `true` is no number; through JSON, so that a string is still a path.
-        checked = adapter.validate_json(
+        checked = option.validator.validate_json(
             json.dumps(value, default=_plain, allow_nan=False), strict=True
         )
     except pydantic.ValidationError as error:
@@ -232,7 +240,7 @@ def read_part(
     if not (names := under(kept, "name")):
         valid = choices("", registry.names(files))
         raise kept[-1].error(f"The key 'name' is required. {valid}")
-    name = read_value(Option("name", str, None, required=True), names)
+    name = read_value(NAME, names)
     plugin = find_plugin(registry, name, names[-1], files)
     return Part(registry, name, read_options(plugin, kept, files, ["name", *reserved]), files)
 

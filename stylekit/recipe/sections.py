@@ -13,8 +13,8 @@ from stylekit import registry
 from stylekit.errors import StylekitError, choices
 from stylekit.recipe.layers import Layer, under
 from stylekit.recipe.options import (
+    NAME,
     Labelled,
-    Option,
     check_keys,
     check_table,
     find_plugin,
@@ -100,7 +100,7 @@ def _named(
     name, kept = label, list[Layer]()
     for table in tables:
         if given := under([table], "name"):
-            before, name = name, read_value(Option("name", str, None, required=True), given)
+            before, name = name, read_value(NAME, given)
             kept = kept if name == before else []
         kept.append(replace(table, value={k: v for k, v in table.value.items() if k != "name"}))
     return name, kept

@@ -40,6 +40,7 @@ def test_every_signature_shows_the_protocol(tmp_path):
     assert changed == {metric: signature + suffix for metric, signature in plain.items()}
 
 
+@pytest.mark.usefixtures("_corpora_read_once")
 @pytest.mark.parametrize(
     ("recipe", "folder"),
     [("paper/kjv_asv", "StyleTransferBibleData"), ("paper/yelp", "language-style-transfer")],

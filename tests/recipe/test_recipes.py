@@ -1,6 +1,7 @@
 import tomllib
 
 import pytest
+import tomli_w
 from helpers import ROOT, TOY, on_shakespeare, refusal, sets, succeeds, toy_with, write
 from tiny_models import T5
 
@@ -9,6 +10,7 @@ from stylekit.recipe.options import options_of
 from stylekit.recipe.recipe import read_recipe
 from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
 from stylekit.registry import REGISTRIES
+from stylekit.tuning.settings import Tuning
 
 FROM_A_RUN = ("tune/bbe_asv", "tune/yelp", "tune/shakespeare")
 PRETRAINED = ("tune/shakespeare", "best/shakespeare", "models/t5", "models/prompted")
@@ -65,8 +67,9 @@ def test_a_filled_in_recipe_means_the_same(name, tmp_path, tiny):
     if name.startswith(("models/", "systems/")):
         name = on_shakespeare(tmp_path, name)
     printed = succeeds("check", name, "--no-step", *sets(*settings))
-    assert tomllib.loads(printed)["dataset"]["name"]
-    assert succeeds("check", write(tmp_path / "filled.toml", printed), "--no-step") == printed
+    again = read_recipe(write(tmp_path / "filled.toml", printed))
+    search = {"tune": Tuning(again).to_table()} if "tune" in tomllib.loads(printed) else {}
+    assert tomli_w.dumps(again.to_table() | search) == printed
 
 
 @pytest.mark.parametrize(

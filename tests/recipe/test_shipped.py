@@ -30,24 +30,21 @@ ALIKE = [name for name in PAPER if name.startswith(OTHER_CORPORA) and "kjv_asv" 
 BEYOND = ("steer", "style_input", "copy", "follow", "shortlist")
 # Each recipe as the first release filled it in.
 FIRST_EDITION = json.loads((FIXTURES / "recipes_edition_1.json").read_text())
-SLICES = {}
 
 
 @pytest.fixture
-def _thin_data(monkeypatch):
+def _thin_data(monkeypatch, _corpora_read_once):
     load = Recipe.load_corpus
 
     def thin(recipe):
         if recipe.dataset.name != "bible":
             public_data("DualRL")
-        if (key := str(recipe.to_table("dataset"))) not in SLICES:
-            corpus, sizes = load(recipe), {"train": 200, "dev": 6, "test": 6}
-            if len(corpus.train[0].texts) == 1:  # enough to mine antonyms from
-                sizes["train"] = 1500
-            splits = {name: corpus.split(name) for name in sizes}
-            thinned = {name: rows[:: len(rows) // sizes[name]] for name, rows in splits.items()}
-            SLICES[key] = replace(corpus, **thinned)
-        return SLICES[key]
+        corpus, sizes = load(recipe), {"train": 200, "dev": 6, "test": 6}
+        if len(corpus.train[0].texts) == 1:  # enough to mine antonyms from
+            sizes["train"] = 1500
+        splits = {name: corpus.split(name) for name in sizes}
+        thinned = {name: rows[:: len(rows) // sizes[name]] for name, rows in splits.items()}
+        return replace(corpus, **thinned)
 
     monkeypatch.setattr(Recipe, "load_corpus", thin)
 
