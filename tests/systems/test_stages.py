@@ -216,8 +216,10 @@ class Curt(stylekit.Metric):
         stylekit.run(mine, str(weight), overrides=settings | {"plugins": ["unsure.py"]})
         pairs = json.loads(Path(f"{weight}/system/pairs.json").read_text())
         assert {"'oh " in str(targets) for _, targets in pairs} == {sighs}
-    alone = sets("system.teacher=flatten", 'system.filters=["pinc"]', "system.rerank={pinc=1}")
     plugins = sets('plugins=["unsure.py"]')
-    assert "nothing to choose among" in refusal("check", mine, *alone, *plugins)
+    reranked = sets('system.filters=["pinc"]', "system.rerank={pinc=1}")
+    for teacher in ("flatten", '{extends="small.toml", search.beam=1}'):
+        alone = sets(f"system.teacher={teacher}")
+        assert "nothing to choose among" in refusal("check", mine, *alone, *reranked, *plugins)
     curt = sets('system.filters=["curt"]', "system.rerank={curt=1}")
     assert "'curt' must score each output" in refusal("run", mine, *curt, *plugins)

@@ -67,7 +67,7 @@ class Distil(stylekit.System):
                 f"{sorted(odd)[0]!r} must be in system.filters, and in system.min or system.max "
                 "or system.rerank."
             )
-        if self.weights and teacher.plugin.candidates is stylekit.System.candidates:
+        if self.weights and _offers_one_rewrite(teacher):
             raise stylekit.StylekitError(
                 f"system.rerank has nothing to choose among: {teacher.label} offers one rewrite."
             )
@@ -180,6 +180,13 @@ class Distil(stylekit.System):
         counts["kept"] += len(pairs)
         source, target = direction
         return [Example({source: text}, {target: [output]}) for text, output in pairs]
+
+
+def _offers_one_rewrite(system: Part[stylekit.System]) -> bool:
+    if system.name == "neural":  # its candidates are a beam's
+        search = system.options["search"]
+        return search.beam == 1 or search.sample
+    return system.plugin.candidates is stylekit.System.candidates
 
 
 def _scores(
