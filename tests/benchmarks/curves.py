@@ -10,9 +10,15 @@ from matplotlib.figure import Figure
 COLUMNS = 3
 
 
-def draw(panel, curves, key, label):
-    scores = [each[key] for each in curves.values()]
-    panel.plot(list(map(int, curves)), scores, marker=".", label=label)
+def draw(panel, curves, key, name):
+    """Later seeds get a thin line, in the first one's colour."""
+    steps, scores = list(map(int, curves)), [each[key] for each in curves.values()]
+    system, _, seed = name.partition(", seed ")
+    if seed:
+        (first,) = (line for line in panel.lines if line.get_label() == system)
+        panel.plot(steps, scores, color=first.get_color(), linewidth=0.6)
+    else:
+        panel.plot(steps, scores, marker=".", label=name)
     panel.legend(fontsize="small")
 
 

@@ -1,7 +1,6 @@
 """Keeps the figures of finished runs in one small file. The first run is the others' baseline.
 
-Each run's own facts go under its folder's name. The scores are those of `stylekit compare`, which
-takes runs that differ only by seed as one system.
+The scores are those of `stylekit compare`, which takes runs that differ only by seed as one system.
 """
 
 import argparse
@@ -79,12 +78,13 @@ def about(run, heeding):
     metrics, manifest = metrics_of(run), json.loads((run / "manifest.json").read_text())
     directions = [name for name in metrics["test"] if name != "all"]
     facts = manifest["machine"] | metrics["training"] | {"curves": curves(run)}
-    facts |= {"name": manifest["name"], "seed": manifest["seed"]} | lengths(run, directions)
+    facts |= lengths(run, directions)
     if heeding:
         facts["heeds_style"] = heeds_style(run, directions[0], manifest["styles"])
     pairs = list(zip(*(lines(run, directions[:1], r) for r in (".source", "")), strict=True))
     examples = pairs[len(pairs) // EXAMPLES // 2 :: len(pairs) // EXAMPLES][:EXAMPLES]
-    return run.name, facts | {"examples": examples}
+    seed = "" if manifest["seed"] == 1 else f", seed {manifest['seed']}"
+    return manifest["name"] + seed, facts | {"examples": examples}
 
 
 def main():
@@ -101,6 +101,8 @@ def main():
     table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     rows = [{k: row[k] for k in COLUMNS if row[k]} for row in csv.DictReader(io.StringIO(table))]
     runs = dict(about(run, given.heeding) for run in given.runs)
+    if len(runs) < len(given.runs):
+        parser.error("Two runs have one name and seed. Give one of them after --beside.")
     keep({"machine": machine(), "runs": runs, "scores": rows}, given.file)
 
 
