@@ -28,7 +28,7 @@ class Tokenizer(ABC):
 
     @abstractmethod
     def join(self, tokens: Sequence[str]) -> str:
-        """`join(split(text))` is `text`, with its spacing and case."""
+        """Given a text's tokens `as_written`, it is that text, with its spacing and case."""
 
     def as_written(self, text: str, tokens: list[str]) -> list[str]:
         """The text's tokens for a tagger, if `split` has been asked to change them."""
