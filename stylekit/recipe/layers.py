@@ -16,7 +16,7 @@ SHIPPED = _PACKAGED if _PACKAGED.is_dir() else Path(__file__).parents[2] / "reci
 
 # When a shipped recipe's settings change, the edition goes up, and the old file goes to
 # former/EDITION/. A run that was begun with it can then be resumed by the same command.
-EDITION = 5
+EDITION = 6
 FORMER = Path(__file__).parent / "former"
 
 BACKSLASHES = (

@@ -25,8 +25,8 @@ WHOLE = [name for name in shipped_recipes() if not name.startswith((*PARTS, *SYS
 MODELS = [name for name in shipped_recipes() if name.startswith("models/")]
 PAPER = [name for name in WHOLE if name.startswith("paper/")]
 # They differ only in their corpus from the recipes for KJV to ASV, which are tried here.
-OTHER_CORPORA = ("paper/previous_word/", "paper/bbe_asv", "paper/ylt_bbe")
-ALIKE = [name for name in PAPER if name.startswith(OTHER_CORPORA) and "kjv_asv" not in name]
+OTHER_CORPORA = ("/bbe_asv", "/ylt_bbe", "previous_word/shakespeare")
+ALIKE = [name for name in PAPER if any(corpus in name for corpus in OTHER_CORPORA)]
 BEYOND = ("steer", "style_input", "copy", "follow", "shortlist")
 # Each recipe as the first release filled it in.
 FIRST_EDITION = json.loads((FIXTURES / "recipes_edition_1.json").read_text())
