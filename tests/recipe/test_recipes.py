@@ -1,7 +1,6 @@
 import tomllib
 
 import pytest
-import tomli_w
 from helpers import ROOT, TOY, on_shakespeare, refusal, sets, succeeds, toy_with, write
 from tiny_models import T5
 
@@ -68,8 +67,11 @@ def test_a_filled_in_recipe_means_the_same(name, tmp_path, tiny):
         name = on_shakespeare(tmp_path, name)
     printed = succeeds("check", name, "--no-step", *sets(*settings))
     again = read_recipe(write(tmp_path / "filled.toml", printed))
-    search = {"tune": Tuning(again).to_table()} if "tune" in tomllib.loads(printed) else {}
-    assert tomli_w.dumps(again.to_table() | search) == printed
+    filled = tomllib.loads(printed)
+    if search := filled.pop("tune", None):
+        assert Tuning(again).to_table() == search
+    assert filled["dataset"]["name"]
+    assert again.to_table(*filled) == filled
 
 
 @pytest.mark.parametrize(
