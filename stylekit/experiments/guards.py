@@ -42,7 +42,8 @@ def check_stored_judges(
 
 def _check_guarded(part: Part[Any], key: str, changed: list[str], folder: Path) -> None:
     for name in part.plugin.guarded_options:
-        value, default = part.options[name], options_of(part.plugin)[name].default
+        plugin: type = part.plugin
+        value, default = part.options[name], options_of(plugin)[name].default
         if value != default and f"{key}.{name}" not in changed:
             raise StylekitError(
                 f"{folder} has {key}.{name} = {to_toml(value)!r}, and a run folder may be a "
