@@ -27,7 +27,7 @@ def tokenizer(request):
 
 
 @given(text=AWKWARD | PIECES)
-@settings(max_examples=200)
+@settings(max_examples=500)
 @example(text="  Two  spaces , and <unk> [red] ")
 def test_text_comes_back_exactly(tokenizer, text):
     assert tokenizer.join(tokenizer.split(text)) == text

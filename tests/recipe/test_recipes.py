@@ -9,7 +9,6 @@ from stylekit.recipe.options import options_of
 from stylekit.recipe.recipe import read_recipe
 from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
 from stylekit.registry import REGISTRIES
-from stylekit.tuning.settings import Tuning
 
 FROM_A_RUN = ("tune/bbe_asv", "tune/yelp", "tune/shakespeare")
 PRETRAINED = ("tune/shakespeare", "best/shakespeare", "models/t5", "models/prompted")
@@ -66,12 +65,8 @@ def test_a_filled_in_recipe_means_the_same(name, tmp_path, tiny):
     if name.startswith(("models/", "systems/")):
         name = on_shakespeare(tmp_path, name)
     printed = succeeds("check", name, "--no-step", *sets(*settings))
-    again = read_recipe(write(tmp_path / "filled.toml", printed))
-    filled = tomllib.loads(printed)
-    if search := filled.pop("tune", None):
-        assert Tuning(again).to_table() == search
-    assert filled["dataset"]["name"]
-    assert again.to_table(*filled) == filled
+    assert tomllib.loads(printed)["dataset"]["name"]
+    assert succeeds("check", write(tmp_path / "filled.toml", printed), "--no-step") == printed
 
 
 @pytest.mark.parametrize(
