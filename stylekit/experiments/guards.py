@@ -41,8 +41,8 @@ def check_stored_judges(
 
 
 def _check_guarded(part: Part[Any], key: str, changed: list[str], folder: Path) -> None:
+    plugin: type = part.plugin  # mypy does not take type[Any] as hashable
     for name in part.plugin.guarded_options:
-        plugin: type = part.plugin
         value, default = part.options[name], options_of(plugin)[name].default
         if value != default and f"{key}.{name}" not in changed:
             raise StylekitError(
