@@ -3,6 +3,7 @@
 import gzip
 
 import pytest
+import torch
 from helpers import TOY, cli, sets, succeeds, write
 from hypothesis import given
 from hypothesis import strategies as st
@@ -119,3 +120,13 @@ def test_lines_are_written_as_they_are_done_and_slow_work_says_how_far_it_is(tra
     said = cli("run", TOY).stderr
     assert "Preparing sentences: 1,200 of 1,200." in said
     assert "Rewriting: 60 of 60." in said
+
+
+def test_a_beam_that_reaches_a_dead_end_is_a_counted_failure(trained):
+    loaded = stylekit.load(trained)
+    heads = loaded._run.system.rewriter.model.heads
+    with torch.no_grad():  # all of the probability goes to a word that may not be written
+        heads.content.output.bias[stylekit.UNKNOWN] = 1e4
+        heads.gate.bias.fill_(-1e4)
+    (rewrite,) = loaded.transfer(["you gave bread."], "old", beam=4)
+    assert (rewrite, rewrite.reason) == ("you gave bread.", "dead end")

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from stylekit.contracts.model import Model
-from stylekit.contracts.system import Candidate
+from stylekit.contracts.system import Candidate, NoRewrite
 from stylekit.data.controls import by_controls, prefix
 from stylekit.data.corpus import Columns, Task
 from stylekit.data.sentences import EncodedTexts
@@ -71,14 +71,17 @@ class Rewriter:
 
         split, spell = self.features.tokenizer.split, self.features.spell
         search, count = self.engine(settings), settings.beam if self.choose else 1
+        dead_ends = set()  # the numbers of the lines for which search found nothing
         for rows in self._batches(texts, settings.batch_size):
             seeds = [(self.seed, *places[row]) for row in rows]
             found = search(read.sentences(rows), self.styles.index(to), settings, seeds, count)
+            dead_ends |= {places[row][0] for row, best in zip(rows, found, strict=True) if not best}
             candidates = [
                 [
                     Candidate(self._text(spell(ids, read, row), texts, row, settings), score)
                     for ids, score in best
                 ]
+                or [Candidate(parts[row].strip())]
                 for row, best in zip(rows, found, strict=True)
             ]
             chosen = [each[0].text for each in candidates]
@@ -94,6 +97,8 @@ class Rewriter:
         rewrites = [""] * len(lines)
         for (number, _), part in zip(places, parts, strict=True):
             rewrites[number - first_line] += part
+        for number in dead_ends:
+            rewrites[number - first_line] = NoRewrite(lines[number - first_line], "dead end")
         if settings.strength > AS_TRAINED:  # pushed off its source, a model may lose its place
             milder = replace(settings, strength=max(AS_TRAINED, settings.strength - STEP_DOWN))
             for index, line in enumerate(lines):

@@ -47,6 +47,7 @@ def search(
 ) -> list[list[Hypothesis]]:
     """Each sentence's rewrites, best first: one, or from a beam up to `count`.
 
+    A beam finds none if a model gives all of its probability to words that may not be written.
     Sampling draws sentence i from seeds[i]. No sentence's search depends on the others.
     """
     limits = length_limits(source, settings)
