@@ -1,4 +1,4 @@
-"""A style adjuster says, for each word to be written, what the target style wants there."""
+"""The contract for style adjusters, which tell the model what the target style wants."""
 
 from abc import ABC, abstractmethod
 
@@ -6,18 +6,30 @@ from torch import Tensor, nn
 
 
 class StyleAdjuster(nn.Module, ABC):
-    """Built as `StyleAdjuster(sizes: Sizes, *, options)`."""
+    """Computes a style vector for each word that the model is about to write.
+
+    A subclass is built as `StyleAdjuster(sizes: Sizes, *, options)`.
+    """
 
     @abstractmethod
     def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
-        """states [B,S,H], mask [B,S] true on real tokens, previous [B,T,E], style [B] -> [B,T,H].
+        """Return the style vector [B,T,H] of each target position.
 
-        `previous` holds the embedding of the word before each position. Training passes all T at
-        once and decoding passes one, so position t may read only `previous[:, t]`.
+        Training passes all T positions at once and decoding passes one, so position t may read only
+        `previous[:, t]`.
+
+        Args:
+            states: The encoder's states of the source [B,S,H].
+            mask: True on the source's real tokens and false on padding [B,S].
+            previous: The embedding of the word before each target position [B,T,E].
+            style: The index of each sentence's target style [B].
         """
 
     def attention_weights(
         self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor
     ) -> Tensor | None:
-        """[B,T,S], for the report, from an adjuster that attends."""
+        """Return the attention weights [B,T,S] for the report, or None if it does not attend.
+
+        The arguments are those of `forward`.
+        """
         return None

@@ -1,4 +1,4 @@
-"""A dataset finds text and splits it."""
+"""The contract for datasets, which supply the text of an experiment."""
 
 from abc import ABC, abstractmethod
 
@@ -6,12 +6,15 @@ from stylekit.data.corpus import Corpus
 
 
 class Dataset(ABC):
-    """Built as `Dataset(*, options)`. The constructor reads nothing."""
+    """Finds text and divides it into training, dev and test splits.
+
+    A subclass is built as `Dataset(*, options)`. Its constructor must read nothing.
+    """
 
     @abstractmethod
     def load(self) -> Corpus:
-        """The same text, in the same order, every time."""
+        """Read the corpus. Every call must return the same text in the same order."""
 
     def apply_protocol(self, text: str) -> str:
-        """New text, changed as `load` changes the corpus's: lower-cased, for example."""
+        """Preprocess new text as `load` preprocesses the corpus, such as by lower-casing it."""
         return text

@@ -1,4 +1,4 @@
-"""An encoder gives each source token a state."""
+"""The contract for encoders, which read the source sentence."""
 
 from abc import ABC, abstractmethod
 
@@ -8,15 +8,22 @@ from stylekit.data.batches import TrainingData
 
 
 class Encoder(nn.Module, ABC):
-    """Built as `Encoder(sizes: Sizes, *, options)`."""
+    """Computes a hidden state for each source token.
+
+    A subclass is built as `Encoder(sizes: Sizes, *, options)`.
+    """
 
     @abstractmethod
     def forward(self, inputs: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
-        """inputs [B,S,F], mask [B,S] true on real tokens, ids [B,S] -> [B,S,H].
+        """Return the state [B,S,H] of each source token.
 
-        `inputs` are the embeddings of `ids`, and most encoders read nothing else. An id from V up
-        is a rare word. Padding is on the right, may be in every row, and must change no real state.
+        Padding is on the right and may be in every row. It must not change a real token's state.
+
+        Args:
+            inputs: The embeddings of `ids` [B,S,F]. Most encoders read nothing else.
+            mask: True on real tokens and false on padding [B,S].
+            ids: The token ids [B,S]. An id of V or more is a word outside the vocabulary.
         """
 
     def prepare(self, data: TrainingData) -> None:
-        """Called before training, to set parameters or buffers from the corpus."""
+        """Set parameters or buffers from the corpus. It is called before training."""

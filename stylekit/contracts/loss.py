@@ -1,4 +1,4 @@
-"""A loss reads what it needs from the step, and returns a number to minimise."""
+"""The contract for losses, and the view of a training step that a loss is given."""
 
 from abc import ABC, abstractmethod
 from typing import Any, Protocol
@@ -12,59 +12,71 @@ from stylekit.data.sentences import Sentences
 
 
 class Pass(Protocol):
-    """The batch's sources, rewritten into some style."""
+    """One forward pass, which rewrites the batch's sources into some style."""
 
     @property
     def target(self) -> Sentences:
-        """The right answer."""
+        """The sentences that the model should write in this pass."""
 
     @property
     def prediction(self) -> Prediction:
-        """The model's prediction of each of the target's words, given those before it."""
+        """The model's prediction of each target word from those before it (teacher forcing)."""
 
     @property
     def rewrite(self) -> SoftSentences:
-        """x̂, the model's own rewrite, through which gradients flow."""
+        """The model's own rewrite x̂, in a form through which gradients flow."""
 
     @property
     def encoded_rewrite(self) -> Any:
-        """x̂, read by the model as it reads a source."""
+        """The encoding of the rewrite x̂, which the model reads as it reads a source."""
 
 
 class Step(Protocol):
     """One training step. Each value is computed when a loss first reads it, and then shared."""
 
-    number: int
-    model: Model
-    batch: Batch
+    number: int  # the step's number, counting from 1
+    model: Model  # the model that is being trained
+    batch: Batch  # the sentences of this step
 
     @property
     def encoded(self) -> Any:
-        """What the model's `encode` gave for the sources."""
+        """The result of the model's `encode` for the batch's sources."""
 
     @property
     def transfer(self) -> Pass:
-        """Into the target style. With no pairs it has only a rewrite, which is freely decoded."""
+        """The pass into the target style.
+
+        An unpaired batch has no target, so this pass then offers only a freely decoded rewrite.
+        """
 
     @property
     def reconstruction(self) -> Pass:
-        """Into the source's own style."""
+        """The pass into the source's own style, whose target is the source itself."""
 
     def sample(self, sentences: int, temperature: float = 1.0) -> Pass:
-        """Draws a new rewrite of each of the batch's first sentences, as the pass's target.
+        """Sample new rewrites, and return a pass that has them as its target.
 
-        At a temperature of 0 it is the greedy one.
+        Args:
+            sentences: How many of the batch's sentences to rewrite, starting from the first.
+            temperature: The sampling temperature. At 0, decoding is greedy.
         """
 
 
 class Loss(nn.Module, ABC):
-    """Built as `Loss(counts: Counts, *, options)`. Its parameters are trained with the model's."""
+    """Reads what it needs from a training step, and returns a number to minimise.
 
-    needs: frozenset[Ability] = frozenset()
+    A subclass is built as `Loss(counts: Counts, *, options)`. Any parameters that it has are
+    trained together with the model's.
+    """
+
+    needs: frozenset[Ability] = frozenset()  # what a model must offer to be trained by this loss
 
     @abstractmethod
     def forward(self, step: Step) -> Tensor:
-        """A scalar, before the recipe's weight."""
+        """Return the loss as a scalar. The recipe's weight is applied afterwards."""
 
     def prepare(self, data: TrainingData, model: Model) -> None:
-        """Called before training, and again on resuming. It may make parameters."""
+        """Set the loss up from the training data, creating parameters if it needs them.
+
+        It is called before training, and again when a run resumes.
+        """

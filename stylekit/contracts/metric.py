@@ -1,6 +1,7 @@
-"""A metric works in two stages: statistics for each sentence, and then their total.
+"""The contract for metrics, which score a system's outputs.
 
-Intervals and paired tests take totals of resampled rows, so they serve every metric.
+A metric works in two stages: it computes statistics for each sentence, and then totals them.
+Confidence intervals and paired tests only total resampled rows, so they work for every metric.
 """
 
 from abc import ABC, abstractmethod
@@ -12,36 +13,50 @@ from stylekit.data.corpus import Corpus, Task
 
 
 class Metric(ABC):
-    """Built as `Metric(*, options)`, which loads nothing. Scores run from 0 to 100."""
+    """Scores outputs on a scale from 0 to 100.
 
-    needs_references: bool = False
-    costly: bool = False  # if so, a recipe's `judge_sample` limits the sentences that it reads
+    A subclass is built as `Metric(*, options)`. Its constructor must load nothing.
+    """
+
+    needs_references: bool = False  # whether it can score only a test set that has references
+    costly: bool = False  # whether a recipe's `judge_sample` limits the sentences that it reads
     # None for a metric that describes the output, where neither end is the better.
     higher_is_better: bool | None = True
 
     @abstractmethod
     def statistics(self, task: Task, outputs: Sequence[str]) -> np.ndarray:
-        """[N] or [N,K]: a row for each of the N outputs. An output may be empty."""
+        """Return a row of statistics for each of the N outputs, as [N] or [N,K].
+
+        Args:
+            task: The sources and references that the outputs belong to.
+            outputs: One rewrite for each source. A rewrite may be empty.
+        """
 
     def total(self, statistics: np.ndarray) -> float:
-        """The score of any selection of those rows. By default, their mean."""
+        """Return the score of any selection of rows from `statistics`. The default is the mean."""
         return float(statistics.mean())
 
     def sentence(self, row: np.ndarray) -> float:
-        """One sentence's score, which the report sorts by."""
+        """Return one sentence's score from its row of statistics. The report sorts by it."""
         return self.total(row[None])
 
     def prepare(self, corpus: Corpus | None) -> None:  # noqa: B027
-        """Loads or trains what it needs. The corpus, if there is one, has no test split."""
+        """Load or train whatever the metric needs. The corpus, if given, has no test split."""
 
     def signature(self, task: Task) -> str:
-        """Everything that two scores must share to be comparable. By default, the options."""
+        """Describe everything that two scores must share to be comparable.
+
+        If the result is empty, as it is by default, the metric's options serve as its signature.
+        """
         return ""
 
     def judges(self) -> set[str]:
-        """What gives its verdicts, once prepared. No reranker may share one with a metric."""
+        """Identify the models or code that produce this metric's scores, after `prepare`.
+
+        A reranker may not share a judge with a metric: what guides a system must not also score it.
+        """
         return {f"{type(self).__module__}.{type(self).__qualname__}"}
 
     def note(self) -> str:
-        """What a reader needs to judge the score, such as a classifier's own accuracy."""
+        """Return what a reader needs to interpret the score, such as a classifier's accuracy."""
         return ""

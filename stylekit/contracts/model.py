@@ -1,4 +1,4 @@
-"""A model encodes a batch, scores a given target, and takes one decoding step."""
+"""The contract for neural models, which the trainer and the search work with."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -19,7 +19,7 @@ from stylekit.registry import Part
 
 
 class Ability(Enum):
-    """What a model may offer beyond the three things. A loss lists those that it needs."""
+    """An optional capability of a model. A loss lists the abilities that it needs."""
 
     COPYING = "write a rare word of the source, by its id V + i"
     CONTENT_STATES = "give content states (`encode` returns an `Encoding`)"
@@ -29,32 +29,35 @@ class Ability(Enum):
 
 @dataclass(frozen=True)
 class Encoding(State):
-    """What `encode` returns, for a model whose states losses may read."""
+    """The result of `encode`, for a model that lets losses read its encoder's states."""
 
-    ids: Tensor  # [B,S]
+    ids: Tensor  # [B,S], the source's token ids
     mask: Tensor  # [B,S], true on real tokens
-    content: Tensor  # [B,S,H]
-    style: Tensor | None = None  # [B,S,H]
+    content: Tensor  # [B,S,H], the states that represent what the source says
+    style: Tensor | None = None  # [B,S,H], the states that represent its style, if any
 
 
 @dataclass(frozen=True)
 class SoftSentences:
-    """Differentiable sentences: each position is a weighted mix of K words."""
+    """Differentiable sentences, in which each position is a weighted mix of K words."""
 
-    ids: Tensor  # [B,T,K]
-    weights: Tensor  # [B,T,K], summing to 1 over K
-    mask: Tensor  # [B,T]
+    ids: Tensor  # [B,T,K], the words in each mix
+    weights: Tensor  # [B,T,K], their weights, which sum to 1 over K
+    mask: Tensor  # [B,T], true on real tokens
 
 
 class Model(nn.Module, ABC):
-    """Built as `Model(counts: Counts, *, options)`. With every parameter frozen, it is not trained.
+    """A network that encodes a source, scores a given target, and decodes one word at a time.
+
+    A subclass is built as `Model(counts: Counts, *, options)`. If all of its parameters are frozen,
+    it is not trained.
 
     Any module within it may have `revisions`, a dict from the name of each pretrained network that
-    it loaded to that network's version. They go in the manifest.
+    it loaded to that network's version. These are recorded in the run's manifest.
     """
 
-    abilities: frozenset[Ability] = frozenset()
-    # The most tokens of a sentence that it can read, if its training text does not set that.
+    abilities: frozenset[Ability] = frozenset()  # the optional capabilities that it offers
+    # The most source tokens that it can read, or None if its training text sets that limit.
     longest_source: int | None = None
     # Whether greedy search may call `score` several times in place of stepping. Turn it off if
     # `score` has a long prompt to read each time.
@@ -62,52 +65,65 @@ class Model(nn.Module, ABC):
 
     @classmethod
     def own_tokenizer(cls, options: Mapping[str, Any]) -> Part[Tokenizer] | None:
-        """The tokenizer that a model with these options brings, in the place of the recipe's."""
+        """Return the tokenizer that a model with these options brings, or None for the recipe's."""
         return None
 
     @abstractmethod
     def encode(self, source: Sentences) -> Any:
-        """Reads the source once, for any number of targets."""
+        """Encode the source once. The result serves any number of calls of `score` and `start`."""
 
     @abstractmethod
     def score(self, encoding: Any, target: Tensor, style: Tensor) -> Prediction:
-        """target [B,T], style [B] -> the prediction of each target word from those before it."""
+        """Predict each word of `target` from the words before it (teacher forcing).
+
+        Args:
+            encoding: The result of `encode`.
+            target: The target's token ids [B,T].
+            style: The index of each sentence's target style [B].
+        """
 
     @abstractmethod
     def start(self, encoding: Any, style: Tensor) -> State:
-        """style [B] -> the state before the first word."""
+        """Return the decoding state before the first word, for the target styles `style` [B]."""
 
     @abstractmethod
     def step(self, state: Any, previous: Tensor) -> tuple[Prediction, State]:
-        """previous [B], START at first -> the next word's prediction (T = 1), and the new state.
+        """Take one decoding step.
 
-        The old state is not used again, so it may be changed in place.
+        Args:
+            state: The result of `start` or of the last step. It is not used again, so it may be
+                changed in place.
+            previous: The last word written [B], which is START at the first step.
+
+        Returns:
+            The prediction of the next word (with T = 1), and the new state.
         """
 
     def encode_soft(self, sentences: SoftSentences) -> Any:
-        """As `encode`, for a model with `Ability.SOFT_INPUT`."""
+        """Encode differentiable sentences as `encode` does real ones (`Ability.SOFT_INPUT`)."""
         raise NotImplementedError
 
     def attention_weights(self, encoding: Any, target: Tensor, style: Tensor) -> dict[str, Tensor]:
-        """Where the model looks while it writes `target`: maps [B,T,S] by name, for the report."""
+        """Return the attention maps [B,T,S] for writing `target`, by name, for the report."""
         return {}
 
     def prepare(self, data: TrainingData) -> None:
-        """Called before training, to set parameters or buffers from the corpus."""
+        """Set parameters or buffers from the corpus. It is called before training."""
 
     def before_step(self, step: int) -> None:
-        """Called before each training step, for schedules."""
+        """Update any schedule that the model has. It is called before each training step."""
 
     def export(self, folder: Path, style: int, prefix: str) -> None:
-        """As `System.export`. The tokenizer is to put `prefix` before every source."""
-        raise StylekitError(
-            "transformers has no such network. The model `seq2seq` is one of its own."
-        )
+        """Write the model to `folder` as a transformers checkpoint that rewrites into `style`.
+
+        The exported tokenizer must put `prefix` before every source. See also `System.export`.
+        """
+        raise StylekitError("Only `seq2seq` models can be exported to transformers.")
 
     def exported_ids(self) -> Tensor:
-        """The exported network's id for each of ours [V]. With it, CTranslate2 can search."""
-        raise StylekitError("That is the model `seq2seq`, and this is another.")
+        """Map each vocabulary id to the exported network's id [V], for search by CTranslate2."""
+        raise StylekitError("Only `seq2seq` models can be exported, and this model is not one.")
 
     def statistics(self) -> dict[str, float]:
-        """Numbers to log during training and to report at the end."""
+        """Return named numbers to log during training and to report at the end."""
         return {}

@@ -5,20 +5,20 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True, kw_only=True)
 class Counts:
-    """What the data decides. A model is built from these."""
+    """The sizes that the data decides. A model is built from these."""
 
-    words: int  # V, with the reserved ids
-    tags: int  # with the reserved ids; 0 when there is no tagger
-    styles: int
+    words: int  # V, the size of the vocabulary, including the reserved ids
+    tags: int  # the number of tags, including the reserved ids, or 0 if there is no tagger
+    styles: int  # the number of styles
 
 
 @dataclass(frozen=True, kw_only=True)
 class Sizes(Counts):
-    """The counts, and the widths that the model chose. Its parts are built from these."""
+    """The data's counts and the widths that a model chose. Its parts are built from these."""
 
-    embedding: int  # E, a word's embedding
-    features: int  # F, an encoder's input: the word's embedding joined to its tag's
-    hidden: int  # H
+    embedding: int  # E, the width of a word's embedding
+    features: int  # F, the width of an encoder's input: a word's embedding joined to its tag's
+    hidden: int  # H, the width of a hidden state
 
 
 STAND_IN = Counts(words=16, tags=8, styles=2)  # enough to build a model without its data

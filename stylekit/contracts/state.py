@@ -1,4 +1,4 @@
-"""What a model remembers between decoding steps."""
+"""The state that a model carries from one decoding step to the next."""
 
 from dataclasses import dataclass, fields, replace
 from typing import Any, Self
@@ -8,14 +8,16 @@ from torch import Tensor
 
 @dataclass(frozen=True)
 class State:
-    """Subclass it as a frozen dataclass whose tensors have a row for each sentence.
+    """The base class of decoding states.
 
-    Fields may be tensors, other states, or tuples of them. Anything else is shared by all rows.
+    Subclass it as a frozen dataclass whose tensors have a row for each sentence. Fields may be
+    tensors, other states, or tuples of them. Any other value is shared by all rows.
     """
 
     def select(self, rows: Tensor) -> Self:
-        """The state of the given rows. Search uses it to follow beams and drop finished ones."""
-        return replace(self, **{f.name: _select(getattr(self, f.name), rows) for f in fields(self)})
+        """Return the state of the given rows, so that search can reorder or drop hypotheses."""
+        selected = {field.name: _select(getattr(self, field.name), rows) for field in fields(self)}
+        return replace(self, **selected)
 
 
 def _select(value: Any, rows: Tensor) -> Any:

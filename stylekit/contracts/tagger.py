@@ -1,16 +1,20 @@
-"""A tagger gives each token a label, such as its part of speech."""
+"""The contract for taggers, whose labels the encoder reads beside the words."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 
 class Tagger(ABC):
-    """Built as `Tagger(*, options)`. It loads its model on first use, not in the constructor."""
+    """Gives each token a label, such as its part of speech.
+
+    A subclass is built as `Tagger(*, options)`. It should load its model on first use, and not in
+    the constructor.
+    """
 
     @abstractmethod
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
-        """A tag for each token, or "" for none. No sentence and no token is empty."""
+        """Return a tag for each token, or "" for none. No sentence or token given is empty."""
 
     def version(self) -> str:
-        """Anything beside the options and the code that changes the tags. It keys their cache."""
+        """Identify anything besides the options and code that changes the tags, for their cache."""
         return ""

@@ -1,4 +1,4 @@
-"""A tokenizer cuts text into tokens, numbers them, and puts them back exactly."""
+"""The contract for tokenizers, which convert between text and tokens."""
 
 from abc import ABC, abstractmethod
 from collections import Counter
@@ -12,36 +12,45 @@ from stylekit.data.vocabulary import Vocabulary
 
 
 class Tokenizer(ABC):
-    """Built as `Tokenizer(*, options)`. Most define only `split` and `join`."""
+    """Splits text into tokens, keeps their vocabulary, and joins tokens back into the exact text.
 
-    vocabulary: Vocabulary
-    min_count, max_size = 2, 20_000
+    A subclass is built as `Tokenizer(*, options)`. Most define only `split` and `join`.
+    """
+
+    vocabulary: Vocabulary  # set by `fit` or `load`
+    min_count = 2  # how often a token must occur in training to enter the vocabulary
+    max_size = 20_000  # the most tokens that the vocabulary may have
 
     def __init__(
         self, *, min_count: PositiveInt = min_count, max_size: PositiveInt = max_size
     ) -> None:
-        self.min_count, self.max_size = min_count, max_size
+        self.min_count = min_count
+        self.max_size = max_size
 
     @abstractmethod
     def split(self, text: str) -> list[str]:
-        """The tokens of any text. A tagger sees each without the white space around it."""
+        """Split any text into tokens. A tagger sees each without the white space around it."""
 
     @abstractmethod
     def join(self, tokens: Sequence[str]) -> str:
-        """Given a text's tokens `as_written`, it is that text, with its spacing and case."""
+        """Join tokens into text. The result of `as_written` must give the original text exactly."""
 
     def as_written(self, text: str, tokens: list[str]) -> list[str]:
-        """The text's tokens for a tagger, if `split` has been asked to change them."""
+        """Return the tokens as `text` spells them, for the tagger.
+
+        Override this if `split` can change tokens, for example by lower-casing them.
+        """
         return tokens
 
     def fit(self, texts: Sequence[str]) -> None:
-        """Makes the vocabulary from the training text."""
+        """Build the vocabulary from the training text."""
         counts = Counter(token for text in texts for token in self.split(text))
         self.vocabulary = Vocabulary.from_counts(counts, self.min_count, self.max_size)
 
     def save(self, folder: Path) -> None:
-        """Writes what `fit` learnt, as data and never as a pickle."""
+        """Write what `fit` learnt to `folder`, as plain data and never as a pickle."""
         write_json(folder / "vocabulary.json", self.vocabulary.tokens)
 
     def load(self, folder: Path) -> None:
+        """Restore what `save` wrote to `folder`."""
         self.vocabulary = Vocabulary(read_json(folder / "vocabulary.json"))

@@ -1,4 +1,4 @@
-"""A tracker is given a run's training log, and then its test scores."""
+"""The contract for experiment trackers, such as TensorBoard."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -7,17 +7,28 @@ from typing import Any
 
 
 class Tracker(ABC):
-    """Built as `Tracker(*, options)`, which opens nothing. Only `log` must be defined."""
+    """Receives a run's training log, and then its test scores.
+
+    A subclass is built as `Tracker(*, options)`. Its constructor must open nothing. Only `log` must
+    be defined.
+    """
 
     def start(self, name: str, folder: Path, recipe: Mapping[str, Any]) -> None:  # noqa: B027
-        """Called again on resuming. `folder` is the run's, and `recipe` has every default."""
+        """Begin tracking a run. It is called again when the run resumes.
+
+        Args:
+            name: The run's name.
+            folder: The run's folder.
+            recipe: The run's recipe, with every default filled in.
+        """
 
     @abstractmethod
     def log(self, step: int, values: Mapping[str, float]) -> None:
-        """The names are such as losses/transfer, dev/bleu and test/kjv-asv/bleu.
+        """Record one step's values, with names such as losses/transfer and dev/bleu.
 
-        A resumed run gives the steps since its last checkpoint again.
+        Test scores have names such as test/kjv-asv/bleu. A resumed run logs the steps since its
+        last checkpoint again.
         """
 
     def finish(self) -> None:  # noqa: B027
-        """Called at the end, even if the run has failed."""
+        """Close whatever `start` opened. It is called at the end, even if the run has failed."""

@@ -43,7 +43,7 @@ def test_generate_gives_the_runs_greedy_outputs(tiny, name, lora):
 def test_other_models_say_why_they_cannot(trained, tiny):
     adjusted = QUICK | {"model.base": tiny(T5), "model.adjuster": "film"}
     runs = {
-        "transformers has no such network": trained,
+        "Only `seq2seq` models can be exported": trained,
         "Its adjuster 'film' runs at every step": stylekit.run(TOY, "a", overrides=adjusted).folder,
         "not one sequence-to-sequence": stylekit.run(
             TOY, "b", overrides={"system": "lexicon"}
