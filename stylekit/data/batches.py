@@ -1,4 +1,4 @@
-"""The training set, and the batch that each step gets from it."""
+"""The encoded training set, and its division into a batch for each training step."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,43 +12,53 @@ from stylekit.data.sentences import EncodedTexts, Sentences
 from stylekit.data.vocabulary import RESERVED, Vocabulary
 from stylekit.hardware import send
 
-WIDTH_RATIO = 1.1  # between one batch width and the next
+WIDTH_RATIO = 1.1  # the ratio between one padded batch width and the next
 
 
 @dataclass(frozen=True)
 class TrainingData:
-    """What a model or a loss may prepare itself from. It holds no dev or test text."""
+    """The training split as N encoded sentences and P source-target pairs of them.
 
-    corpus: Corpus
-    vocabulary: Vocabulary
-    texts: EncodedTexts  # N sentences
+    Models and losses prepare themselves from it. It holds no dev or test text.
+    """
+
+    corpus: Corpus  # the same data as text
+    vocabulary: Vocabulary  # the tokens that the ids in `texts` stand for
+    texts: EncodedTexts  # the N sentences, of every style
     styles: np.ndarray  # [N], each sentence's index into corpus.styles
     pairs: np.ndarray  # [P,2], the source's and the target's index into texts
-    target_styles: np.ndarray  # [P]
-    split: Callable[[str], list[str]]  # the tokenizer's
-    bare: np.ndarray | None = None  # [N], each text without its controls, if sources have some
+    target_styles: np.ndarray  # [P], each pair's target style, as an index into corpus.styles
+    split: Callable[[str], list[str]]  # the tokenizer's function from text to tokens
+    # [N], the index of each text without its control prefix, or None if there are no controls.
+    bare: np.ndarray | None = None
 
     @property
     def alone(self) -> np.ndarray:
-        """[P]. A sentence with no answer is its own partner, once for each style to write it in."""
+        """A mask [P] that is true for unpaired sentences, which have no reference.
+
+        Such a sentence is paired with itself, once for each style that it is to be rewritten in.
+        """
         return self.pairs[:, 0] == self.pairs[:, 1]
 
     @property
     def paired(self) -> bool:
-        """Whether any sentence has an answer."""
+        """Whether any sentence has a reference."""
         return not self.alone.all()
 
 
 @dataclass(frozen=True)
 class Batch:
-    source: Sentences
-    target: Sentences | None  # None if these sentences have no answers
-    source_style: Tensor  # [B]
-    target_style: Tensor  # [B]
-    rows: np.ndarray  # [B], each one's index into TrainingData.pairs
-    bare: Sentences | None = None  # the sources without their controls, if they have some
+    """The B examples of one training step."""
+
+    source: Sentences  # the sentences to rewrite
+    target: Sentences | None  # their references, or None if they are unpaired
+    source_style: Tensor  # [B], the index of each source's style
+    target_style: Tensor  # [B], the index of the style to rewrite it in
+    rows: np.ndarray  # [B], each example's index into TrainingData.pairs
+    bare: Sentences | None = None  # the sources without their control prefix, if they have one
 
     def to(self, device: torch.device) -> "Batch":
+        """Return the batch with its tensors on `device`."""
         return Batch(
             self.source.to(device),
             self.target and self.target.to(device),
@@ -60,7 +70,19 @@ class Batch:
 
 
 class Batches:
-    """A batch is a function of the seed and the step alone, so resuming needs no saved position."""
+    """Gives each training step a batch of pairs of similar length.
+
+    A batch depends only on the seed and the step, so resuming needs no saved position.
+
+    Args:
+        data: The training set.
+        seed: The seed of the shuffling and of word dropout.
+        tokens: The most padded tokens on either side of a batch.
+        size: The number of pairs in a batch. If it is given, it replaces `tokens`.
+        unknown_rate: The mean share of words that word dropout treats as unknown.
+        unknown_count: The constant α by which a word seen n times is also treated as unknown, with
+            probability α / (α + n).
+    """
 
     def __init__(
         self,
@@ -71,69 +93,78 @@ class Batches:
         unknown_rate: float = 0.0,
         unknown_count: float = 0.0,
     ) -> None:
-        self.data, self.seed, self.unknown_rate = data, seed, unknown_rate
+        self.data = data
+        self.seed = seed
+        self.unknown_rate = unknown_rate
         counts = np.bincount(data.texts.ids, minlength=data.texts.words)[: data.texts.words]
         self.rarity = unknown_count / (unknown_count + counts.clip(1))  # [V]
         self.lengths = _round_up(data.texts.lengths()[data.pairs].max(1))
-        # Pairs of like length go together, so little is padding. Only the order among equals
-        # changes between epochs, so the cuts between batches are found once. Sentences with no
-        # answer come last, in batches of their own.
-        self.cuts, self._alone = [0], data.alone
-        paired = int((~self._alone).sum())
-        in_order = self.lengths[np.lexsort((self.lengths, self._alone))]
-        for index, length in enumerate(in_order.tolist()):
+        # Pairs of similar length go together, so that there is little padding. Only the order among
+        # equal lengths changes between epochs, so the cuts between batches are found once.
+        # Unpaired sentences come last, in batches of their own.
+        self.cuts = [0]
+        self._unpaired = data.alone
+        first_unpaired = int((~self._unpaired).sum())
+        sorted_lengths = self.lengths[np.lexsort((self.lengths, self._unpaired))]
+        for index, length in enumerate(sorted_lengths.tolist()):
             rows = index - self.cuts[-1]
             full = rows == size if size else (rows + 1) * length > tokens
-            if rows and (full or index == paired):
+            if rows and (full or index == first_unpaired):
                 self.cuts.append(index)
         self.cuts.append(len(self.lengths))
         self._epoch = -1
 
     @property
     def per_epoch(self) -> int:
+        """The number of batches in one pass over the data."""
         return len(self.cuts) - 1
 
     def at(self, step: int) -> Batch:
-        """The batch for a step, counting from 1."""
+        """Return the batch for a step, counting from 1."""
         epoch, position = divmod(step - 1, self.per_epoch)
         if epoch != self._epoch:
             random = np.random.default_rng([self.seed, 0, epoch])
-            ties = random.random(len(self.lengths))
-            self._by_length = np.lexsort((ties, self.lengths, self._alone))
-            self._order, self._epoch = random.permutation(self.per_epoch), epoch
+            tie_breaks = random.random(len(self.lengths))
+            self._by_length = np.lexsort((tie_breaks, self.lengths, self._unpaired))
+            self._order = random.permutation(self.per_epoch)
+            self._epoch = epoch
         cut = self._order[position]
         rows = self._by_length[self.cuts[cut] : self.cuts[cut + 1]]
         sources, targets = self.data.pairs[rows].T
-        hidden, width = self._hidden(step, len(rows)), self.lengths[rows[-1]]
-        source, target = self.data.texts.pairs(sources, targets, hidden, width)
+        dropped = self._dropped_words(step, len(rows))
+        width = self.lengths[rows[-1]]
+        source, target = self.data.texts.pairs(sources, targets, dropped, width)
         styles = torch.from_numpy(
             np.stack([self.data.styles[sources], self.data.target_styles[rows]])
         )
-        bare = None
+        without_prefix = None
         if self.data.bare is not None:
-            bare = self.data.texts.pairs(sources, self.data.bare[sources], hidden, width)[1]
-        answer = None if self._alone[rows[0]] else target
-        return Batch(source, answer, styles[0], styles[1], rows, bare)
+            without_prefix = self.data.texts.pairs(
+                sources, self.data.bare[sources], dropped, width
+            )[1]
+        reference = None if self._unpaired[rows[0]] else target
+        return Batch(source, reference, styles[0], styles[1], rows, without_prefix)
 
-    def _hidden(self, step: int, rows: int) -> np.ndarray | None:
-        """[B,V]: words to pass off as unknown, which teaches a model to carry such words over.
+    def _dropped_words(self, step: int, rows: int) -> np.ndarray | None:
+        """Choose the words [B,V] to treat as unknown, which teaches a model to copy such words.
 
-        By `unknown_rate`, most rows lose almost none and a few lose most, as a line in another
-        script would. By `unknown_count`, rare words go (Kiperwasser and Goldberg 2016): in a small
-        corpus that is most words, which stops a model from learning its sentences by heart.
+        By `unknown_rate`, most rows lose almost no words and a few lose most, as a line in another
+        script would. By `unknown_count`, rare words are dropped (Kiperwasser and Goldberg 2016). In
+        a small corpus that is most words, which stops a model from memorising its sentences.
         """
         if not (self.unknown_rate or self.rarity.any()):
             return None
         random = np.random.default_rng([self.seed, 1, step])
-        rates = random.random((rows, 1)) ** (1 / (self.unknown_rate or 1e-9) - 1)  # of that mean
-        hidden = random.random(len(self.rarity)) < rates
-        hidden |= random.random(hidden.shape, dtype=np.float32) < self.rarity
-        hidden[:, :RESERVED] = False
-        return hidden
+        # Each row gets a rate of its own. This power makes their mean `unknown_rate`.
+        rates = random.random((rows, 1)) ** (1 / (self.unknown_rate or 1e-9) - 1)
+        dropped = random.random(len(self.rarity)) < rates
+        dropped |= random.random(dropped.shape, dtype=np.float32) < self.rarity
+        dropped[:, :RESERVED] = False
+        return dropped
 
 
 def _round_up(lengths: np.ndarray) -> np.ndarray:
-    """To one of a few widths. A CPU compiles and keeps kernels for each shape that it meets."""
+    """Round lengths up to one of a few widths, since a CPU compiles a kernel for each shape."""
     widths = [2]
     while widths[-1] < lengths.max():
         widths.append(max(widths[-1] + 2, round(widths[-1] * WIDTH_RATIO)))

@@ -1,4 +1,4 @@
-"""Public files, pinned by checksum."""
+"""Downloading public files, each of which is pinned by its checksum."""
 
 import logging
 import os
@@ -11,11 +11,20 @@ log = logging.getLogger(__name__)
 
 
 def download(url: str, sha256: str, name: str) -> Path:
-    """The file `name` under STYLEKIT_DATA, or else in the cache, fetched if need be."""
+    """Return the path of a public file, downloading it into the cache if necessary.
+
+    A copy in the folder that STYLEKIT_DATA names is used first.
+
+    Args:
+        url: Where the file is published.
+        sha256: The checksum that the file must have.
+        name: The file's path within STYLEKIT_DATA or the cache.
+    """
     import pooch
 
     folder = os.environ.get("STYLEKIT_DATA")
-    if folder and (local := Path(folder, name).expanduser()).is_file():
+    local = Path(folder, name).expanduser() if folder else None
+    if local and local.is_file():
         if pooch.file_hash(local) != sha256:
             raise StylekitError(f"{local} is not the published file: its checksum differs.")
         return local

@@ -1,4 +1,4 @@
-"""stylekit's own files: where they are cached, and writing them so that none is left half done."""
+"""The disk cache, and atomic writes that never leave a file half written."""
 
 import hashlib
 import json
@@ -18,24 +18,28 @@ import platformdirs
 from stylekit.data.text import read_text
 from stylekit.errors import StylekitError
 
-PARTIAL = ".partial"
+PARTIAL = ".partial"  # the suffix of a file that is still being written
 log = logging.getLogger(__name__)
 _own_cache: ContextVar[dict[str, bytes] | None] = ContextVar("own_cache", default=None)
 
 
 def cache_folder(name: str) -> Path:
+    """Return the cache's subfolder `name`, under STYLEKIT_CACHE or the user's cache folder."""
     root = os.environ.get("STYLEKIT_CACHE") or platformdirs.user_cache_dir("stylekit")
     return Path(root).expanduser() / name
 
 
 def cached(name: str, key: Any, compute: Callable[[], Any]) -> Any:
-    """What `compute` gives, kept on disk under `key`. Both must be JSON."""
+    """Return the result of `compute`, cached on disk under `key`. Both must be JSON values."""
     return json.loads(cached_bytes(name, key, lambda: json.dumps(compute()).encode()))
 
 
 @contextmanager
 def own_cache(entries: dict[str, bytes]) -> Iterator[None]:
-    """What is asked of the cache inside comes from `entries` if it is there, and else is added."""
+    """Put the dict `entries` in front of the disk cache, for the duration of the context.
+
+    A value that is in `entries` is taken from there. Any other is added to it.
+    """
     token = _own_cache.set(entries)
     try:
         yield
@@ -46,24 +50,35 @@ def own_cache(entries: dict[str, bytes]) -> Iterator[None]:
 def cached_bytes(
     name: str, key: Any, compute: Callable[[], bytes], machine: Sequence[Any] = ()
 ) -> bytes:
-    """`machine` is what else changes the result. It is added to the key, except in `own_cache`."""
-    whole = [*key, *machine] if machine else key
-    if (entries := _own_cache.get()) is None:
-        return _from_disk(name, whole, compute)
-    if (entry := f"{name}-{key_digest(key)}") not in entries:
-        entries[entry] = _from_disk(name, whole, compute)
+    """Return the bytes that `compute` gives, calling it only if they are not cached.
+
+    Args:
+        name: The cache's subfolder, which also names its contents in messages, as "tags" does.
+        key: A JSON value that identifies the result.
+        compute: The function that makes the result.
+        machine: Any facts about this machine that also change the result. They are part of the key
+            on disk, but not of the key in `own_cache`.
+    """
+    disk_key = [*key, *machine] if machine else key
+    entries = _own_cache.get()
+    if entries is None:
+        return _from_disk(name, disk_key, compute)
+    entry = f"{name}-{key_digest(key)}"
+    if entry not in entries:
+        entries[entry] = _from_disk(name, disk_key, compute)
     return entries[entry]
 
 
 def key_digest(key: Any) -> str:
+    """Return the SHA-256 of a JSON value, for use as a file name."""
     return hashlib.sha256(json.dumps(key).encode()).hexdigest()
 
 
 def _from_disk(name: str, key: Any, compute: Callable[[], bytes]) -> bytes:
     path = cache_folder(name) / key_digest(key)
-    with ExitStack() as held:
+    with ExitStack() as locks:
         with suppress(OSError, NotImplementedError):  # runs that start together compute it once
-            held.enter_context(filelock.FileLock(path.parent.with_name("locks") / path.name))
+            locks.enter_context(filelock.FileLock(path.parent.with_name("locks") / path.name))
         try:
             return zlib.decompress(path.read_bytes())
         except (OSError, zlib.error):
@@ -78,7 +93,7 @@ def _from_disk(name: str, key: Any, compute: Callable[[], bytes]) -> bytes:
 
 
 def write_whole(path: Path, data: bytes | str | Iterable[bytes | memoryview]) -> None:
-    """Replaces a file in one move. After a crash or a full disk, the old one is still there."""
+    """Write a file atomically, so that the old one survives a crash or a full disk."""
     data = data.encode() if isinstance(data, str) else data
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
@@ -96,7 +111,7 @@ def write_whole(path: Path, data: bytes | str | Iterable[bytes | memoryview]) ->
 
 @contextmanager
 def whole_folder(folder: Path) -> Iterator[Path]:
-    """Yields a folder to fill, which takes the name only once it is complete."""
+    """Yield a temporary folder to fill, which replaces `folder` only once it is complete."""
     partial = folder.with_name(f".{folder.name}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
@@ -106,10 +121,12 @@ def whole_folder(folder: Path) -> Iterator[Path]:
 
 
 def write_json(path: Path, value: Any) -> None:
+    """Write a value as indented JSON, atomically."""
     write_whole(path, json.dumps(value, indent=1, ensure_ascii=False) + "\n")
 
 
 def read_json(path: Path) -> Any:
+    """Read one of stylekit's own JSON files, and report it as damaged if it cannot be parsed."""
     try:
         return json.loads(read_text(path))
     except json.JSONDecodeError as error:

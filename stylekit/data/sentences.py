@@ -1,4 +1,4 @@
-"""Encoded text: many sentences end to end in arrays, and a few padded into tensors."""
+"""Encoded text: a whole corpus in flat arrays, and a batch of it in padded tensors."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,33 +13,35 @@ from stylekit.hardware import send
 
 @dataclass(frozen=True)
 class Sentences:
-    """B padded sentences, each ending with END.
+    """A batch of B padded sentences, each of which ends with END.
 
     A word outside the vocabulary has the id V + i, where i is its first position in the source
-    sentence, so that a model can copy it. A target's word that is in neither is UNKNOWN.
+    sentence, so that a model can copy it. A target word that is in neither the vocabulary nor the
+    source is UNKNOWN.
     """
 
-    ids: Tensor  # [B,S]
-    tags: Tensor  # [B,S]
+    ids: Tensor  # [B,S], the token ids
+    tags: Tensor  # [B,S], the id of each token's tag
 
     @property
     def mask(self) -> Tensor:
-        """[B,S], true on real tokens."""
+        """A mask [B,S] that is true on real tokens and false on padding."""
         return self.ids != PAD
 
     def to(self, device: torch.device) -> "Sentences":
+        """Return the sentences with their tensors on `device`."""
         return Sentences(send(self.ids, device), send(self.tags, device))
 
 
 @dataclass(frozen=True)
 class EncodedTexts:
-    """Sentence i is `ids[starts[i]:starts[i + 1]]`. The id V + j stands for `rare[j]`."""
+    """N sentences, stored end to end. Sentence i is `ids[starts[i]:starts[i + 1]]`."""
 
-    ids: np.ndarray
-    tags: np.ndarray
-    starts: np.ndarray
-    words: int  # V
-    rare: Sequence[str]
+    ids: np.ndarray  # the token ids of every sentence, each ending with END
+    tags: np.ndarray  # the id of each token's tag
+    starts: np.ndarray  # [N+1], where each sentence starts, and then where the last one ends
+    words: int  # V, the size of the vocabulary
+    rare: Sequence[str]  # the tokens outside the vocabulary: the id V + j stands for `rare[j]`
 
     def __len__(self) -> int:
         return len(self.starts) - 1
@@ -48,9 +50,11 @@ class EncodedTexts:
         return self.ids[self.starts[index] : self.starts[index + 1]]
 
     def lengths(self) -> np.ndarray:
+        """Return each sentence's length in tokens [N], including END."""
         return np.diff(self.starts)
 
     def sentences(self, rows: np.ndarray) -> Sentences:
+        """Return the sentences at the indices `rows` [B] as a padded batch of sources."""
         return self.pairs(rows, rows)[0]
 
     def pairs(
@@ -60,9 +64,13 @@ class EncodedTexts:
         hidden: np.ndarray | None = None,
         width: int = 0,
     ) -> tuple[Sentences, Sentences]:
-        """Pads sources and targets to at least `width`, and gives rare words their own ids.
+        """Return padded batches of sources and targets, with rare words numbered for copying.
 
-        hidden [B,V] marks words that a row is to treat as rare, if its source has them.
+        Args:
+            sources: The index of each source sentence [B].
+            targets: The index of each target sentence [B].
+            hidden: A mask [B,V] of words that each row treats as rare, if its source has them.
+            width: The least width to pad to.
         """
         source, source_tags = self._pad(sources, width)
         target, target_tags = self._pad(targets, width)
@@ -81,9 +89,11 @@ class EncodedTexts:
         )
 
     def _pad(self, rows: np.ndarray, width: int) -> tuple[np.ndarray, np.ndarray]:
-        starts, ends = self.starts[rows, None], self.starts[rows + 1, None]
+        starts = self.starts[rows, None]
+        ends = self.starts[rows + 1, None]
         positions = starts + np.arange((ends - starts).max(initial=width))
         real = positions < ends
         positions = np.where(real, positions, 0)
-        ids, tags = (np.where(real, flat[positions], PAD) for flat in (self.ids, self.tags))
+        ids = np.where(real, self.ids[positions], PAD)
+        tags = np.where(real, self.tags[positions], PAD)
         return ids.astype(np.int64), tags.astype(np.int64)

@@ -1,4 +1,4 @@
-"""Tokens and their ids."""
+"""The mapping between tokens and their ids."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,11 +6,14 @@ from functools import cached_property
 
 # These ids have no spelling, so no text can be mistaken for one of them.
 PAD, UNKNOWN, START, END = range(4)
-RESERVED = 4
+RESERVED = 4  # the number of those ids, and so the id of the first real token
 
 
 class Vocabulary:
-    """The reserved ids, and then an id for each token, commonest first."""
+    """Numbers tokens in the order given, after the reserved ids.
+
+    `ids` maps a token to its id, and indexing the vocabulary maps an id to its token.
+    """
 
     def __init__(self, tokens: Sequence[str] = ()) -> None:
         self.tokens = list(tokens)
@@ -18,11 +21,13 @@ class Vocabulary:
 
     @classmethod
     def from_counts(cls, counts: Counter[str], min_count: int, max_size: int) -> "Vocabulary":
+        """Keep up to `max_size` tokens that occur at least `min_count` times, commonest first."""
         ranked = sorted(counts, key=lambda token: (-counts[token], token))
         return cls([token for token in ranked[:max_size] if counts[token] >= min_count])
 
     @cached_property
     def alphabet(self) -> frozenset[str]:
+        """The characters that occur in any of the tokens."""
         return frozenset("".join(self.tokens))
 
     def __len__(self) -> int:

@@ -1,4 +1,4 @@
-"""Two facts about text that every part should agree on."""
+"""Shared definitions of which scripts lack spaces, and of when two sentences are the same."""
 
 import regex
 
@@ -8,9 +8,10 @@ MARKS = regex.compile(r"\p{P}+")
 
 
 def sentence_key(text: str, marks: bool = True) -> str:
-    """Equal for the same sentence in any case or spacing, and without `marks` in any punctuation.
+    """Return a key that is equal for the same sentence in any case or spacing.
 
-    Splits and stored hashes are made from it, so it must never change.
+    If `marks` is false, the key ignores punctuation too. Splits and stored hashes are made from
+    this key, so it must never change.
     """
-    bare = text if marks else MARKS.sub("", text).strip() or text
-    return "".join(bare.casefold().split())
+    kept = text if marks else MARKS.sub("", text).strip() or text
+    return "".join(kept.casefold().split())
