@@ -142,7 +142,7 @@ def test_a_broken_local_plugin_is_named(tmp_path, plugin, expected):
         (
             "tagger",
             "tag(self, rows): return [list(enumerate(r)) for r in rows]",
-            "of a str a token",
+            "with one str for each token",
         ),
         ("metric", "statistics(self, task, outputs): return 1 / 0", "'mine' failed at"),
     ],

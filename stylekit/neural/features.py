@@ -1,4 +1,4 @@
-"""From text to word ids and tag ids, and from word ids back to text."""
+"""Converting text to token ids and tag ids, and token ids back to text."""
 
 import inspect
 import sys
@@ -21,35 +21,48 @@ from stylekit.progress import Progress
 from stylekit.recipe.options import to_toml
 from stylekit.registry import Part
 
-CHUNK = 10_000  # sentences tagged and cached at a time, so that a slow tagger loses little
-GROUP = 2000  # of those, handed to the tagger at a time, to show progress
+# Sentences that are tagged and cached at a time, so that an interrupted tagger loses little work.
+CHUNK = 10_000
+GROUP = 2000  # sentences that are handed to the tagger at a time, so that progress can be shown
 
 
 class Featurizer:
-    """A tokenizer and a tagger, with their vocabularies."""
+    """Encodes text for a model, using a tokenizer, a tagger and their vocabularies."""
 
     def __init__(self, tokenizer: Part[Tokenizer], tagger: Part[Tagger]) -> None:
-        self.tokenizer, self.tagger = tokenizer(), tagger()
+        self.tokenizer = tokenizer()
+        self.tagger = tagger()
         self.tags = Vocabulary()
         self.shortlist: list[int] | None = None  # the ids that a rewrite may add to its source's
         self.parts: dict[str, Part[Any]] = {"tokenizer": tokenizer, "tagger": tagger}
 
     def counts(self, styles: int) -> Counts:
+        """Return the sizes that a model is built from, given the number of styles."""
         tags = len(self.tags) if self.tags.tokens else 0
         return Counts(words=len(self.tokenizer.vocabulary), tags=tags, styles=styles)
 
     def fit(self, texts: Sequence[str]) -> EncodedTexts:
-        """Learns both vocabularies from the training text, and encodes it."""
+        """Learn the token and tag vocabularies from the training text, and return it encoded."""
         self.tokenizer.fit(texts)
         return self.encode(texts, cache=True, learn_tags=True)
 
     def encode(
         self, texts: Sequence[str], cache: bool = False, learn_tags: bool = False
     ) -> EncodedTexts:
+        """Tokenize and tag the texts, and return their ids.
+
+        Args:
+            texts: The sentences to encode.
+            cache: Whether to use the disk cache for their tags.
+            learn_tags: Whether new tags join the tag vocabulary. Otherwise they become UNKNOWN.
+        """
         vocabulary = self.tokenizer.vocabulary
-        word_ids, tag_ids = _Numbering(vocabulary.ids), _Numbering(self.tags.ids)
+        word_ids = _Numbering(vocabulary.ids)
+        tag_ids = _Numbering(self.tags.ids)
         tag_ids[""] = UNKNOWN
-        ids, tags, starts = array("i"), array("i"), array("q", [0])
+        ids = array("i")
+        tags = array("i")
+        starts = array("q", [0])
         progress = Progress("Preparing sentences", len(texts))
         for first in range(0, len(texts), CHUNK):
             chunk = texts[first : first + CHUNK]
@@ -70,16 +83,16 @@ class Featurizer:
         )
 
     def spell(self, ids: Iterable[int], texts: EncodedTexts, row: int) -> list[str]:
-        """The tokens of a rewrite of `texts[row]`, with that sentence's rare words put back."""
+        """Return the tokens for `ids`, a rewrite of `texts[row]`, with its rare words restored."""
         source = texts[row].tolist()
         # A model that cannot copy writes UNKNOWN. The source's rare words fill those in order.
-        rare = (word for word in source if word >= texts.words)
+        rare_ids = (word for word in source if word >= texts.words)
         tokens = []
         for word in ids:
             if word >= texts.words:
                 word = source[word - texts.words]
             elif word == UNKNOWN:
-                word = next(rare, UNKNOWN)
+                word = next(rare_ids, UNKNOWN)
             if word >= texts.words:
                 tokens.append(texts.rare[word - texts.words])
             elif word >= RESERVED:
@@ -87,10 +100,15 @@ class Featurizer:
         return tokens
 
     def source_tokens(self, texts: EncodedTexts, row: int) -> list[str]:
-        known, words = self.tokenizer.vocabulary, texts.words
-        return [known[i] if i < words else texts.rare[i - words] for i in texts[row][:-1].tolist()]
+        """Return the tokens of the sentence `texts[row]`, without its END."""
+        vocabulary = self.tokenizer.vocabulary
+        return [
+            vocabulary[word] if word < texts.words else texts.rare[word - texts.words]
+            for word in texts[row][:-1].tolist()
+        ]
 
     def save(self, folder: Path) -> None:
+        """Write the tokenizer, the tag vocabulary and any shortlist to `folder`."""
         folder.mkdir(exist_ok=True)
         self.tokenizer.save(folder)
         write_json(folder / "tags.json", self.tags.tokens)
@@ -98,40 +116,46 @@ class Featurizer:
             write_json(folder / "shortlist.json", self.shortlist)
 
     def load(self, folder: Path) -> None:
+        """Restore what `save` wrote to `folder`."""
         self.tokenizer.load(folder)
         self.tags = Vocabulary(read_json(folder / "tags.json"))
-        listed = folder / "shortlist.json"  # which a run of the first release lacks
-        self.shortlist = read_json(listed) if listed.exists() else None
+        shortlist_file = folder / "shortlist.json"  # which a run of the first release lacks
+        self.shortlist = read_json(shortlist_file) if shortlist_file.exists() else None
 
     def _tag(self, sentences: list[list[str]], cache: bool, progress: Progress) -> list[list[str]]:
-        """Tags tokens without their spacing. A token that is only white space gets no tag."""
+        """Tag tokens without their spacing. A token that is only white space gets no tag."""
         stripped = [[token.strip() for token in tokens] for tokens in sentences]
-        words = [kept for tokens in stripped if (kept := list(filter(None, tokens)))]
+        words = [[token for token in tokens if token] for tokens in stripped if any(tokens)]
 
-        def fresh() -> list[list[str]]:
+        def tag_in_groups() -> list[list[str]]:
             tagged = []
             for first in range(0, len(words), GROUP):
-                tagged += self._fresh_tags(words[first : first + GROUP])
+                tagged += self._run_tagger(words[first : first + GROUP])
                 progress.advance(len(tagged) - first)
             return tagged
 
         with forked_random_state():
-            tagged = cached("tags", self._cache_key(words), fresh) if cache else fresh()
+            tagged = (
+                cached("tags", self._cache_key(words), tag_in_groups) if cache else tag_in_groups()
+            )
         labels = (label for sentence in tagged for label in sentence)
         return [[next(labels) if token else "" for token in tokens] for tokens in stripped]
 
-    def _fresh_tags(self, words: list[list[str]]) -> list[list[str]]:
+    def _run_tagger(self, words: list[list[str]]) -> list[list[str]]:
+        """Call the tagger, and check that it gave one string for each token."""
         tagged = list(self.tagger.tag(words) or ())
         try:
-            sound = all(
+            valid = all(
                 len(labels) == len(tokens) and all(isinstance(label, str) for label in labels)
                 for labels, tokens in zip(tagged, words, strict=True)
             )
         except (TypeError, ValueError):
-            sound = False
-        if not sound:
+            valid = False
+        if not valid:
             label = self.parts["tagger"].label
-            raise StylekitError(f"{label} must give a list for each sentence, of a str a token.")
+            raise StylekitError(
+                f"{label} must give a list for each sentence, with one str for each token."
+            )
         return tagged
 
     def _cache_key(self, words: list[list[str]]) -> list[object]:
@@ -142,7 +166,7 @@ class Featurizer:
 
 
 class _Numbering(dict[str, int]):
-    """A vocabulary's ids, with further ones for new tokens in the order that they appear."""
+    """A vocabulary's ids, extended with an id for each new token as it is first looked up."""
 
     def __init__(self, ids: dict[str, int]) -> None:
         super().__init__(ids)

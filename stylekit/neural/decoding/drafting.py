@@ -1,8 +1,9 @@
 """Greedy search that drafts from the source: "aggressive decoding" (Sun et al. 2021).
 
 Most of a rewrite is copied. So the rest of the source is proposed as the rest of the rewrite, and
-one pass of the model's `score` checks it all. The words that the model would have chosen are kept,
-with its own choice at the first that it would not. The result is that of plain greedy search.
+one pass of the model's `score` checks the whole proposal. It is accepted up to the first word that
+the model would not have chosen, where the model's own choice is written. The result is that of
+plain greedy search.
 
 Paper: https://arxiv.org/abs/2106.04970
 """
@@ -26,48 +27,59 @@ from stylekit.neural.decoding.search import (
 )
 from stylekit.recipe.settings import SearchSettings
 
-# A call of the model costs as much, in itself, as this many tokens do within it. The CPU's figure
-# fits the times of an LSTM, T5-small and BART-base. The GPU's is a cautious guess.
-TOKENS_A_CALL = {"cpu": 24, "cuda": 500}
-CHEAPEST_PASS = 2.5  # steps
-MEMORY = 0.9  # of each batch in the estimate for the next
+# The fixed cost of calling the model, as the number of tokens that would cost as much. The CPU's
+# figure fits the times of an LSTM, T5-small and BART-base. The GPU's is a cautious guess.
+CALL_OVERHEAD = {"cpu": 24, "cuda": 500}
+CHEAPEST_PASS = 2.5  # the least that one pass of `score` costs, in decoding steps
+DECAY = 0.9  # the weight that earlier batches keep in the running costs, after each new one
 
 
 @dataclass
 class Draft:
-    """One sentence's rewrite so far, and where in the source it is thought to have got to."""
+    """One sentence's rewrite so far, and the point in the source that it seems to have reached."""
 
-    source: list[int]  # ending with END
-    limit: int
-    written: list[int] = field(default_factory=list)
-    copied: int = 0  # the source's words up to the last that was copied
-    skip: int = 0  # and those after them that an edit is guessed to replace
+    source: list[int]  # the source's token ids, ending with END
+    limit: int  # the most tokens that the rewrite may have
+    written: list[int] = field(default_factory=list)  # the tokens accepted so far
+    copied: int = 0  # the number of source tokens up to and including the last one copied
+    skip: int = 0  # the number of tokens after those that an edit is guessed to replace
 
     @property
     def done(self) -> bool:
+        """Whether the rewrite has ended or reached its length limit."""
         return END in self.written[-1:] or len(self.written) >= self.limit
 
     def proposal(self) -> list[int]:
-        """What is written, and then the guess at the rest."""
+        """Return the accepted tokens, followed by the rest of the source as a guess."""
         if self.done:
             return self.written
         rest = self.source[min(self.copied + self.skip, len(self.source) - 1) :]
         return [*self.written, *rest][: self.limit]
 
     def accept(self, chosen: list[int]) -> None:
-        """chosen[t] is the model's word after the proposal's first t."""
+        """Accept the proposal up to the model's first disagreement, and the model's word there.
+
+        Args:
+            chosen: The model's greedy choices: `chosen[t]` follows the proposal's first t tokens.
+        """
         start = len(self.written)
         for guess, word in zip(self.proposal()[start:], chosen[start:], strict=False):
             self.written.append(word)
             if word != guess:
                 self._find_place(word)
                 return
-            self.copied, self.skip = self.copied + self.skip + 1, 0
+            self.copied += self.skip + 1
+            self.skip = 0
 
     def _find_place(self, word: int) -> None:
-        """After a deletion or an edit. It looks back too, in case its last guess was too far on."""
-        if places := [place for place, each in enumerate(self.source) if each == word]:
-            self.copied, self.skip = min(places, key=lambda at: abs(at - self.copied)) + 1, 0
+        """Realign with the source after a deletion or an edit, by the nearest match of `word`.
+
+        It looks backwards too, in case the last guess was too far ahead.
+        """
+        matches = [position for position, token in enumerate(self.source) if token == word]
+        if matches:
+            self.copied = min(matches, key=lambda position: abs(position - self.copied)) + 1
+            self.skip = 0
         else:
             self.skip = 1
 
@@ -76,13 +88,15 @@ class Draft:
 def drafted(
     model: Model, source: Sentences, style: Tensor, settings: SearchSettings
 ) -> list[list[Hypothesis]]:
-    encoding, drafts = model.encode(source), _drafts(source, settings)
+    """Decode a batch greedily by drafting. The arguments and result are as for `search`."""
+    encoding = model.encode(source)
+    drafts = _drafts(source, settings)
     banned = banned_ids(model, style.device)
     while not all(draft.done for draft in drafts):
         target = pad_sequence([torch.tensor(draft.proposal()) for draft in drafts], True, PAD)
         prediction = model.score(encoding, send(target, style.device), style)
         chosen = prediction.likeliest(banned[:-1]).tolist()
-        if any(words[0] == END for words in chosen):  # which no rewrite may start with
+        if any(words[0] == END for words in chosen):  # no rewrite may start with END
             for words, first in zip(chosen, prediction.likeliest(banned).tolist(), strict=True):
                 words[0] = first[0]
         for draft, words in zip(drafts, chosen, strict=True):
@@ -91,32 +105,36 @@ def drafted(
 
 
 class Drafter:
-    """Greedy search, which drafts if that would have paid on the sentences before.
+    """Greedy search that drafts only if drafting would have been cheaper on recent batches.
 
-    Each pass reads the whole of every proposal, so it pays for few sentences with few edits. The
-    costs are counted and not timed, so that a job goes the same way each time.
+    Each pass reads the whole of every proposal, so drafting pays for small batches with few edits.
+    Costs are counted and not timed, so that a job makes the same choices each time it runs.
     """
 
     def __init__(self) -> None:
-        self.passes = self.steps = 0.0  # that recent batches took, or would have taken
+        # What recent batches took, or would have taken, by drafting and by plain search.
+        self.passes = 0.0
+        self.steps = 0.0
 
     def search(
         self, model: Model, source: Sentences, style: Tensor, settings: SearchSettings
     ) -> list[list[Hypothesis]]:
+        """Decode a batch greedily, in the way that seems cheaper, and update the costs."""
         rows, length = source.ids.shape
-        call = TOKENS_A_CALL[style.device.type]
-        price = max(CHEAPEST_PASS, (call + rows * length) / (call + rows))  # of a pass, in steps
-        if 2 * price >= length:  # it would not pay even for a single edit
+        overhead = CALL_OVERHEAD[style.device.type]
+        # The cost of one pass, measured in decoding steps.
+        pass_cost = max(CHEAPEST_PASS, (overhead + rows * length) / (overhead + rows))
+        if 2 * pass_cost >= length:  # drafting would not pay even for a single edit
             return search(model, source, style, settings, [])
-        if self.passes * price < self.steps:
-            found = drafted(model, source, style, settings)
+        if self.passes * pass_cost < self.steps:
+            results = drafted(model, source, style, settings)
         else:
-            found = search(model, source, style, settings, [])
-        rewrites = [[*each[0].ids, END] for each in found]
+            results = search(model, source, style, settings, [])
+        rewrites = [[*hypotheses[0].ids, END] for hypotheses in results]
         passes = max(map(_passes, _drafts(source, settings), rewrites))
-        self.passes = MEMORY * self.passes + passes
-        self.steps = MEMORY * self.steps + max(map(len, rewrites))
-        return found
+        self.passes = DECAY * self.passes + passes
+        self.steps = DECAY * self.steps + max(map(len, rewrites))
+        return results
 
 
 def _drafts(source: Sentences, settings: SearchSettings) -> list[Draft]:
@@ -125,7 +143,7 @@ def _drafts(source: Sentences, settings: SearchSettings) -> list[Draft]:
 
 
 def _passes(draft: Draft, rewrite: list[int]) -> int:
-    """How many it takes to reach a known rewrite."""
+    """Count the passes that drafting takes to reach a known rewrite."""
     count = 0
     while not draft.done:
         draft.accept(rewrite)

@@ -1,4 +1,4 @@
-"""Our own search as an engine: at a chosen precision, and drafting where that pays."""
+"""The default decoding engine, which runs stylekit's own search at a chosen precision."""
 
 import torch
 
@@ -18,17 +18,24 @@ from stylekit.recipe.settings import SearchSettings
 
 
 class TorchEngine:
-    """It holds what it makes of the model's weights, so those must not change while it is kept."""
+    """Decodes with torch, using packed layers and drafting where they are faster.
+
+    It keeps packed copies of the model's weights, which must not change while it is in use.
+    """
 
     def __init__(self, model: Model, precision: str, device: torch.device) -> None:
         check_precision(precision, device)
         in_bf16 = has_bf16_weights(model)
         if in_bf16 and precision == "int8":
-            message = "This model's weights are in bf16, and our own search cannot lower them."
+            message = (
+                "This model's weights are in bf16, which stylekit's search cannot run in int8."
+            )
             raise BadKey("search.precision", message)
         # With fewer bits, one pass and many steps round differently enough to change words.
         self.drafts = model.drafts and precision == "fp32" and not in_bf16
-        self.device, self.packed, self.drafter = device, PackedLayers(model, precision), Drafter()
+        self.device = device
+        self.packed = PackedLayers(model, precision)
+        self.drafter = Drafter()
         self.autocast = precision == "bf16" and device.type == "cuda"
         if self.autocast:
             keep_recurrent_in_fp32(model)
@@ -42,7 +49,11 @@ class TorchEngine:
         seeds: list[tuple[int, ...]],
         count: int,
     ) -> list[list[Hypothesis]]:
-        """`model` is the engine's own, perhaps with the dial around it."""
+        """Rewrite a batch into one style, and return each sentence's hypotheses, best first.
+
+        `model` must be the one that the engine was built with, or a wrapper of it such as
+        `CopyBias`. The other arguments are as for the function `search`.
+        """
         source = source.to(self.device)
         styles = torch.full((len(seeds),), style, device=self.device)
         with (
@@ -56,9 +67,13 @@ class TorchEngine:
 
 
 def check_precision(precision: str, device: torch.device) -> None:
+    """Raise `BadKey` unless stylekit's own search can run at this precision on this device."""
     if precision == "bf16" and not has_native_bf16(device):
         message = f"This {device.type} has no native bf16. Use 'fp32' or 'int8'."
         raise BadKey("search.precision", message)
     if precision == "int8" and not (device.type == "cpu" and can_pack()):
-        own = "Our own search, which sampling, the dial and ensembles always use,"
-        raise BadKey("search.precision", f"{own} has int8 only on an x86 CPU. Use 'fp32'.")
+        message = (
+            "stylekit's own search has int8 only on an x86 CPU. Sampling, the strength setting "
+            "and ensembles always use that search. Use 'fp32'."
+        )
+        raise BadKey("search.precision", message)

@@ -1,4 +1,4 @@
-"""Several models that share a vocabulary, searched as one."""
+"""Ensemble decoding, in which several models with the same vocabulary are searched as one."""
 
 import math
 from collections.abc import Sequence
@@ -17,22 +17,30 @@ from stylekit.data.sentences import Sentences
 
 @dataclass(frozen=True)
 class _States(State):
+    """An encoding or a decoding state for each member of an ensemble."""
+
     members: tuple[Any, ...]
 
 
 @dataclass(frozen=True)
 class _Mean(Prediction):
+    """The mean of several predictions' probabilities."""
+
     members: Sequence[Prediction]
 
     def distribution(self) -> Tensor:
-        each = [member.distribution() for member in self.members]
-        width = max(one.size(2) for one in each)  # a member that cannot copy has no rare words
-        padded = [functional.pad(one, (0, width - one.size(2)), value=-torch.inf) for one in each]
-        return torch.stack(padded).logsumexp(0) - math.log(len(each))
+        distributions = [member.distribution() for member in self.members]
+        # A member that cannot copy has no columns for rare words, so it is padded.
+        width = max(log_probs.size(2) for log_probs in distributions)
+        padded = [
+            functional.pad(log_probs, (0, width - log_probs.size(2)), value=-torch.inf)
+            for log_probs in distributions
+        ]
+        return torch.stack(padded).logsumexp(0) - math.log(len(distributions))
 
 
 class Ensemble(Model):
-    """The mean of its members' probabilities."""
+    """A model that predicts each word by the mean of its members' probabilities."""
 
     def __init__(self, members: Sequence[Model]) -> None:
         super().__init__()
@@ -43,18 +51,26 @@ class Ensemble(Model):
         )
 
     def encode(self, source: Sentences) -> _States:
+        """Encode the source with every member."""
         return _States(tuple(member.encode(source) for member in self.members))
 
     def score(self, encoding: _States, target: Tensor, style: Tensor) -> Prediction:
-        return _Mean([member.score(own, target, style) for member, own in self._with(encoding)])
+        """Average the members' teacher-forced predictions of `target` [B,T]."""
+        pairs = self._zip_members(encoding)
+        return _Mean([member.score(encoded, target, style) for member, encoded in pairs])
 
     def start(self, encoding: _States, style: Tensor) -> _States:
-        return _States(tuple(member.start(own, style) for member, own in self._with(encoding)))
+        """Return every member's state before the first word."""
+        pairs = self._zip_members(encoding)
+        return _States(tuple(member.start(encoded, style) for member, encoded in pairs))
 
     def step(self, state: _States, previous: Tensor) -> tuple[Prediction, _States]:
-        steps = [member.step(own, previous) for member, own in self._with(state)]
+        """Advance every member by one word, and average their predictions."""
+        steps = [
+            member.step(member_state, previous) for member, member_state in self._zip_members(state)
+        ]
         predictions, states = zip(*steps, strict=True)
         return _Mean(predictions), _States(states)
 
-    def _with(self, each: _States) -> list[tuple[Model, Any]]:
-        return list(zip(self.members, each.members, strict=True))
+    def _zip_members(self, states: _States) -> list[tuple[Model, Any]]:
+        return list(zip(self.members, states.members, strict=True))

@@ -1,6 +1,7 @@
-"""Search over word ids. It knows a model only by `encode`, `start` and `step`.
+"""Greedy search, sampling and beam search over token ids.
 
-Reading a tensor makes the program wait for a GPU, so a step reads at most one.
+Search uses only a model's `encode`, `start` and `step`. Reading a tensor's values makes the program
+wait for the GPU, so each decoding step reads at most one tensor.
 """
 
 from collections.abc import Callable, Sequence
@@ -21,19 +22,22 @@ from stylekit.hardware import send
 from stylekit.recipe.settings import SearchSettings
 
 SLACK = 10  # tokens that any rewrite may have beyond the length ratio
-MOST_PENALTY = 20  # a length to a higher power is beyond fp32
-NEVER = float("-inf")
-IMPOSSIBLE = -60.0  # see Prediction.distribution
-WORDS_A_LOOK = 4  # between looks at which sentences have ended, for which a GPU must stop
-CERTAIN = 2**52  # a probability of 1, as a whole number
+MOST_PENALTY = 20  # the greatest length penalty: a length to a higher power overflows fp32
+NEVER = float("-inf")  # the score of a word or hypothesis that must not be chosen
+IMPOSSIBLE = -60.0  # below this log-probability, a word cannot be written (see Prediction)
+CHECK_INTERVAL = 4  # steps between checks of which sentences have ended, which stall a GPU
+CERTAIN = 2**52  # a probability of 1 in fixed-point arithmetic
 
-# (prediction, banned ids, position, the unfinished sentences [R]) -> a word for each [R]
+# Picks the next word [R] of the R unfinished sentences. Its arguments are the model's prediction,
+# the banned ids, the position in the rewrite, and those sentences' rows in the batch [R].
 Choose = Callable[[Prediction, Tensor, int, Tensor], Tensor]
 
 
 class Hypothesis(NamedTuple):
-    ids: list[int]  # without END
-    score: float = 0.0  # what a beam ranks by
+    """One rewrite that search has found."""
+
+    ids: list[int]  # its token ids, without END
+    score: float = 0.0  # its length-normalised log-probability in beam search, and otherwise 0
 
 
 @torch.inference_mode()
@@ -45,10 +49,21 @@ def search(
     seeds: Sequence[Sequence[int]],
     count: int = 1,
 ) -> list[list[Hypothesis]]:
-    """Each sentence's rewrites, best first: one, or from a beam up to `count`.
+    """Decode a batch by sampling, greedy search or beam search, as `settings` asks.
 
-    A beam finds none if a model gives all of its probability to words that may not be written.
-    Sampling draws sentence i from seeds[i]. No sentence's search depends on the others.
+    No sentence's result depends on the others in its batch.
+
+    Args:
+        model: The model to decode with.
+        source: The B sentences to rewrite.
+        style: The index of each sentence's target style [B].
+        settings: The kind of search, and its limits.
+        seeds: Each sentence's random seed. Only sampling reads them.
+        count: The most hypotheses that beam search returns for a sentence. The others return one.
+
+    Returns:
+        Each sentence's hypotheses, best first. Beam search finds none if the model gives all of its
+            probability to words that may not be written.
     """
     limits = length_limits(source, settings)
     state = model.start(model.encode(source), style)
@@ -61,30 +76,33 @@ def search(
 
 
 def length_limits(source: Sentences, settings: SearchSettings) -> Tensor:
-    """[B], the most words that each rewrite may have."""
+    """Return the most tokens that each sentence's rewrite may have [B]."""
     return (source.mask.sum(1) * settings.max_length_ratio).long() + SLACK
 
 
 def banned_ids(model: Model, device: torch.device) -> Tensor:
-    """What a rewrite may not start with. The last, END, may come later."""
-    # A model that copies can name the rare word that it means.
+    """Return the ids that may not start a rewrite. Only the last of them, END, may come later."""
+    # A model that copies has no need of UNKNOWN, since it can name the rare word that it means.
     unknown = [UNKNOWN] if Ability.COPYING in model.abilities else []
     return send(torch.tensor([PAD, START, *unknown, END]), device)
 
 
 @dataclass(frozen=True)
 class _Problem:
+    """A batch that is ready to decode, which every kind of search starts from."""
+
     model: Model
-    state: State
-    limits: Tensor  # [B]
-    longest: int  # of those
-    banned_first: Tensor
+    state: State  # the model's state before the first word
+    limits: Tensor  # [B], each rewrite's length limit
+    longest: int  # the greatest of those limits
+    banned_first: Tensor  # the result of `banned_ids`
 
     def banned(self, position: int) -> Tensor:
         return self.banned_first[:-1] if position else self.banned_first
 
 
 def _sampler(settings: SearchSettings, seeds: Sequence[Sequence[int]], problem: _Problem) -> Choose:
+    """Return a function that samples each next word by inverting its cumulative distribution."""
     uniform = np.stack([np.random.default_rng(seed).random(problem.longest) for seed in seeds])
     draws = send(torch.from_numpy(uniform), problem.limits.device)  # [B,T]
 
@@ -92,11 +110,11 @@ def _sampler(settings: SearchSettings, seeds: Sequence[Sequence[int]], problem: 
         scores = prediction.distribution()[:, 0].index_fill(1, banned, NEVER)
         scores = scores.masked_fill(scores < IMPOSSIBLE, NEVER)  # at any temperature
         if settings.top_k:
-            least = scores.topk(min(settings.top_k, scores.size(1))).values[:, -1:]
-            scores = scores.masked_fill(scores < least, NEVER)
-        chances = (scores.double() / settings.temperature).softmax(1)
-        # In whole numbers, since CUDA's running sums of floats are not repeatable.
-        cumulative = chances.nan_to_num_().mul_(CERTAIN).long().cumsum(1)
+            threshold = scores.topk(min(settings.top_k, scores.size(1))).values[:, -1:]
+            scores = scores.masked_fill(scores < threshold, NEVER)
+        probabilities = (scores.double() / settings.temperature).softmax(1)
+        # The sum is in integers, since CUDA's cumulative sums of floats are not repeatable.
+        cumulative = probabilities.nan_to_num_().mul_(CERTAIN).long().cumsum(1)
         drawn = (draws[rows, position, None] * cumulative[:, -1:]).long()
         words = torch.searchsorted(cumulative, drawn, right=True)[:, 0]
         return words.masked_fill(words == scores.size(1), END)  # no word was possible
@@ -105,86 +123,113 @@ def _sampler(settings: SearchSettings, seeds: Sequence[Sequence[int]], problem: 
 
 
 def _one_path(problem: _Problem, choose: Choose) -> list[list[Hypothesis]]:
-    """Greedy search and sampling: one hypothesis for each sentence."""
-    state, limits = problem.state, problem.limits
-    rows = torch.arange(len(limits), device=limits.device)
-    words, ended = torch.full_like(rows, START), torch.zeros_like(rows, dtype=torch.bool)
+    """Decode one hypothesis for each sentence, as greedy search and sampling do."""
+    state = problem.state
+    limits = problem.limits
+    rows = torch.arange(len(limits), device=limits.device)  # the sentences still being decoded
+    words = torch.full_like(rows, START)
+    ended = torch.zeros_like(rows, dtype=torch.bool)
     written = rows.new_full((len(rows), problem.longest), END)
     for position in range(problem.longest):
         prediction, state = problem.model.step(state, words)
         words = choose(prediction, problem.banned(position), position, rows).masked_fill(ended, END)
         written[rows, position] = words
         ended = (words == END) | (limits[rows] <= position + 1)
-        if rows.is_cpu or (position + 1) % WORDS_A_LOOK == 0:
-            going = (~ended).nonzero()[:, 0]
-            if len(going) == 0:
+        if rows.is_cpu or (position + 1) % CHECK_INTERVAL == 0:
+            unfinished = (~ended).nonzero()[:, 0]
+            if len(unfinished) == 0:
                 break
-            if len(going) < len(rows):
-                rows, words, ended = rows[going], words[going], ended[going]
-                state = state.select(going)
+            if len(unfinished) < len(rows):
+                rows = rows[unfinished]
+                words = words[unfinished]
+                ended = ended[unfinished]
+                state = state.select(unfinished)
     return [[Hypothesis(without_end(row))] for row in written.tolist()]
 
 
 def _beam(problem: _Problem, settings: SearchSettings, count: int) -> list[list[Hypothesis]]:
-    """Keeps up to K unfinished hypotheses for each of the B sentences: L live ones in all.
+    """Run beam search, keeping up to K unfinished hypotheses for each of the B sentences.
 
-    Hypotheses are ranked by log-probability / length ** length_penalty. A sentence is finished
-    when its N best complete hypotheses outrank all of its unfinished ones. N is `count`, or K under
-    a penalty above 1: that favours long rewrites, so the first one to end must not stop the rest.
+    Only the L hypotheses that are still live go through the model. They are ranked by
+    log-probability / length ** length_penalty.
+
+    A sentence is finished when its N best complete hypotheses outrank all of its unfinished ones. N
+    is `count`, or at least K under a penalty above 1: such a penalty favours long rewrites, so the
+    first one to end must not stop the rest.
     """
-    state, limits, beam = problem.state, problem.limits, settings.beam
+    state = problem.state
+    limits = problem.limits
+    beam = settings.beam
     needed = max(count, beam) if settings.length_penalty > 1 else count
-    sentences = torch.arange(len(limits), device=limits.device)  # [L], whose each one is
-    slots = torch.zeros_like(sentences)  # [L], its place among that sentence's K
+    # The live hypotheses: each one's sentence, its slot among that sentence's K, and its score.
+    sentences = torch.arange(len(limits), device=limits.device)  # [L]
+    slots = torch.zeros_like(sentences)  # [L]
     scores = torch.zeros(len(limits), device=limits.device)  # [L]
     paths = torch.full_like(sentences, START)[:, None]  # [L, position + 1]
+    # The best complete hypotheses.
     best_scores = scores.new_full((len(limits), needed), NEVER)  # [B,N], best first
     best = paths.new_empty((len(limits), needed, 0))  # [B,N,position], padded with END
     for position in range(problem.longest):
         prediction, state = problem.model.step(state, paths[:, -1])
         banned = problem.banned(position)
-        # Enough words that K are left even if END and the banned ones are among them.
-        log_probs, words = (each[:, 0] for each in prediction.top(beam + 1 + len(banned)))
-        totals = (scores[:, None] + log_probs).masked_fill(
-            (words[..., None] == banned).any(2), NEVER
-        )
+        # Extend each hypothesis by k words: enough to leave K without END and the banned ones.
+        log_probs, words = prediction.top(beam + 1 + len(banned))
+        log_probs = log_probs[:, 0]  # [L,k]
+        words = words[:, 0]  # [L,k]
+        is_banned = (words[..., None] == banned).any(2)
+        totals = (scores[:, None] + log_probs).masked_fill(is_banned, NEVER)
 
-        # Each sentence's candidates side by side [B,K*k], each with its place in `words`.
-        places = torch.arange(words.numel(), device=words.device).view_as(words)
-        totals, places = (
-            each.new_full((len(limits), beam, each.size(1)), empty)
-            .index_put_((sentences, slots), each)
-            .flatten(1)
-            for each, empty in ((totals, NEVER), (places, 0))
-        )
+        # Lay each sentence's candidates side by side [B,K*k], with their flat indices in `words`.
+        indices = torch.arange(words.numel(), device=words.device).view_as(words)
+        totals = _by_sentence(totals, sentences, slots, (len(limits), beam), NEVER)
+        indices = _by_sentence(indices, sentences, slots, (len(limits), beam), 0)
         if settings.prune:
             totals.masked_fill_(totals < totals.amax(1, keepdim=True) - settings.prune, NEVER)
-        parents, words = places // words.size(1), words.take(places)
+        parents = indices // words.size(1)  # the live hypothesis that each candidate extends
+        words = words.take(indices)
         ends = (words == END) | (limits[:, None] == position + 1)
-        length = min((position + 1) ** settings.length_penalty, 1e38)
+        normaliser = min((position + 1) ** settings.length_penalty, 1e38)
 
-        # Those that end here join the complete ones, and the N best stay.
-        end_scores, ending = (totals / length).masked_fill(~ends, NEVER).topk(needed)
+        # Candidates that end here join the complete hypotheses, of which the N best are kept.
+        end_scores, ending = (totals / normaliser).masked_fill(~ends, NEVER).topk(needed)
         ended = [paths[parents.gather(1, ending), 1:], words.gather(1, ending)[..., None]]
         best = torch.cat([functional.pad(best, (0, 1), value=END), torch.cat(ended, dim=2)], dim=1)
         ranked = torch.cat([best_scores, end_scores], dim=1).sort(stable=True, descending=True)
         best_scores = ranked.values[:, :needed]
         best = best.take_along_dim(ranked.indices[:, :needed, None], dim=1)
 
+        # The K best of the other candidates stay live, unless their sentence is finished.
         totals, kept = totals.masked_fill(ends, NEVER).topk(beam)
-        going = totals[:, :1] / length > best_scores[:, -1:]
-        sentences, slots = (going & (totals > NEVER)).nonzero(as_tuple=True)
+        unfinished = totals[:, :1] / normaliser > best_scores[:, -1:]
+        sentences, slots = (unfinished & (totals > NEVER)).nonzero(as_tuple=True)
         if len(sentences) == 0:
             break
-        scores, chosen = totals[sentences, slots], (sentences, kept[sentences, slots])
+        scores = totals[sentences, slots]
+        chosen = (sentences, kept[sentences, slots])
         paths = torch.cat([paths[parents[chosen]], words[chosen][:, None]], dim=1)
         state = state.select(parents[chosen])
-    found = zip(best[:, :count].tolist(), best_scores[:, :count].tolist(), strict=True)
-    return [
-        [Hypothesis(without_end(ids), s) for ids, s in zip(*each, strict=True) if s > NEVER]
-        for each in found
-    ]
+    results = []
+    for rewrites, rewrite_scores in zip(
+        best[:, :count].tolist(), best_scores[:, :count].tolist(), strict=True
+    ):
+        scored = zip(rewrites, rewrite_scores, strict=True)
+        results.append(
+            [Hypothesis(without_end(ids), score) for ids, score in scored if score > NEVER]
+        )
+    return results
+
+
+def _by_sentence(
+    values: Tensor, sentences: Tensor, slots: Tensor, shape: tuple[int, int], fill: float
+) -> Tensor:
+    """Regroup the live hypotheses' `values` [L,k] by sentence, as [B,K*k].
+
+    `shape` is (B, K). A slot that holds no live hypothesis gets the value `fill`.
+    """
+    grid = values.new_full((*shape, values.size(1)), fill)
+    return grid.index_put_((sentences, slots), values).flatten(1)
 
 
 def without_end(ids: list[int]) -> list[int]:
+    """Remove END, which also pads a finished rewrite, from a list of ids."""
     return [word for word in ids if word != END]

@@ -1,4 +1,8 @@
-"""The words that a rewrite may add to its source's: those that training targets add to theirs."""
+"""The vocabulary shortlist: the words that a rewrite may use besides those of its source.
+
+They are the words that training targets add to their own sources. Search is faster when it need
+score no others.
+"""
 
 import numpy as np
 
@@ -6,42 +10,55 @@ from stylekit.data.batches import TrainingData
 from stylekit.data.sentences import EncodedTexts
 from stylekit.data.vocabulary import RESERVED
 
-MOST_MISSED = 0.02  # of the tokens of new targets
-DOUBT = 400  # misses added to those counted, so that a small corpus is never trusted
-CHUNK = 20_000  # pairs
+MOST_MISSED = 0.02  # the greatest share of new targets' tokens that a shortlist may miss
+EXTRA_MISSES = 400  # added to the misses that are counted, so a small corpus is never trusted
+CHUNK = 20_000  # pairs that are counted at a time
 
 
 def shortlist(data: TrainingData) -> list[int] | None:
-    """None if new targets would often need other words.
+    """Return the shortlist's token ids, or None if new targets would often need other words.
 
-    The words that are added just once show how often that would be (Good 1953).
+    How often they would is estimated from the words that are added just once (Good 1953).
     """
-    counts, tokens = _added(data), data.texts.lengths()[data.pairs[:, 1]].sum()
-    trusted = (counts == 1).sum() + DOUBT <= MOST_MISSED * tokens
+    counts = _added(data)
+    target_tokens = data.texts.lengths()[data.pairs[:, 1]].sum()
+    trusted = (counts == 1).sum() + EXTRA_MISSES <= MOST_MISSED * target_tokens
     return np.flatnonzero(counts).tolist() if trusted else None
 
 
 def extended(inherited: list[int] | None, data: TrainingData) -> list[int] | None:
-    """For a run that starts from another, and may still write what that one learnt."""
+    """Add this data's words to the shortlist of the run that training starts from.
+
+    The model can then still write what the earlier run learnt. If that had no shortlist, neither
+    does this.
+    """
     return inherited and sorted({*inherited, *np.flatnonzero(_added(data)).tolist()})
 
 
 def _added(data: TrainingData) -> np.ndarray:
-    """[V], how many targets add each word. With no answers, any word of a target style counts."""
-    texts, size = data.texts, data.texts.words
-    counts, pairs = np.zeros(size, dtype=int), data.pairs[~data.alone]
+    """Count the targets that add each word to their source [V].
+
+    If some sentences are unpaired, every word in the text of a target style counts too.
+    """
+    texts = data.texts
+    size = texts.words
+    counts = np.zeros(size, dtype=int)
+    pairs = data.pairs[~data.alone]
     for first in range(0, len(pairs), CHUNK):
         sources, targets = (_keys(texts, rows) for rows in pairs[first : first + CHUNK].T)
         counts += np.bincount(np.setdiff1d(targets, sources) % size, minlength=size)
     if data.alone.any():
-        wanted = np.isin(data.styles, data.target_styles).repeat(texts.lengths())
-        counts += np.bincount(texts.ids[wanted], minlength=size)[:size]
+        in_target_style = np.isin(data.styles, data.target_styles).repeat(texts.lengths())
+        counts += np.bincount(texts.ids[in_target_style], minlength=size)[:size]
     counts[:RESERVED] = 0
     return counts
 
 
 def _keys(texts: EncodedTexts, rows: np.ndarray) -> np.ndarray:
-    """A number for each known word of each row: its place in `rows` times V, plus its id."""
+    """Encode each in-vocabulary token of these sentences as (position in `rows`) * V + id.
+
+    One set difference of such keys then finds the added words of many pairs at once.
+    """
     ids = np.concatenate([texts[row] for row in rows])
-    places = np.arange(len(rows)).repeat(texts.starts[rows + 1] - texts.starts[rows])
-    return (places * texts.words + ids)[ids < texts.words]
+    positions = np.arange(len(rows)).repeat(texts.starts[rows + 1] - texts.starts[rows])
+    return (positions * texts.words + ids)[ids < texts.words]
