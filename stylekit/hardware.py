@@ -66,13 +66,24 @@ def within_memory() -> Iterator[None]:
         yield
 
 
+def cpu_supports(feature: str) -> bool:
+    """Return whether the processor has a set of instructions, such as "vnni" or "amx_tile".
+
+    Only private functions of torch can tell. If this torch lacks them, the answer is no.
+    """
+    check = getattr(torch.cpu, f"_is_{feature}_supported", None)
+    return check is not None and check()
+
+
 def has_native_bf16(device: torch.device) -> bool:
-    """Emulated bf16 does not count: it is several times slower than fp32."""
+    """Return whether the device computes in bf16 natively. Emulation is far slower than fp32."""
     if device.type == "cuda":
         return torch.cuda.get_device_capability(device)[0] >= 8
-    in_processor = torch.cpu._is_avx512_bf16_supported() or torch.cpu._is_amx_tile_supported()
+    if not (cpu_supports("avx512_bf16") or cpu_supports("amx_tile")):
+        return False
     # oneDNN, which runs the LSTMs, can be told to use less than the processor has.
-    return in_processor and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    onednn_check = getattr(torch.ops.mkldnn, "_is_mkldnn_bf16_supported", None)
+    return onednn_check is not None and onednn_check()
 
 
 def choose_precision(name: str, device: torch.device) -> str:

@@ -16,10 +16,17 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stylekit.hardware import has_native_bf16
+from stylekit.hardware import cpu_supports, has_native_bf16
 
 SMALLEST = 1 << 14  # weights; a smaller layer gains nothing
-USUAL_ROWS = 128  # for which the weights are laid out
+USUAL_ROWS = 128  # the number of input rows for which the weights are laid out
+# The operators that the packed layers call. They are private to torch, so any version may drop one.
+OPERATORS = (
+    ("mkldnn", "_reorder_linear_weight"),
+    ("mkldnn", "_linear_pointwise"),
+    ("onednn", "qlinear_prepack"),
+    ("onednn", "qlinear_pointwise"),
+)
 
 
 def packed_layers(model: nn.Module) -> AbstractContextManager[None]:
@@ -28,7 +35,12 @@ def packed_layers(model: nn.Module) -> AbstractContextManager[None]:
 
 
 def can_pack() -> bool:
-    return torch.backends.mkldnn.is_available() and platform.machine() in ("x86_64", "AMD64")
+    """Return whether layers can be packed, which takes an x86 CPU and torch's oneDNN operators."""
+    return (
+        torch.backends.mkldnn.is_available()
+        and platform.machine() in ("x86_64", "AMD64")
+        and all(hasattr(getattr(torch.ops, library), name) for library, name in OPERATORS)
+    )
 
 
 class PackedLayers:
@@ -101,7 +113,7 @@ class _Int8Linear(_Linear):
     """Each row of the weights and of the input has a scale, so no sentence affects another."""
 
     # Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit inputs overflow.
-    ZERO = 128 if torch.cpu._is_vnni_supported() else 64
+    ZERO = 128 if cpu_supports("vnni") else 64
 
     @cached_property
     def factors(self) -> Tensor | None:

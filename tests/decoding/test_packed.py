@@ -1,10 +1,13 @@
 import platform
+import runpy
+from types import SimpleNamespace
 
 import pytest
 import torch
 from torch import nn
 from torch.testing import assert_close
 
+from stylekit import hardware, packed
 from stylekit.hardware import has_native_bf16
 from stylekit.packed import PackedLayers, can_pack, packed_layers
 
@@ -58,6 +61,27 @@ def test_a_layer_that_knows_its_huge_inputs_loses_less_in_int8():
             found = layer(inputs)
         errors.append((found - layer(inputs)).norm())
     assert errors[1] < errors[0] / 2
+
+
+@pytest.mark.parametrize("library", ["mkldnn", "onednn"])
+@torch.inference_mode()
+def test_a_torch_without_the_private_operators_gets_the_plain_layers(monkeypatch, library):
+    for feature in ("vnni", "avx512_bf16", "amx_tile"):
+        monkeypatch.delattr(torch.cpu, f"_is_{feature}_supported", raising=False)
+    monkeypatch.setattr(torch.ops, library, SimpleNamespace())
+    imported = runpy.run_path(packed.__file__)
+    assert not imported["can_pack"]()
+    assert not has_native_bf16(torch.device("cpu"))
+    layer, inputs = nn.Linear(128, 200), torch.randn(2, 128)
+    with imported["packed_layers"](layer):
+        assert "forward" not in vars(layer)
+        assert torch.equal(layer(inputs), nn.functional.linear(inputs, layer.weight, layer.bias))
+
+
+def test_bf16_is_not_used_if_torch_cannot_say_that_onednn_has_it(monkeypatch):
+    monkeypatch.setattr(hardware, "cpu_supports", lambda feature: True)
+    monkeypatch.setattr(torch.ops, "mkldnn", SimpleNamespace())
+    assert hardware.choose_precision("auto", torch.device("cpu")) == "fp32"
 
 
 @torch.inference_mode()

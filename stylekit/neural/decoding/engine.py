@@ -73,7 +73,7 @@ def check_precision(precision: str, device: torch.device) -> None:
         raise BadKey("search.precision", message)
     if precision == "int8" and not (device.type == "cpu" and can_pack()):
         message = (
-            "stylekit's own search has int8 only on an x86 CPU. Sampling, the strength setting "
-            "and ensembles always use that search. Use 'fp32'."
+            "stylekit's own search has int8 only on an x86 CPU, with torch's oneDNN operators. "
+            "Sampling, the strength setting and ensembles always use that search. Use 'fp32'."
         )
         raise BadKey("search.precision", message)
