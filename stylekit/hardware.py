@@ -20,6 +20,7 @@ _judging: ContextVar[torch.device | None] = ContextVar("judging", default=None)
 
 
 def choose_device(name: str) -> torch.device:
+    """Return the device for "auto", "cpu", "cuda" or "cuda:N", checking that it exists."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:\d+)?", name):
@@ -34,12 +35,13 @@ def choose_device(name: str) -> torch.device:
 
 
 def judge_device() -> torch.device:
-    """Where a metric's `prepare` should put its network: the device of the run or the command."""
+    """Return the device for a metric's network: that of the current run or command."""
     return _judging.get() or choose_device("auto")
 
 
 @contextmanager
 def judging_on(device: torch.device | None) -> Iterator[None]:
+    """Make `judge_device` return `device` within the context. None chooses automatically."""
     token = _judging.set(device)
     try:
         yield
@@ -49,7 +51,10 @@ def judging_on(device: torch.device | None) -> Iterator[None]:
 
 @contextmanager
 def within_memory() -> Iterator[None]:
-    """Refuses a network whose weights outgrow the memory, before they are filled in."""
+    """Refuse a network built in this context if its weights outgrow the machine's memory.
+
+    The check is made as each parameter is registered, before its values are filled in.
+    """
     sizes: dict[tuple[int, str], int] = {}
     memory = psutil.virtual_memory().total
 
@@ -87,6 +92,7 @@ def has_native_bf16(device: torch.device) -> bool:
 
 
 def choose_precision(name: str, device: torch.device) -> str:
+    """Resolve `train.precision` to "bf16" or "fp32". "auto" takes bf16 where it is native."""
     native = has_native_bf16(device)
     if name == "bf16" and not native:
         raise StylekitError(
@@ -97,28 +103,31 @@ def choose_precision(name: str, device: torch.device) -> str:
 
 
 def send(tensor: torch.Tensor, device: torch.device) -> torch.Tensor:
-    """Copies to a GPU through pinned memory, so that the program does not wait for its queue."""
+    """Move a tensor to `device`. Pinned memory lets a copy to a GPU proceed without waiting."""
     if device.type == "cuda" and tensor.is_cpu:
         return tensor.pin_memory().to(device, non_blocking=True)
     return tensor.to(device)
 
 
 def raw_bytes(tensor: torch.Tensor) -> memoryview:
+    """Return the bytes of a tensor's values, of any dtype, for hashing or saving."""
     dense = tensor.detach().cpu().contiguous()
     # A tensor of one number, or none, counts as contiguous with any stride.
     return dense.as_strided([dense.numel()], [1]).view(torch.uint8).numpy().data
 
 
 def has_bf16_weights(network: nn.Module) -> bool:
-    return any(each.dtype == torch.bfloat16 for each in network.parameters())
+    """Return whether any of the network's parameters is stored in bf16."""
+    return any(parameter.dtype == torch.bfloat16 for parameter in network.parameters())
 
 
 def seed_of(*keys: int) -> int:
+    """Derive one seed from several numbers, such as a run's seed and a step."""
     return int(np.random.SeedSequence(keys).generate_state(1)[0])
 
 
 def seed_everything(*keys: int) -> None:
-    """Seeds each global generator that a plugin might draw from."""
+    """Seed the global generators of Python, NumPy and torch, any of which a plugin may use."""
     seed = seed_of(*keys)
     random.seed(seed)
     np.random.seed(seed)
@@ -127,8 +136,9 @@ def seed_everything(*keys: int) -> None:
 
 @contextmanager
 def forked_random_state() -> Iterator[None]:
-    """What is drawn inside leaves the draws outside as they would have been."""
-    python_state, numpy_state = random.getstate(), np.random.get_state()
+    """Restore the global random generators on exit, so that draws inside affect none outside."""
+    python_state = random.getstate()
+    numpy_state = np.random.get_state()
     gpus = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
     try:
         with torch.random.fork_rng(devices=gpus):
@@ -140,23 +150,32 @@ def forked_random_state() -> Iterator[None]:
 
 @contextmanager
 def repeatable(threads: int | None) -> Iterator[None]:
-    """Fixes the order of floating-point sums, so that a resumed run equals an unbroken one."""
+    """Fix the order of floating-point sums, so that a resumed run equals an unbroken one.
+
+    Args:
+        threads: The number of CPU threads to use, or None to keep torch's current number.
+    """
     os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
-    mode, usual_threads = torch.get_deterministic_debug_mode(), torch.get_num_threads()
-    torch.set_deterministic_debug_mode("warn")  # a plugin's other operations still run
+    usual_mode = torch.get_deterministic_debug_mode()
+    usual_threads = torch.get_num_threads()
+    # With only a warning, a plugin's nondeterministic operations still run.
+    torch.set_deterministic_debug_mode("warn")
     torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
     torch.set_num_threads(threads or usual_threads)
     try:
         with forked_random_state():
             yield
     finally:
-        torch.set_deterministic_debug_mode(mode)
+        torch.set_deterministic_debug_mode(usual_mode)
         torch.set_num_threads(usual_threads)
 
 
 @contextmanager
 def denormals_flushed() -> Iterator[None]:
-    """A saturated softmax gives numbers under 1e-38, on which a CPU is many times slower."""
+    """Treat numbers under 1e-38 as zero within the context.
+
+    A saturated softmax produces such denormal numbers, on which a CPU is many times slower.
+    """
     torch.set_flush_denormal(True)
     try:
         yield
@@ -166,14 +185,19 @@ def denormals_flushed() -> Iterator[None]:
 
 @contextmanager
 def full_precision(device: torch.device) -> Iterator[None]:
-    """True fp32. With fewer bits, rounding depends enough on the batch to change words."""
+    """Compute in true fp32 within the context, with neither autocast nor TF32.
+
+    With fewer bits, rounding depends enough on the batch to change the words that are decoded.
+    """
     cudnn: Any = torch.backends.cudnn
     switches: list[tuple[Any, str, Any]] = []
     if device.type == "cuda" and hasattr(cudnn, "rnn"):
-        users = cudnn.rnn, cudnn.conv, torch.backends.cuda.matmul
-        switches = [(each, "fp32_precision", "ieee") for each in users]
+        backends = cudnn.rnn, cudnn.conv, torch.backends.cuda.matmul
+        switches = [(backend, "fp32_precision", "ieee") for backend in backends]
     elif device.type == "cuda":  # before torch 2.9
-        switches = [(each, "allow_tf32", False) for each in (cudnn, torch.backends.cuda.matmul)]
+        switches = [
+            (backend, "allow_tf32", False) for backend in (cudnn, torch.backends.cuda.matmul)
+        ]
     with ExitStack() as stack:
         for owner, name, value in switches:
             stack.callback(setattr, owner, name, getattr(owner, name))
@@ -183,11 +207,14 @@ def full_precision(device: torch.device) -> Iterator[None]:
 
 
 def keep_recurrent_in_fp32(network: nn.Module) -> None:
-    """cuDNN's LSTMs and GRUs may take autocast to mean fp16, where small gradients vanish."""
+    """Make the network's recurrent layers run in fp32, even under autocast.
+
+    cuDNN's LSTMs and GRUs may take autocast to mean fp16, in which small gradients vanish.
+    """
 
     def in_fp32(layer: nn.RNNBase, input: Any, hx: Any = None) -> Any:
         if isinstance(hx, tuple):
-            hx = tuple(each.float() for each in hx)
+            hx = tuple(state.float() for state in hx)
         elif hx is not None:
             hx = hx.float()
         with torch.autocast(input.data.device.type, enabled=False):

@@ -1,4 +1,4 @@
-"""Small pieces that any plugin's network can use."""
+"""Small layers and tensor functions that any plugin's network can use."""
 
 import math
 from typing import Any
@@ -12,26 +12,29 @@ from stylekit.registry import Part
 
 
 def previous_words(target: Tensor) -> Tensor:
-    """target [B,T] -> the word before each position."""
+    """Shift `target` [B,T] right, to give the word before each position. The first is START."""
     return torch.cat([torch.full_like(target[:, :1], START), target[:, :-1]], dim=1)
 
 
 def last_states(states: Tensor, mask: Tensor) -> Tensor:
-    """states [B,S,H], mask [B,S] -> those of each row's last real token [B,H]."""
+    """Return the state [B,H] of each row's last real token, from states [B,S,H] and mask [B,S]."""
     last = mask.sum(1) - 1
     return states.take_along_dim(last[:, None, None], dim=1)[:, 0]
 
 
 def masked_mean(states: Tensor, mask: Tensor) -> Tensor:
-    """states [B,S,H], mask [B,S] -> [B,H]."""
+    """Average states [B,S,H] over the real tokens that mask [B,S] marks, and return [B,H]."""
     return (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
 
 
 def checked(part: Part[Any], vectors: Tensor, *shape: int) -> Tensor:
-    """Names a part whose output has the wrong shape, which might otherwise broadcast."""
-    found = list(vectors.shape) if isinstance(vectors, Tensor) else type(vectors).__name__
-    if found != list(shape):
-        raise StylekitError(f"{part.label} must return the shape {[*shape]}, not {found}.")
+    """Return a part's output `vectors`, or raise an error naming the part if its shape is wrong.
+
+    A wrong shape might otherwise broadcast without any error.
+    """
+    actual = list(vectors.shape) if isinstance(vectors, Tensor) else type(vectors).__name__
+    if actual != list(shape):
+        raise StylekitError(f"{part.label} must return the shape {[*shape]}, not {actual}.")
     return vectors
 
 
@@ -53,7 +56,17 @@ class Attention(nn.Module):
     def forward(
         self, query: Tensor, states: Tensor, mask: Tensor, bias: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
-        """query [B,T,Q], states [B,S,H], mask [B,S], bias [B,T,S] -> [B,T,H], weights [B,T,S]."""
+        """Attend over the states with each of T queries.
+
+        Args:
+            query: The queries [B,T,Q].
+            states: The states that serve as both keys and values [B,S,H].
+            mask: True on real tokens and false on padding [B,S].
+            bias: Scores to add before the softmax [B,T,S], if any.
+
+        Returns:
+            The context vectors [B,T,H] and the attention weights [B,T,S].
+        """
         probe = self.key(self.query(query))
         scores = (probe @ states.mT).float() / math.sqrt(states.size(2))
         if bias is not None:

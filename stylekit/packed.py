@@ -1,9 +1,11 @@
-"""Faster `nn.Linear` and one-word `nn.LSTM` for search on a CPU, for any model that has them.
+"""oneDNN kernels that speed up `nn.Linear` and one-step `nn.LSTM` during search on a CPU.
 
-In fp32 torch multiplies by MKL, which lays the weights out afresh at every call and runs at half
-speed on some processors. oneDNN can keep them laid out. The results differ only by rounding.
+In fp32, torch multiplies matrices with MKL, which lays the weights out afresh at every call and
+runs at half speed on some processors. oneDNN can keep them laid out, or "packed". The results
+differ only by rounding. Where packing is not possible, the plain layers are used.
 
-In bf16 and int8 only the products have fewer bits. Every layer still takes and gives fp32.
+In bf16 and int8, only the matrix products have fewer bits. Every layer still takes and returns
+fp32. In tensor shapes, I and O are a layer's input and output widths.
 """
 
 import platform
@@ -18,7 +20,7 @@ from torch.nn import functional
 
 from stylekit.hardware import cpu_supports, has_native_bf16
 
-SMALLEST = 1 << 14  # weights; a smaller layer gains nothing
+SMALLEST = 1 << 14  # the fewest weights for which packing a layer gains anything
 USUAL_ROWS = 128  # the number of input rows for which the weights are laid out
 # The operators that the packed layers call. They are private to torch, so any version may drop one.
 OPERATORS = (
@@ -30,7 +32,7 @@ OPERATORS = (
 
 
 def packed_layers(model: nn.Module) -> AbstractContextManager[None]:
-    """The weights must not change within it."""
+    """Return a context in which the model runs packed in fp32. Its weights must not change there."""
     return PackedLayers(model).in_use()
 
 
@@ -44,50 +46,70 @@ def can_pack() -> bool:
 
 
 class PackedLayers:
-    """Each layer is packed at its first use. Keep this only while the weights stay the same."""
+    """Packed replacements for the `forward` of a model's linear and LSTM layers.
+
+    Each layer is packed at its first use, so keep this object only while the weights stay the same.
+
+    Args:
+        model: The network whose layers are to be replaced.
+        precision: The precision of the matrix products: "fp32", "bf16" or "int8".
+    """
 
     def __init__(self, model: nn.Module, precision: str = "fp32") -> None:
-        product = {"fp32": _Linear, "bf16": _Bf16Linear, "int8": _Int8Linear}[precision]
+        linear_class = {"fp32": _Linear, "bf16": _Bf16Linear, "int8": _Int8Linear}[precision]
         layers = model.modules() if can_pack() else ()
-        self.forms = [(layer, form) for layer in layers if (form := _faster(layer, product))]
+        candidates = [(layer, _packed_forward(layer, linear_class)) for layer in layers]
+        self.forwards = [(layer, forward) for layer, forward in candidates if forward]
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        for layer, form in self.forms:
-            vars(layer)["forward"] = form
+        """Make the model run its packed layers for the duration of the context."""
+        for layer, forward in self.forwards:
+            vars(layer)["forward"] = forward
         try:
             yield
         finally:
-            for layer, _ in self.forms:
+            for layer, _ in self.forwards:
                 vars(layer).pop("forward", None)
 
 
-def _faster(layer: nn.Module, product: type["_Linear"]) -> "_Linear | _LSTM | None":
+def _packed_forward(layer: nn.Module, linear_class: type["_Linear"]) -> "_Linear | _LSTM | None":
+    """Return a packed replacement for the layer's `forward`, or None to leave the layer alone."""
     if type(layer) not in (nn.Linear, nn.LSTM) or "forward" in vars(layer):
         return None
-    if layer._forward_pre_hooks:  # weight and spectral normalisation remake the weights in one
+    # Weight normalisation and spectral normalisation recompute the weights in such a hook.
+    if layer._forward_pre_hooks:
         return None
     weight = next(layer.parameters())
     if not weight.is_cpu or weight.dtype != torch.float32 or weight.numel() < SMALLEST:
         return None
     if isinstance(layer, nn.Linear):
-        return product(layer.weight, layer.bias, vars(layer).get("input_sizes"))
+        return linear_class(layer.weight, layer.bias, vars(layer).get("input_sizes"))
     assert isinstance(layer, nn.LSTM)
     plain = layer.num_layers == 1 and layer.bias and not (layer.bidirectional or layer.proj_size)
-    return _LSTM(layer, product) if plain and layer.batch_first else None
+    return _LSTM(layer, linear_class) if plain and layer.batch_first else None
 
 
 class _Linear:
+    """A linear layer in fp32, whose weights [O,I] are packed once.
+
+    `sizes` [I] says how large each input tends to be, if some dwarf the others. Only int8 reads it.
+    """
+
     def __init__(self, weight: Tensor, bias: Tensor | None, sizes: Tensor | None = None) -> None:
-        """`sizes` [I] says how large each input tends to be, if some dwarf the others."""
-        self.weight, self.bias, self.sizes = weight, bias, sizes
+        self.weight = weight
+        self.bias = bias
+        self.sizes = sizes
 
     def __call__(self, input: Tensor) -> Tensor:
         rows = input.reshape(-1, input.size(-1))
         count = len(rows)
-        # Each number of rows gets a kernel compiled for it, so only round numbers are used.
-        if spare := -count % (1 << max(min(2, count.bit_length() - 2), count.bit_length() - 5, 0)):
-            rows = functional.pad(rows, (0, 0, 0, spare))
+        # A kernel is compiled for each number of rows, so the rows are padded to a round number.
+        bits = count.bit_length()
+        multiple = 1 << max(min(2, bits - 2), bits - 5, 0)
+        padding = -count % multiple
+        if padding:
+            rows = functional.pad(rows, (0, 0, 0, padding))
         return self.product(rows)[:count].view(*input.shape[:-1], len(self.weight))
 
     @cached_property
@@ -95,11 +117,13 @@ class _Linear:
         return torch.ops.mkldnn._reorder_linear_weight(self.weight, USUAL_ROWS)
 
     def product(self, rows: Tensor) -> Tensor:
-        """rows [N,I] -> [N,O]."""
+        """Apply the layer to `rows` [N,I], and return [N,O]."""
         return torch.ops.mkldnn._linear_pointwise(rows, self.packed, self.bias, "none", [], "")
 
 
 class _Bf16Linear(_Linear):
+    """A linear layer whose matrix product is in bf16."""
+
     @cached_property
     def packed(self) -> Any:
         return torch.ops.mkldnn._reorder_linear_weight(self.weight.bfloat16(), USUAL_ROWS)
@@ -110,9 +134,13 @@ class _Bf16Linear(_Linear):
 
 
 class _Int8Linear(_Linear):
-    """Each row of the weights and of the input has a scale, so no sentence affects another."""
+    """A linear layer whose matrix product is in int8.
 
-    # Without VNNI, a processor adds pairs of products in 16 bits, which 8-bit inputs overflow.
+    Each row of the weights and of the input has a scale of its own, so no sentence affects another.
+    """
+
+    # The zero point of the quantised inputs. Without VNNI, a processor adds pairs of products in
+    # 16 bits, which 8-bit inputs would overflow, so only 7 bits are used.
     ZERO = 128 if cpu_supports("vnni") else 64
 
     @cached_property
@@ -123,16 +151,16 @@ class _Int8Linear(_Linear):
     def packed(self) -> Any:
         weight = self.weight if self.factors is None else self.weight / self.factors
         scales = _scales(weight, 127)
-        whole = (weight / scales).round_().to(torch.int8)
-        laid_out = torch.ops.onednn.qlinear_prepack(whole, [USUAL_ROWS, whole.size(1)])
-        return laid_out, scales[:, 0], torch.zeros(1, dtype=torch.long)
+        quantised = (weight / scales).round_().to(torch.int8)
+        prepacked = torch.ops.onednn.qlinear_prepack(quantised, [USUAL_ROWS, quantised.size(1)])
+        return prepacked, scales[:, 0], torch.zeros(1, dtype=torch.long)
 
     def product(self, rows: Tensor) -> Tensor:
         rows = rows if self.factors is None else rows * self.factors
         scales = _scales(rows, self.ZERO - 1)
-        whole = (rows / scales).add_(self.ZERO + 0.5).to(torch.uint8)  # which rounds down
+        quantised = (rows / scales).add_(self.ZERO + 0.5).to(torch.uint8)  # the cast rounds down
         output = torch.ops.onednn.qlinear_pointwise.default(
-            whole, 1.0, self.ZERO, *self.packed, None, 1.0, 0, torch.float32, "none", [], ""
+            quantised, 1.0, self.ZERO, *self.packed, None, 1.0, 0, torch.float32, "none", [], ""
         )
         if self.bias is None:
             return output.mul_(scales)
@@ -140,39 +168,49 @@ class _Int8Linear(_Linear):
 
 
 def smoothing(weight: Tensor, sizes: Tensor) -> Tensor:
-    """Factors [I] to multiply a layer's inputs by, and divide its weights [O,I] by.
+    """Return factors [I] by which to multiply a layer's inputs and divide its weights.
 
-    In 8 bits, a few huge inputs leave none for the others. This shares the range between the inputs
-    and the weights (SmoothQuant, Xiao et al. 2023), and changes nothing in fp32.
+    In 8 bits, a few huge inputs leave no precision for the others. These factors share the range
+    between the inputs and the weights (SmoothQuant, Xiao et al. 2023), and change nothing in fp32.
+
+    Args:
+        weight: The layer's weights [O,I].
+        sizes: How large each input tends to be [I].
     """
     return (weight.abs().amax(0).clamp_min(1e-6) / sizes.abs().clamp_min(1e-6)).sqrt()
 
 
 def _scales(rows: Tensor, greatest: int) -> Tensor:
+    """Return the divisor [N,1] that brings each row's largest magnitude to `greatest`."""
     return rows.abs().amax(1, keepdim=True).clamp_min_(1e-20).div_(greatest)
 
 
 class _LSTM:
-    def __init__(self, lstm: nn.LSTM, product: type[_Linear]) -> None:
-        self.lstm, self.product = lstm, product
+    """A one-layer LSTM that computes all four gates of a single step in one packed product."""
+
+    def __init__(self, lstm: nn.LSTM, linear_class: type[_Linear]) -> None:
+        self.lstm = lstm
+        self.linear_class = linear_class
 
     @cached_property
     def gates(self) -> _Linear:
-        into, across, bias, other_bias = cast(list[Tensor], self.lstm.all_weights[0])
-        return self.product(torch.cat([into, across], dim=1), bias + other_bias)
+        weight_ih, weight_hh, bias_ih, bias_hh = cast(list[Tensor], self.lstm.all_weights[0])
+        return self.linear_class(torch.cat([weight_ih, weight_hh], dim=1), bias_ih + bias_hh)
 
     def __call__(self, input: Any, hx: tuple[Tensor, Tensor] | None = None) -> Any:
         if hx is None or not isinstance(input, Tensor) or input.shape[1:-1] != (1,):
-            return self._whole(input, hx)
+            return self._unpacked(input, hx)
         gates = self.gates(torch.cat([input[:, 0], hx[0][0]], dim=1))
-        enter, forget, new, leave = gates.chunk(4, dim=1)
-        cell = torch.addcmul(forget.sigmoid() * hx[1][0], enter.sigmoid(), _tanh(new))
-        hidden = leave.sigmoid() * _tanh(cell)
+        input_gate, forget_gate, candidate, output_gate = gates.chunk(4, dim=1)
+        cell = torch.addcmul(
+            forget_gate.sigmoid() * hx[1][0], input_gate.sigmoid(), _tanh(candidate)
+        )
+        hidden = output_gate.sigmoid() * _tanh(cell)
         return hidden[:, None], (hidden[None], cell[None])
 
-    def _whole(self, input: Any, hx: tuple[Tensor, Tensor] | None) -> Any:
-        """torch's own layer, which has bf16 and no int8."""
-        if self.product is _Linear or not (
+    def _unpacked(self, input: Any, hx: tuple[Tensor, Tensor] | None) -> Any:
+        """Run a whole sequence through torch's own LSTM, which has bf16 but no int8."""
+        if self.linear_class is _Linear or not (
             torch.is_tensor(input) and has_native_bf16(input.device)
         ):
             return nn.LSTM.forward(self.lstm, input, hx)
@@ -182,5 +220,5 @@ class _LSTM:
 
 
 def _tanh(values: Tensor) -> Tensor:
-    """torch's own is several times slower than its sigmoid."""
+    """Compute tanh from the sigmoid, which is several times faster in torch."""
     return (2 * values).sigmoid_().mul_(2).sub_(1)
