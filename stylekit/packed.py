@@ -32,7 +32,7 @@ OPERATORS = (
 
 
 def packed_layers(model: nn.Module) -> AbstractContextManager[None]:
-    """Return a context in which the model runs packed in fp32. Its weights must not change there."""
+    """Return a context in which the model runs packed, and its weights must not change."""
     return PackedLayers(model).in_use()
 
 
