@@ -4,7 +4,16 @@ from pathlib import Path
 import click
 
 from stylekit.cli import options
+from stylekit.data import errors
 from stylekit.errors import StylekitError
+
+# A reader's own advice names a recipe's keys. There is no recipe yet, so this advice names flags.
+ADVICE: dict[type[errors.DataError], str] = {
+    errors.WrongEncoding: "Name the right encoding with --encoding.",
+    errors.MissingHeader: "For a file with no header, add --no-header.",
+    errors.UnequalLengths: "If they are not pairs, add --no-pairs.",
+    errors.TooFewExamples: "Add more.",
+}
 
 
 @click.command("init")
@@ -85,18 +94,8 @@ def command(
     given = Given(file, source, targets, controls, labelled, not no_header, pairs, sheet, encoding)
     try:
         written = draft(given, both_ways, language and language.lower(), out)
-    except StylekitError as error:
-        raise StylekitError(_in_flags(str(error), file)) from error
+    except tuple(ADVICE) as error:
+        raise StylekitError(error.with_advice(ADVICE[type(error)])) from error
     write_whole(out, written.text)
     for line in (*written.report, f"Wrote {out}. Next: stylekit run {shlex.quote(str(out))}"):
         click.echo(printable(line))
-
-
-def _in_flags(message: str, file: Path | None) -> str:
-    """The readers' advice names a recipe's keys, and there is no recipe yet."""
-    flags = {"set dataset.header = false": "add --no-header", "dataset.encoding": "--encoding"}
-    flags |= {", or change dataset.dev_size and test_size": ""}
-    for key, flag in flags.items():
-        message = message.replace(key, flag)
-    unmatched = not file and "line by line" in message
-    return f"{message} If they are not pairs, add --no-pairs." if unmatched else message

@@ -12,6 +12,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from stylekit.data.errors import UnequalLengths, WrongEncoding
 from stylekit.errors import StylekitError
 
 MAX_LINE = 100_000  # the most characters in a line
@@ -60,8 +61,8 @@ def read_text(path: Path, encoding: str = "utf-8", option: str | None = None) ->
         if ARCHIVE.match(data):
             raise StylekitError(f"{path} is an archive. Unpack it, and name the file inside.")
         line = text.count("\n", 0, text.index("\0")) + 1
-        advice = f" Name the right encoding with {option}." if option else ""
-        raise StylekitError(f"{path}, line {line}: The bytes are not {encoding} text.{advice}")
+        advice = f"Name the right encoding with {option}." if option else ""
+        raise WrongEncoding(f"{path}, line {line}: The bytes are not {encoding} text.", advice)
     return text.removeprefix("\ufeff")
 
 
@@ -78,7 +79,7 @@ def read_aligned(
     count = max(lengths)
     for path, lines in zip(paths, files, strict=True):
         if len(lines) < count:
-            raise StylekitError(
+            raise UnequalLengths(
                 f"{paths[lengths.index(count)]} has {count} lines, and {path} has {len(lines)}. "
                 "They must match line by line."
             )

@@ -9,6 +9,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from stylekit.data.errors import MissingHeader
 from stylekit.data.text import MAX_LINE, read_text
 from stylekit.errors import StylekitError, choices
 from stylekit.tables import delimited, structured
@@ -132,7 +133,7 @@ class RowReader:
             if self._found(names) or not self.header or self.others:
                 raise
             advice = "For a file with no header, set dataset.header = false."
-            raise StylekitError(f"{error}\n{advice}") from None
+            raise MissingHeader(str(error), advice) from None
         for line, cells in records:
             if line < header_line:
                 skipped.add(line, "above the header")

@@ -110,6 +110,15 @@ def test_a_table_of_labels_or_with_no_header():
     assert written("b.toml")["dataset"]["columns"] == {"source": 1, "target": 2}
 
 
+def test_advice_names_flags_and_leaves_the_users_own_names_alone():
+    Path("dataset.encoding.csv").write_bytes("a,b\ncafé,tea\n".encode("latin-1"))
+    message = refusal("init", "dataset.encoding.csv", "--from=a", "--to=b")
+    assert "dataset.encoding.csv, line 2" in message
+    assert "with --encoding." in message
+    message = refusal("init", "dataset.encoding.csv", "--from=a", "--to=b", "--encoding=latin-1")
+    assert message.rstrip().endswith("Add more.")
+
+
 def test_a_misspelt_column_is_named_and_nothing_is_written():
     assert "Did you mean 'Polite'" in refusal("init", table(), "--from=Blunt/rude", "--to=Polit")
     assert "be different" in refusal(

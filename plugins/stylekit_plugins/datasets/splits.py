@@ -9,7 +9,7 @@ from typing import Annotated, Generic, TypeVar
 from pydantic import Field, PositiveInt
 
 import stylekit
-from stylekit.tables import Skipped
+from stylekit.tables import Skipped, TooFewExamples
 
 T = TypeVar("T")
 Size = PositiveInt | Annotated[float, Field(gt=0, lt=1)] | None  # a count, or a share
@@ -94,9 +94,10 @@ def draw(
         splits[split].append(example)
     if not all(splits.values()):
         sizes = " and ".join(f"{count} for {split}" for split, count in wanted.items())
-        raise stylekit.StylekitError(
+        raise TooFewExamples(
             f"{len(examples)} examples are too few, or repeat each other too much, to draw {sizes} "
-            "and leave some to train on. Add more, or change dataset.dev_size and test_size."
+            "and leave some to train on.",
+            "Add more, or change dataset.dev_size and test_size.",
         )
     return splits
 
