@@ -1,4 +1,4 @@
-"""Hugging Face's pretrained models, for any plugin: pinned, and with none of their code run."""
+"""Pretrained Hugging Face models for plugins, pinned by version and with no remote code run."""
 
 from stylekit.hub.backbone import Backbone
 from stylekit.hub.loading import (

@@ -24,6 +24,7 @@ NO_KERNELS = {"use_kernels": False}
 
 
 def require_extra() -> None:
+    """Raise an error that says how to install the extra [hf], if it is missing."""
     if not all(map(find_spec, ("transformers", "sentence_transformers", "peft"))):
         raise StylekitError(
             "Pretrained models need the extra [hf]. In stylekit's clone, run: pip install '.[hf]'"
@@ -32,38 +33,55 @@ def require_extra() -> None:
 
 @cache
 def pinned(name: str | Path) -> str | Path:
-    """NAME@COMMIT. A run's stored recipe then loads the same model, whatever the hub has since."""
+    """Resolve a Hugging Face name to NAME@COMMIT. A folder is returned unchanged.
+
+    A run's stored recipe then loads the same model, even if the hub's copy has changed since.
+    """
     if isinstance(name, Path) or re.search("@[0-9a-f]{40}$", name):
         return name
     with _loading(name) as (repository, options):
         from huggingface_hub import hf_hub_download
 
         config = hf_hub_download(repository, "config.json", revision=options["revision"])
-    return f"{repository}@{Path(config).parent.name}"  # the hub's cache has a folder a commit
+    # The hub's cache keeps each commit's files in a folder that is named after the commit.
+    return f"{repository}@{Path(config).parent.name}"
 
 
+# The type of a plugin's option that names a pretrained model. Validation pins its commit.
 Base = Annotated[str | Path, AfterValidator(pinned)]
 
 
 def load_network(name: str | Path, kind: str, dtype: torch.dtype | str = torch.float32) -> Any:
-    """A new copy. `kind` is the name of one of transformers' Auto classes."""
+    """Load a new copy of a pretrained network.
+
+    Args:
+        name: Its Hugging Face name or folder.
+        kind: The name of one of transformers' Auto classes, such as "AutoModel".
+        dtype: The type to load its weights as.
+    """
     with _loading(name) as (repository, options):
         import transformers
 
         network, report = getattr(transformers, kind).from_pretrained(
             repository, output_loading_info=True, dtype=dtype, **NO_KERNELS, **options
         )
-        # They would be random. An encoder's pooler is never read, and often not stored.
-        if missing := [key for key in report["missing_keys"] if not key.startswith("pooler.")]:
+        # Missing weights would be random. An encoder's pooler is never read, and often not stored.
+        missing = [key for key in report["missing_keys"] if not key.startswith("pooler.")]
+        if missing:
             raise ValueError(f"It is another kind of model, with no {min(missing)}.")
     network.lacks_pooler = bool(report["missing_keys"])
-    for key in report["missing_keys"]:  # or the network's hash would differ at every loading
+    # A random pooler would give the network another hash each time that it is loaded.
+    for key in report["missing_keys"]:
         torch.nn.init.zeros_(network.get_parameter(key))
     return network
 
 
 @cache
 def load_tokenizer(name: str | Path) -> Any:
+    """Load a pretrained tokenizer, which is shared by all callers.
+
+    It reads the spelling of a special token, such as </s>, as ordinary text.
+    """
     with _loading(name) as (repository, options):
         from transformers import AutoTokenizer
 
@@ -71,6 +89,7 @@ def load_tokenizer(name: str | Path) -> Any:
 
 
 def has_encoder_and_decoder(name: str | Path) -> bool:
+    """Return whether a pretrained model is an encoder-decoder, from its configuration alone."""
     with _loading(name) as (repository, options):
         from transformers import AutoConfig
 
@@ -78,6 +97,7 @@ def has_encoder_and_decoder(name: str | Path) -> bool:
 
 
 def digest(parameters: Iterable[torch.Tensor]) -> str:
+    """Return the SHA-256 of the tensors' values, in hexadecimal."""
     total = hashlib.sha256()
     for parameter in parameters:
         total.update(raw_bytes(parameter))
@@ -86,14 +106,19 @@ def digest(parameters: Iterable[torch.Tensor]) -> str:
 
 @dataclass(frozen=True)
 class Judge:
-    model: Any
-    tokenizer: Any
-    weights: str  # their hash, which a name alone does not pin
-    signature: str
+    """A pretrained network that a metric scores outputs with."""
+
+    model: Any  # the network, in eval mode and on the device for metrics
+    tokenizer: Any  # its tokenizer
+    weights: str  # the hash of its weights, which a name alone does not pin
+    signature: str  # its short name and the start of that hash, for a metric's signature
 
 
 def load_judge(name: str | Path, kind: str) -> Judge:
-    """One copy for all metrics. `kind` may also be "SentenceTransformer"."""
+    """Load a pretrained network for scoring. All metrics that name it share one copy.
+
+    `kind` is the name of one of transformers' Auto classes, or "SentenceTransformer".
+    """
     return _judge(name, kind, judge_device())
 
 
@@ -108,7 +133,8 @@ def _judge(name: str | Path, kind: str, device: torch.device) -> Judge:
             model = SentenceTransformer(repository, **options).float()
         tokenizer = model.tokenizer
     else:
-        model, tokenizer = load_network(name, kind), load_tokenizer(name)
+        model = load_network(name, kind)
+        tokenizer = load_tokenizer(name)
     weights = digest(model.eval().parameters())
     model.to(device)
     return Judge(model, tokenizer, weights, f"{Path(name).name.partition('@')[0]}@{weights[:8]}")
@@ -116,7 +142,7 @@ def _judge(name: str | Path, kind: str, device: torch.device) -> Judge:
 
 @contextmanager
 def _loading(name: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
-    """Yields the repository or folder, and the options of `from_pretrained`."""
+    """Yield the repository or folder and the options of `from_pretrained`, and report errors."""
     require_extra()
     if str(name).startswith(("/", ".", "~")) and not Path(name).is_dir():
         raise StylekitError(f"There is no folder {name}. If it has moved, --set its key.")

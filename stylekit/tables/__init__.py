@@ -1,4 +1,4 @@
-"""Reading users' tables, of any format, for stylekit and for any plugin. Every cell is text."""
+"""Reading users' tables in any format, for stylekit and its plugins. Every cell is text."""
 
 from stylekit.data.errors import TooFewExamples
 from stylekit.tables.rows import RowReader

@@ -1,4 +1,4 @@
-"""The cells of CSV and TSV files, as people and programs save them."""
+"""Reading the cells of CSV and TSV files, as people and programs really save them."""
 
 import csv
 import io
@@ -10,16 +10,25 @@ from stylekit.data.text import MAX_LINE
 from stylekit.errors import StylekitError
 from stylekit.tables.skipped import log
 
-Record = tuple[int, list[str]]  # the line that it starts on, and its cells
+Record = tuple[int, list[str]]  # the line that a row starts on, and the row's cells
 QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"((?:[^"]|"")*+)"(?![^\t\r\n])')
 
 
 def records(
     path: Path, text: str, delimiter: str, quoted: bool | None, strict_from: int | None
 ) -> Iterator[Record]:
-    """Quotes are checked from the line `strict_from` on."""
+    """Yield each row of a delimited file, with the line that it starts on.
+
+    Args:
+        path: The file, which error messages name.
+        text: The file's text.
+        delimiter: The character between cells.
+        quoted: Whether quotes wrap cells. If it is None, they do in CSV, and in TSV it is guessed.
+        strict_from: The line from which a misplaced quote is an error. If it is None, none is.
+    """
     quoted = (delimiter != "\t" or _uses_quotes(text)) if quoted is None else quoted
-    lines, line = io.StringIO(text, newline=""), 1
+    lines = io.StringIO(text, newline="")
+    line = 1
     # A title above the header may use quotes freely, so it has a lenient reader of its own.
     for strict in (False, True):
         reader = csv.reader(
@@ -29,11 +38,14 @@ def records(
             skipinitialspace=True,
             strict=strict,
         )
-        first = line
+        first_line = line
         try:
-            while (strict or line != strict_from) and (cells := next(reader, None)) is not None:
+            while strict or line != strict_from:
+                cells = next(reader, None)
+                if cells is None:
+                    break
                 yield line, cells
-                line = first + reader.line_num
+                line = first_line + reader.line_num
         except csv.Error as error:
             problem = (
                 f"A cell is over {MAX_LINE:,} characters, or a quote is not closed."
@@ -47,10 +59,10 @@ def records(
 def check_widths(
     path: Path, text: str, delimiter: str, header: Record, rows: Sequence[Record]
 ) -> None:
-    """Refuses a row whose text a delimiter has cut, and warns of one that it may have cut.
+    """Refuse a row whose text an unquoted delimiter has split, and warn of one that may be split.
 
     The surplus cell may be empty, as in `1,hi, there,Good morning,` under four headings. A row with
-    a stray last comma is as long, but only prose has a space after its commas.
+    a stray last comma is just as long, but only prose has a space after its commas.
     """
     lines = io.StringIO(text, newline="").readlines()
 
@@ -59,25 +71,29 @@ def check_widths(
         return delimiter != "\t" and f"{delimiter} " in unquoted
 
     header_line, names = header
-    prose = {line for line, _ in rows if has_prose(line)}
-    filled = [len(cells) for _, cells in rows if any(cells)]
-    habit = len(prose) > max(1, len(filled) / 2) and len(set(filled)) == 1
-    if habit or (header_line and has_prose(header_line)):  # its writer puts a space after each
-        prose = set()
-    named = max(index for index, name in enumerate(names, 1) if name.strip())
+    prose_lines = {line for line, _ in rows if has_prose(line)}
+    widths = [len(cells) for _, cells in rows if any(cells)]
+    mostly_spaced = len(prose_lines) > max(1, len(widths) / 2) and len(set(widths)) == 1
+    if mostly_spaced or (header_line and has_prose(header_line)):  # a space follows every delimiter
+        prose_lines = set()
+    last_named = max(index for index, name in enumerate(names, 1) if name.strip())
     # Some programs end every row with a delimiter, but not the header.
-    plain = (
-        len(cells) for line, cells in rows if line not in prose and all(cells[:2]) and cells[1:]
+    plain_widths = (
+        len(cells)
+        for line, cells in rows
+        if line not in prose_lines and all(cells[:2]) and cells[1:]
     )
-    usual, doubtful = max(len(names), min(plain, default=0)), []
+    usual_width = max(len(names), min(plain_widths, default=0))
+    doubtful = []
     for line, cells in rows:
-        spills = any(map(str.strip, cells[named:]))
-        if (len(cells) > len(names) and spills) or (len(cells) > usual and line in prose):
+        spills = any(map(str.strip, cells[last_named:]))
+        too_wide = len(cells) > usual_width
+        if (len(cells) > len(names) and spills) or (too_wide and line in prose_lines):
             raise StylekitError(
                 f"{path}, line {line}: The row has {len(cells)} cells, and the table {len(names)} "
                 f"columns. Put a text that contains {delimiter!r} in double quotes."
             )
-        if spills or line in prose or (len(cells) > usual and any(cells)):
+        if spills or line in prose_lines or (too_wide and any(cells)):
             doubtful.append(line)
     if doubtful:
         log.warning(
@@ -87,7 +103,10 @@ def check_widths(
 
 
 def warn_of_wrapping_quotes(path: Path, text: str) -> None:
-    """For a TSV file whose recipe does not say what its quotes mean."""
+    """Warn if a TSV file's quotes are read as text although some seem to wrap a cell.
+
+    This is for a file whose recipe does not say what its quotes mean.
+    """
     wrapped = any(re.search('""|\n', cell) for cell in QUOTED_CELL.findall(text))
     if wrapped and not _uses_quotes(text):
         log.warning(

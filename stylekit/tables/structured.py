@@ -1,4 +1,4 @@
-"""Files whose cells have types: JSON, Parquet and workbooks. Every value is read as text."""
+"""Reading JSON, Parquet and workbooks, whose cells have types. Every value is read as text."""
 
 import io
 import json
@@ -11,25 +11,30 @@ from typing import Any
 from stylekit.errors import StylekitError
 
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
-MOST_BYTES = 2 * 10**9  # as for a text file
+MOST_BYTES = 2 * 10**9  # the greatest size of a file, as for a text file
 
 
 def json_objects(path: Path, text: str) -> tuple[str, list[tuple[int, Any]]]:
-    """The word for a place in the file, and its objects with their places.
+    """Read the rows of a JSON or JSON Lines file.
 
-    The file is a list of objects, an object that holds one such list or a list for each column, or
-    an object on each line.
+    The file may be a list of objects, an object that holds one such list, an object with a list for
+    each column, or an object on each line.
+
+    Returns:
+        The word for a place in the file ("item" or "line"), and each object with its place.
     """
     if text.lstrip().startswith("["):
         return "item", list(enumerate(_parsed(path, text), 1))
     with suppress(StylekitError):
-        if isinstance(whole := _parsed(path, text), dict):
-            return "item", list(enumerate(_objects_in(whole), 1))
+        document = _parsed(path, text)
+        if isinstance(document, dict):
+            return "item", list(enumerate(_objects_in(document), 1))
     lines = enumerate(io.StringIO(text, newline=""), 1)
     return "line", [(n, _parsed(path, line, n) if line.strip() else {}) for n, line in lines]
 
 
 def parquet_objects(path: Path) -> list[tuple[int, Any]]:
+    """Read a Parquet file's rows as dicts, each with its number from 1."""
     from pyarrow import parquet
 
     with _reading(path, "Parquet"), parquet.ParquetFile(path) as file:
@@ -37,7 +42,7 @@ def parquet_objects(path: Path) -> list[tuple[int, Any]]:
 
 
 def sheets(path: Path) -> dict[str, list[list[str]]]:
-    """Each sheet's rows. A formula is read as its result."""
+    """Read a workbook, and return each sheet's rows by name. A formula is read as its result."""
     from python_calamine import CalamineWorkbook
 
     with _reading(path, "a workbook"), CalamineWorkbook.from_path(path) as book:
@@ -49,7 +54,7 @@ def sheets(path: Path) -> dict[str, list[list[str]]]:
 
 
 def flattened(record: dict[str, Any], within: str = "") -> dict[str, Any]:
-    """{"translation": {"en": x}} -> {"translation.en": x}"""
+    """Flatten nested objects, so that {"translation": {"en": x}} gives {"translation.en": x}."""
     flat: dict[str, Any] = {}
     for key, value in record.items():
         nested = isinstance(value, dict)
@@ -58,7 +63,7 @@ def flattened(record: dict[str, Any], within: str = "") -> dict[str, Any]:
 
 
 def as_text(value: Any) -> str:
-    """Null and NaN are an empty cell."""
+    """Convert a typed value to a cell's text. Null and NaN give an empty cell."""
     if value is None or (isinstance(value, float) and not math.isfinite(value)):
         return ""
     if isinstance(value, float):  # a workbook keeps 3 as 3.0
@@ -68,17 +73,21 @@ def as_text(value: Any) -> str:
     return json.dumps(value) if isinstance(value, bool) else str(value)
 
 
-def _objects_in(whole: dict[str, Any]) -> list[Any]:
-    values = list(whole.values())
-    lists = [each for each in values if each and type(each) is list and type(each[0]) is dict]
-    if len(lists) == 1:
-        return lists[0]
-    if all(type(each) is dict and all(map(str.isdecimal, each)) for each in values):  # by pandas
-        rows = dict.fromkeys(row for each in values for row in each)
-        return [{name: column.get(row) for name, column in whole.items()} for row in rows]
-    if not lists and all(type(each) is list and len(each) == len(values[0]) for each in values):
-        return [dict(zip(whole, row, strict=True)) for row in zip(*values, strict=True)]
-    return [whole]
+def _objects_in(document: dict[str, Any]) -> list[Any]:
+    """Find the rows in a JSON file that is a single object."""
+    values = list(document.values())
+    row_lists = [v for v in values if v and type(v) is list and type(v[0]) is dict]
+    if len(row_lists) == 1:
+        return row_lists[0]
+    # pandas writes each column as an object from row numbers to cells.
+    if all(type(column) is dict and all(map(str.isdecimal, column)) for column in values):
+        rows = dict.fromkeys(row for column in values for row in column)
+        return [{name: column.get(row) for name, column in document.items()} for row in rows]
+    if not row_lists and all(
+        type(column) is list and len(column) == len(values[0]) for column in values
+    ):
+        return [dict(zip(document, row, strict=True)) for row in zip(*values, strict=True)]
+    return [document]
 
 
 def _parsed(path: Path, text: str, line: int | None = None) -> Any:
