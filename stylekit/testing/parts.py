@@ -1,4 +1,8 @@
-"""Checks of a model's parts: encoders, style adjusters and decoders."""
+"""Contract checks for a model's parts: encoders, style adjusters and decoders.
+
+Each check takes a function that builds the part from `Sizes`, runs the part on a small random
+batch, and raises a `Fault` that says what to mend.
+"""
 
 import logging
 from collections.abc import Callable
@@ -22,10 +26,12 @@ from stylekit.testing.faults import (
     require_shape,
 )
 
-# All unlike, so that one cannot stand in for another.
+# The sizes all differ, so that a part that confuses two of them fails.
 SIZES = Sizes(words=30, tags=9, styles=3, embedding=48, features=80, hidden=64)
 LENGTHS = [6, 1, 4, 3, 6]  # so that every row has some padding
-B, S, T = len(LENGTHS), 7, 4
+B = len(LENGTHS)  # sentences
+S = 7  # source positions
+T = 4  # target positions
 MASK = torch.arange(S) < torch.tensor(LENGTHS)[:, None]
 
 PADDING = "Padding changes its result. Leave out the positions where `mask` is false."
@@ -40,43 +46,58 @@ log = logging.getLogger(__name__)
 
 
 def check_encoder(build: Callable[[Sizes], Encoder], sizes: Sizes = SIZES) -> None:
-    encoder, inputs = perturbed(build(sizes)), torch.randn(B, S, sizes.features)
+    """Check an encoder's shapes and learning, and that padding and neighbours do not matter."""
+    encoder = perturbed(build(sizes))
+    inputs = torch.randn(B, S, sizes.features)
     ids = torch.randint(RESERVED, sizes.words + S, (B, S)) * MASK
-    whole = encoder(inputs.clone(), MASK, ids)
-    require_shape(whole, "Its result", "B,S,H", [B, S, sizes.hidden])
-    check_learning(encoder, lambda: build(sizes), lambda each: each(inputs, MASK, ids)[MASK])
-    require_same(encoder(_repadded(inputs), MASK, ids)[MASK], whole[MASK], PADDING)
+    batched = encoder(inputs.clone(), MASK, ids)
+    require_shape(batched, "Its result", "B,S,H", [B, S, sizes.hidden])
+    check_learning(encoder, lambda: build(sizes), lambda network: network(inputs, MASK, ids)[MASK])
+    require_same(encoder(_repadded(inputs), MASK, ids)[MASK], batched[MASK], PADDING)
     for row, length in enumerate(LENGTHS):
-        alone = encoder(*(each[row, None, :length] for each in (inputs, MASK, ids)))
-        require_same(alone, whole[row, None, :length], NEIGHBOURS)
+        alone = encoder(*(tensor[row, None, :length] for tensor in (inputs, MASK, ids)))
+        require_same(alone, batched[row, None, :length], NEIGHBOURS)
 
 
 def check_adjuster(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES) -> None:
-    adjuster, states = perturbed(build(sizes)), torch.randn(B, S, sizes.hidden)
-    previous, style = torch.randn(B, T, sizes.embedding), torch.arange(B) % sizes.styles
-    whole = adjuster(states.clone(), MASK, previous.clone(), style)
-    require_shape(whole, "Its result", "B,T,H", [B, T, sizes.hidden])
-    check_learning(adjuster, lambda: build(sizes), lambda each: each(states, MASK, previous, style))
-    require_same(adjuster(_repadded(states), MASK, previous, style), whole, PADDING)
+    """Check an adjuster as an encoder is checked, and that it works one word at a time."""
+    adjuster = perturbed(build(sizes))
+    states = torch.randn(B, S, sizes.hidden)
+    previous = torch.randn(B, T, sizes.embedding)
+    style = torch.arange(B) % sizes.styles
+    batched = adjuster(states.clone(), MASK, previous.clone(), style)
+    require_shape(batched, "Its result", "B,T,H", [B, T, sizes.hidden])
+    check_learning(
+        adjuster, lambda: build(sizes), lambda network: network(states, MASK, previous, style)
+    )
+    require_same(adjuster(_repadded(states), MASK, previous, style), batched, PADDING)
     for row, length in enumerate(LENGTHS):
         source = states[row, None, :length], MASK[row, None, :length]
         alone = adjuster(*source, previous[row, None], style[row, None])
-        require_same(alone, whole[row, None], NEIGHBOURS)
-    require_same(adjuster(states, MASK, _new_last(previous), style)[:, :-1], whole[:, :-1], FUTURE)
+        require_same(alone, batched[row, None], NEIGHBOURS)
+    require_same(
+        adjuster(states, MASK, _new_last(previous), style)[:, :-1], batched[:, :-1], FUTURE
+    )
     require_same(
         torch.cat([adjuster(states, MASK, word, style) for word in previous.split(1, 1)], 1),
-        whole,
+        batched,
         "One word at a time gives another result than all at once. Decoding passes one word and "
         "keeps no state, so position t may read only `previous[:, t]`.",
     )
-    if (weights := adjuster.attention_weights(states, MASK, previous, style)) is not None:
+    weights = adjuster.attention_weights(states, MASK, previous, style)
+    if weights is not None:
         require_shape(weights, "The result of `attention_weights`", "B,T,S", [B, T, S])
     warn_if_styleless(build, sizes)
 
 
 def warn_if_styleless(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES) -> None:
-    """It breaks no contract, and a control does it on purpose."""
-    adjuster, states = perturbed(build(sizes)), torch.randn(B, S, sizes.hidden)
+    """Warn if an adjuster's output does not depend on the target style.
+
+    That breaks no contract, and an adjuster that serves as an experimental control does it on
+    purpose.
+    """
+    adjuster = perturbed(build(sizes))
+    states = torch.randn(B, S, sizes.hidden)
     previous = torch.randn(B, T, sizes.embedding)
     first, *others = (
         layer_norm(adjuster(states, MASK, previous, torch.full([B], style)), [sizes.hidden])
@@ -91,7 +112,9 @@ def warn_if_styleless(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SI
 
 
 def check_decoder(build: Callable[[Sizes], Decoder], sizes: Sizes = SIZES) -> None:
-    decoder, content = perturbed(build(sizes)), torch.randn(B, S, sizes.hidden)
+    """Check a decoder as an adjuster is checked, and that its state survives reordering."""
+    decoder = perturbed(build(sizes))
+    content = torch.randn(B, S, sizes.hidden)
     previous = torch.randn(B, T, sizes.embedding)
     width = getattr(decoder, "query_size", None)
     require(isinstance(width, int), "Set `self.query_size` to the width that `attend` is given.")
@@ -118,26 +141,31 @@ def check_decoder(build: Callable[[Sizes], Decoder], sizes: Sizes = SIZES) -> No
         require(isinstance(state, State), "Its state must be a subclass of stylekit.State.")
         return network(words, state, attend)
 
-    whole, weights, _ = decode(decoder, previous.clone())
-    require_shape(whole, "Its output", "B,T,H", [B, T, sizes.hidden])
+    batched, weights, _ = decode(decoder, previous.clone())
+    require_shape(batched, "Its output", "B,T,H", [B, T, sizes.hidden])
     require_shape(weights, "The weights that it returns", "B,T,S", [B, T, S])
-    check_learning(decoder, lambda: build(sizes), lambda each: decode(each, previous)[0])
-    require_same(decode(decoder, previous, _repadded(content))[0], whole, PADDING)
+    check_learning(decoder, lambda: build(sizes), lambda network: decode(network, previous)[0])
+    require_same(decode(decoder, previous, _repadded(content))[0], batched, PADDING)
     for row, length in enumerate(LENGTHS):
         source = content[row, None, :length], MASK[row, None, :length]
-        require_same(decode(decoder, previous[row, None], *source)[0], whole[row, None], NEIGHBOURS)
-    require_same(decode(decoder, _new_last(previous))[0][:, :-1], whole[:, :-1], FUTURE)
-    for turn, advice in [
+        require_same(
+            decode(decoder, previous[row, None], *source)[0], batched[row, None], NEIGHBOURS
+        )
+    require_same(decode(decoder, _new_last(previous))[0][:, :-1], batched[:, :-1], FUTURE)
+    # Decode one word at a time: first in place, and then reordering the rows as beam search does.
+    for order, advice in [
         (torch.arange(B), "Return the state after the last word, and go on from the one given."),
         (torch.arange(B).roll(1), ROWS_FIRST),
     ]:
-        rows, state = torch.arange(B), decoder.start(content, MASK)
+        rows = torch.arange(B)
+        state = decoder.start(content, MASK)
         for t in range(T):
             word = previous[rows, t, None]
             output, _, state = decode(decoder, word, content[rows], MASK[rows], state)
             problem = "One word at a time gives another result than all at once."
-            require_same(output[:, 0], whole[rows, t], f"{problem} {advice}")
-            rows, state = rows[turn], _selected(state, turn)
+            require_same(output[:, 0], batched[rows, t], f"{problem} {advice}")
+            rows = rows[order]
+            state = _selected(state, order)
 
 
 def _selected(state: State, rows: Tensor) -> State:
@@ -148,8 +176,10 @@ def _selected(state: State, rows: Tensor) -> State:
 
 
 def _repadded(vectors: Tensor) -> Tensor:
+    """Replace the vectors at the padded positions with noise."""
     return torch.where(MASK[..., None], vectors, torch.randn_like(vectors))
 
 
 def _new_last(previous: Tensor) -> Tensor:
+    """Replace the last word's embedding with noise."""
     return torch.cat([previous[:, :-1], torch.randn_like(previous[:, -1:])], dim=1)

@@ -1,3 +1,5 @@
+"""A style adjuster plugin for stylekit."""
+
 from torch import Tensor, nn
 
 import stylekit
@@ -15,10 +17,16 @@ class Starter(stylekit.StyleAdjuster):
         self.gate = nn.Linear(sizes.embedding, sizes.hidden)
 
     def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
-        """states [B,S,H], mask [B,S] true on real tokens, previous [B,T,E], style [B] -> [B,T,H].
+        """Return the style vector [B,T,H] of each target position.
 
-        Decoding passes one word at a time, so position t may read only `previous[:, t]`.
-        The model normalises each vector, so only its direction counts.
+        Decoding passes one word at a time, so position t may read only `previous[:, t]`. The model
+        normalises each vector, so only its direction counts.
+
+        Args:
+            states: The encoder's states of the source [B,S,H].
+            mask: True on the source's real tokens [B,S].
+            previous: The embedding of the word before each target position [B,T,E].
+            style: The index of each sentence's target style [B].
         """
         mean = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         return self.gate(previous).sigmoid() * (mean + self.scale * self.styles(style))[:, None]

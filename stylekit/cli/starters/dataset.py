@@ -1,3 +1,5 @@
+"""A dataset plugin for stylekit."""
+
 import itertools
 import random
 
@@ -17,7 +19,7 @@ class Starter(stylekit.Dataset):
         self.split_seed = split_seed
 
     def load(self) -> stylekit.Corpus:
-        """The same text, in the same order, every time."""
+        """Return the corpus. Every call must give the same text in the same order."""
         rows = [
             stylekit.Example(
                 {"plain": f"{who} {verb} {what}.", "formal": f"{who} {VERBS[verb]} {what}."}

@@ -1,3 +1,5 @@
+"""A decoder plugin for stylekit."""
+
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +10,8 @@ import stylekit
 
 @dataclass(frozen=True)
 class Memory(stylekit.State):
+    """The state that the decoder carries from one word to the next."""
+
     hidden: Tensor  # [B,L,H]: sentences come first, so that search can select them
 
 
@@ -23,14 +27,18 @@ class Starter(stylekit.Decoder):
         self.combine = nn.Linear(2 * sizes.hidden, sizes.hidden)
 
     def start(self, content: Tensor, mask: Tensor) -> Memory:
-        """content [B,S,H], mask [B,S] true on real tokens."""
+        """Return the first state, from the content states [B,S,H] and their mask [B,S]."""
         mean = (content * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
         return Memory(mean.tanh()[:, None].repeat(1, self.gru.num_layers, 1))
 
     def forward(
         self, previous: Tensor, state: Memory, attend: stylekit.Attend
     ) -> tuple[Tensor, Tensor, Memory]:
-        """previous [B,T,E] -> output [B,T,H], attention weights [B,T,S], the next state."""
+        """Advance the decoder by the T words whose embeddings are `previous` [B,T,E].
+
+        Returns:
+            The output vectors [B,T,H], the attention weights [B,T,S], and the next state.
+        """
         states, hidden = self.gru(previous, state.hidden.transpose(0, 1).contiguous())
         context, weights = attend(states)
         output = self.combine(torch.cat([states, context], dim=2))

@@ -1,3 +1,5 @@
+"""An encoder plugin for stylekit."""
+
 from torch import Tensor, nn
 
 import stylekit
@@ -13,6 +15,12 @@ class Starter(stylekit.Encoder):
         self.convolution = nn.Conv1d(sizes.features, sizes.hidden, 2 * reach + 1, padding=reach)
 
     def forward(self, inputs: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
-        """inputs [B,S,F], the embeddings of ids [B,S]; mask true on real tokens -> [B,S,H]."""
+        """Return the state [B,S,H] of each source token.
+
+        Args:
+            inputs: The embeddings of `ids` [B,S,F].
+            mask: True on real tokens and false on padding [B,S].
+            ids: The token ids [B,S].
+        """
         real = inputs * mask[..., None]  # so that padding looks like the sentence's edge
         return self.convolution(real.mT).mT.tanh()

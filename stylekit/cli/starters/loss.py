@@ -1,3 +1,5 @@
+"""A loss plugin for stylekit."""
+
 from torch import Tensor
 
 import stylekit
@@ -13,8 +15,8 @@ class Starter(stylekit.Loss):
         self.focus = focus
 
     def forward(self, step: stylekit.Step) -> Tensor:
-        """A scalar. The step computes each pass once, for all the losses that read it."""
+        """Return a scalar. The step computes each pass once, for all the losses that read it."""
         target = step.transfer.target
         log_probs = step.transfer.prediction.log_probs(target.ids)  # [B,T]
-        doubt = (1 - log_probs.detach().exp()).clamp_min(0) ** self.focus
-        return -(doubt * log_probs * target.mask).sum() / target.mask.sum()
+        weights = (1 - log_probs.detach().exp()).clamp_min(0) ** self.focus
+        return -(weights * log_probs * target.mask).sum() / target.mask.sum()

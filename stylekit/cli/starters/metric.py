@@ -1,3 +1,5 @@
+"""A metric plugin for stylekit."""
+
 from collections.abc import Sequence
 
 import numpy as np
@@ -17,6 +19,6 @@ class Starter(stylekit.Metric):
         self.fold = str.lower if lowercase else str
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        """A row for each output. The score is their mean, unless you define `total`."""
+        """Return a row for each output. The score is their mean, unless you define `total`."""
         pairs = zip(outputs, task.references, strict=True)
         return 100.0 * np.array([self.fold(text) in map(self.fold, right) for text, right in pairs])

@@ -1,3 +1,5 @@
+"""A model plugin for stylekit."""
+
 from dataclasses import dataclass
 
 import torch
@@ -8,6 +10,8 @@ import stylekit
 
 @dataclass(frozen=True)
 class Memory(stylekit.State):
+    """The state that the model carries from one word to the next."""
+
     hidden: Tensor  # [B,H]: sentences come first, so that search can select them
 
 
@@ -24,20 +28,21 @@ class Starter(stylekit.Model):
         self.output = nn.Linear(hidden, counts.words)
 
     def encode(self, source: stylekit.Sentences) -> Tensor:
-        """Anything that `score` and `start` can use. Here, [B,H]."""
+        """Encode the source as anything that `score` and `start` can use. Here, it is [B,H]."""
         mask = source.mask[..., None]
         return (self._embed(source.ids) * mask).sum(1) / mask.sum(1)
 
     def start(self, encoding: Tensor, style: Tensor) -> Memory:
+        """Return the state before the first word, for the target styles `style` [B]."""
         return Memory((encoding + self.styles(style)).tanh())
 
     def score(self, encoding: Tensor, target: Tensor, style: Tensor) -> stylekit.Prediction:
-        """target [B,T] -> the prediction of each word from those before it."""
+        """Predict each word of `target` [B,T] from the words before it."""
         previous = torch.cat([torch.full_like(target[:, :1], stylekit.START), target[:, :-1]], 1)
         return self._write(self.start(encoding, style), previous)[0]
 
     def step(self, state: Memory, previous: Tensor) -> tuple[stylekit.Prediction, Memory]:
-        """previous [B] -> the next word's prediction, and the next state."""
+        """Read the last word `previous` [B], and return the next one's prediction and state."""
         return self._write(state, previous[:, None])
 
     def _write(self, state: Memory, previous: Tensor) -> tuple[stylekit.Prediction, Memory]:

@@ -1,3 +1,5 @@
+"""A tagger plugin for stylekit."""
+
 from collections.abc import Sequence
 
 import stylekit
@@ -12,5 +14,5 @@ class Starter(stylekit.Tagger):
         self.letters = letters
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
-        """A tag for each token. They are cached, so a slow tagger runs once."""
+        """Return a tag for each token. Tags are cached, so a slow tagger runs only once."""
         return [[token[-self.letters :].lower() for token in tokens] for tokens in sentences]
