@@ -1,3 +1,5 @@
+"""The command `stylekit init`, which writes a first recipe for a user's own data."""
+
 import shlex
 from pathlib import Path
 
@@ -42,8 +44,8 @@ ADVICE: dict[type[errors.DataError], str] = {
 )
 @click.option("--no-header", is_flag=True, help="Columns go by number, from 1.")
 @click.option("--language", metavar="CODE", help="Such as en or zh.  [default: by the text]")
-@click.option("--sheet", help="Of a workbook.")
-@click.option("--encoding", default="utf-8", help="Of the files.")
+@click.option("--sheet", help="The sheet to read, in a workbook.")
+@click.option("--encoding", default="utf-8", help="The files' text encoding.")
 @click.option(
     "--out", type=options.FILE, help="The recipe to write.  [default: FILE's name, as .toml]"
 )

@@ -1,3 +1,5 @@
+"""The command `stylekit new`, which writes a starter plugin with its recipe and test."""
+
 import importlib.util
 import keyword
 import re
@@ -8,7 +10,7 @@ import click
 from stylekit.errors import StylekitError
 
 STARTERS = Path(__file__).parent / "starters"
-BENCH = "bible_styles"  # for adjusters
+BENCH = "bible_styles"  # the recipe on which adjusters are compared
 # How the recipe uses a plugin of each kind.
 TABLES = {
     "model": '[model]\nname = "{name}"\n\n# These read states that only the paper\'s model gives.\n'
@@ -50,7 +52,8 @@ def command(kind: str, name: str, package: bool) -> None:
     from stylekit.registry import find_registry
 
     registry = find_registry(kind)
-    module, cls = f"stylekit_{name}" if package else name, name.title().replace("_", "")
+    module = f"stylekit_{name}" if package else name
+    cls = name.title().replace("_", "")
     if not re.fullmatch(r"[a-z][a-z0-9]*(_[a-z0-9]+)*", name) or keyword.iskeyword(name):
         raise StylekitError(f"{name!r} cannot be a name. Use lower case and _, as in my_idea.")
     if name in registry.names():
@@ -61,10 +64,10 @@ def command(kind: str, name: str, package: bool) -> None:
     code = code.replace('"starter"', f'"{name}"').replace("Starter", cls)
     names = {"name": name, "module": module, "cls": cls, "plural": registry.plural}
     table = TABLES[registry.kind].format(name=name, kind=registry.kind)
-    listed = "" if package else f'plugins = ["{name}.py"]\n'
+    plugins_line = "" if package else f'plugins = ["{name}.py"]\n'
     base = BENCH if registry.kind == "adjuster" else "bible_kjv_asv"
     files = {
-        f"{name}.toml": f'extends = "{base}"\n{listed}\n{table}\n',
+        f"{name}.toml": f'extends = "{base}"\n{plugins_line}\n{table}\n',
         f"test_{name}.py": TEST.format(**names),
     }
     if package:  # its entry point takes the decorator's place
@@ -77,7 +80,8 @@ def command(kind: str, name: str, package: bool) -> None:
     for file in files:
         if (folder / file).exists():
             raise StylekitError(f"{folder / file} exists already. Choose another name.")
-    if (found := importlib.util.find_spec(module)) and found.origin:
+    existing = importlib.util.find_spec(module)
+    if existing and existing.origin:
         raise StylekitError(f"Python has a module called {module!r}. Choose another name.")
     for file, content in files.items():
         (folder / file).parent.mkdir(parents=True, exist_ok=True)
@@ -86,6 +90,6 @@ def command(kind: str, name: str, package: bool) -> None:
     install = f"pip install -e ./{name} && " if package else ""
     click.echo(f"Next: {install}stylekit check {folder / name}.toml", err=True)
     if base == BENCH:
-        rivals = f"--vary model.adjuster={name},zeros,vector,style_matrix --baseline vector"
+        sweep = f"--vary model.adjuster={name},zeros,vector,style_matrix --baseline vector"
         click.echo("Then, to train it beside both controls and the paper's adjuster:", err=True)
-        click.echo(f"stylekit run {folder / name}.toml {rivals}", err=True)
+        click.echo(f"stylekit run {folder / name}.toml {sweep}", err=True)

@@ -1,3 +1,5 @@
+"""The command `stylekit rate`, which writes sheets for human raters and reads them back."""
+
 import re
 from pathlib import Path
 
@@ -20,7 +22,7 @@ from stylekit.cli import options
     help="What to rate. May be repeated.  [default: meaning, style and grammar]",
 )
 @click.option("--to", metavar="STYLE", help="What the sheets call the target style.")
-@click.option("--seed", type=int, default=1, help="Of the sample and of the orders.")
+@click.option("--seed", type=int, default=1, help="The seed of the sample and of the rows' order.")
 def command(
     results: tuple[Path, ...],
     out: Path | None,
@@ -43,8 +45,8 @@ def command(
         return
     if read or not (results and out):
         raise click.UsageError("Give results and --out to write sheets, or --read alone.")
-    given = [each.partition("=") for each in aspects or QUESTIONS]
-    questions = {name.lower(): question or QUESTIONS.get(name, "") for name, _, question in given}
+    parsed = [aspect.partition("=") for aspect in aspects or QUESTIONS]
+    questions = {name.lower(): question or QUESTIONS.get(name, "") for name, _, question in parsed}
     for name in questions:
         if not (re.fullmatch("[a-z][a-z0-9_ ]*", name) and can_be_rated(name)):
             raise click.UsageError(
@@ -66,6 +68,7 @@ def command(
 
 
 def _read(folder: Path) -> None:
+    """Print the ratings in a folder of filled sheets, and write them as ratings.csv."""
     from stylekit.data.files import write_whole
     from stylekit.people.agreement import krippendorff_alpha
     from stylekit.people.returns import Returns
@@ -74,7 +77,11 @@ def _read(folder: Path) -> None:
     from stylekit.reporting.console import printable
 
     returns = Returns(folder)
-    alphas = {a: krippendorff_alpha(list(returns.units(a).values())) for a in returns.aspects}
+    alphas = {
+        aspect: krippendorff_alpha(list(returns.units(aspect).values()))
+        for aspect in returns.aspects
+    }
     show_means({aspect: means_of(returns.by_system(aspect)) for aspect in returns.aspects}, alphas)
-    write_whole(table := folder / "ratings.csv", returns.as_csv())
+    table = folder / "ratings.csv"
+    write_whole(table, returns.as_csv())
     click.echo(printable(f"To set metrics against these ratings: stylekit correlate {table}"))

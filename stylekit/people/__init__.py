@@ -1,1 +1,1 @@
-"""People's ratings: gathering them, and setting metrics against them."""
+"""Human evaluation: gathering people's ratings, and correlating metrics with them."""

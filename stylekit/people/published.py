@@ -1,4 +1,4 @@
-"""Published ratings, by name. Their files hold the raters' ids, which are never read."""
+"""Published sets of human ratings, by name. The raters' ids in their files are never read."""
 
 import csv
 from collections.abc import Callable, Iterator, Sequence
@@ -8,6 +8,7 @@ from stylekit.data.downloads import download
 from stylekit.people.ratings import Item
 
 SERVER = "https://raw.githubusercontent.com"
+# Each set's repository, as its owner, name and commit, and then the SHA-256 of each file.
 LI = "lijuncen", "Sentiment-and-Style-Transfer", "14a48fa3f49a5d0020083830901037a4640deab4"
 PAULI = "AmaliePauli", "style_transfer_evaluation", "1ec3ad9372da39ef8cdf4052285865442ba07ebb"
 LI_FILES = {
@@ -26,19 +27,23 @@ LI_ASPECTS = {"topic": "meaning", "sentiment": "style", "grammaticality": "gramm
 
 
 def li(corpus: str) -> Iterator[Item]:
-    """Li et al. (2018). A row is one rater's eight rewrites of one source, between tabs."""
+    """Yield the ratings of Li et al. (2018) for the corpus "yelp" or "amazon".
+
+    A row of their file holds one rater's ratings of eight rewrites of one source, separated by
+    tabs.
+    """
     columns = "Input.origs", "Input.mods", "Answer.responses", "Input.target"
     file = f"evaluation/human_ratings/ratings-{corpus}.csv"
     for row in _rows(LI, file, LI_FILES[corpus], columns):
         lists = (row[name].split("\t") for name in columns[:3])
         for source, output, response in zip(*lists, strict=True):
-            given = dict(each.split("=") for each in response.split())
-            ratings = {ours: [float(given[theirs])] for theirs, ours in LI_ASPECTS.items()}
+            answers = dict(answer.split("=") for answer in response.split())
+            ratings = {ours: [float(answers[theirs])] for theirs, ours in LI_ASPECTS.items()}
             yield Item(source.strip(), output.strip(), row["Input.target"], (), ratings)
 
 
 def pauli(*files: int) -> Iterator[Item]:
-    """Pauli et al. (2025). Three people rated each rewrite."""
+    """Yield the ratings of Pauli et al. (2025), three for each rewrite, from the numbered files."""
     answers = {
         aspect: [f"Answer{letter}_{rater}" for rater in (1, 2, 3)]
         for aspect, letter in (("meaning", "B"), ("style", "A"))

@@ -1,4 +1,4 @@
-"""People's ratings of rewrites, from a user's table."""
+"""Reading human ratings of rewrites from a user's table."""
 
 import logging
 import math
@@ -10,8 +10,9 @@ from pathlib import Path
 from stylekit.errors import StylekitError
 from stylekit.tables import RowReader, Skipped
 
-TEXTS, OPTIONAL = ("source", "output"), ("to", "reference")
-# Columns that hold numbers and are no rating.
+TEXTS = ("source", "output")  # the columns that a table must have
+OPTIONAL = ("to", "reference")
+# The names of columns that hold numbers but not ratings.
 NO_RATING = re.compile(
     r"(.*[\s_.])?(id|index|item|row|line|no|nr|number|seed|system)|unnamed.*|#",
     re.IGNORECASE,
@@ -24,26 +25,34 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Item:
-    """One rewrite. It keeps no trace of who rated it."""
+    """One rewrite with its ratings. It keeps no trace of who rated it."""
 
-    source: str
-    output: str
-    to: str
-    references: Sequence[str] = ()
-    ratings: dict[str, list[float]] = field(default_factory=dict)  # by aspect, one for each rater
+    source: str  # the text that was rewritten
+    output: str  # the rewrite
+    to: str  # the name of the target style
+    references: Sequence[str] = ()  # the source's reference rewrites, if any
+    # For each aspect, such as "meaning", one rating from each rater.
+    ratings: dict[str, list[float]] = field(default_factory=dict)
 
 
 def number_in(cell: str) -> float | None:
-    """A spreadsheet may write 3.5 as 3,5."""
-    if not re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", cell := cell.strip(), re.I):
+    """Return the finite number in a cell, or None. A spreadsheet may write 3.5 as 3,5."""
+    cell = cell.strip()
+    if not re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", cell, re.I):
         return None
-    return number if math.isfinite(number := float(cell.replace(",", "."))) else None
+    number = float(cell.replace(",", "."))
+    return number if math.isfinite(number) else None
 
 
 def read_ratings(path: Path, encoding: str = "utf-8") -> list[Item]:
-    """With a column `rater`, the rows of one rewrite are one item. Otherwise each row is."""
+    """Read a table of rewrites, in which each column of numbers rates one aspect.
+
+    If the table has a column `rater`, the rows of one rewrite form one item. Otherwise each row is
+    an item.
+    """
     reader = RowReader(TEXTS, OPTIONAL, encoding, others=True, encoding_option="--encoding")
-    skipped, rows = Skipped(path), {}
+    skipped = Skipped(path)
+    rows = {}
     for place, row in reader.rows(path, skipped):
         if not any(row.get("source", ())):
             skipped.add(place, "with no source")
@@ -66,7 +75,8 @@ def read_ratings(path: Path, encoding: str = "utf-8") -> list[Item]:
         item = items.setdefault(key, Item(source, output, to or "output", references))
         for aspect in aspects:
             for cell in row.get(aspect, ()):
-                if (rating := number_in(cell)) is not None:
+                rating = number_in(cell)
+                if rating is not None:
                     item.ratings.setdefault(aspect, []).append(rating)
                 elif cell.casefold() not in MISSING:
                     raise skipped.error(place, f"The {aspect} {cell!r:.40} is not a number.")
@@ -77,7 +87,7 @@ def read_ratings(path: Path, encoding: str = "utf-8") -> list[Item]:
 
 
 def _aspects(rows: Mapping[int, dict[str, list[str]]], skipped: Skipped) -> list[str]:
-    """The columns whose cells are mostly numbers."""
+    """Return the names of the columns of ratings: those whose cells are mostly numbers."""
     cells: dict[str, list[str]] = {}
     for row in rows.values():
         for name in row:
@@ -85,31 +95,33 @@ def _aspects(rows: Mapping[int, dict[str, list[str]]], skipped: Skipped) -> list
                 _is_reference(name) or RATER.fullmatch(name)
             ):
                 cells.setdefault(name, []).extend(
-                    c for c in row[name] if c.casefold() not in MISSING
+                    cell for cell in row[name] if cell.casefold() not in MISSING
                 )
     aspects = [
         name
-        for name, own in cells.items()
-        if 2 * sum(number_in(cell) is not None for cell in own) > len(own) and can_be_rated(name)
+        for name, column in cells.items()
+        if 2 * sum(number_in(cell) is not None for cell in column) > len(column)
+        and can_be_rated(name)
     ]
     if not aspects:
         raise StylekitError(
             f"{skipped.file} has no column of ratings, such as `meaning` from 1 to 5."
         )
-    if unread := [name for name in cells if name not in aspects]:
+    unread = [name for name in cells if name not in aspects]
+    if unread:
         log.info("Not read as ratings: %s.", ", ".join(unread))
     return aspects
 
 
 def can_be_rated(name: str) -> bool:
-    """Whether a column of that name would be read as ratings."""
+    """Return whether a column with this name would be read as ratings."""
     words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
     other = NO_RATING.fullmatch(words) or RATER.fullmatch(name) or _is_reference(name)
     return not other and name not in (*TEXTS, *OPTIONAL)
 
 
 def _text(cell: str) -> str:
-    """Without the mark by which `rate` keeps a spreadsheet from running it as a formula."""
+    """Remove the apostrophe with which `rate` stops a spreadsheet running a cell as a formula."""
     return re.sub("^'(?=[-=+@])", "", cell)
 
 

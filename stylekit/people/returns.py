@@ -1,4 +1,4 @@
-"""Raters' sheets, read back."""
+"""Reading back the sheets that raters have filled in."""
 
 import logging
 import re
@@ -18,13 +18,21 @@ from stylekit.tables import WORKBOOKS, RowReader, Skipped
 
 # Only codes and numbers are read. So any encoding that extends ASCII will do, as Excel's many do.
 ANY_BYTES = "latin-1"
-LISTED = 20  # cells of one sheet with one fault
+LISTED = 20  # the most cells that a warning lists for one fault of one sheet
 MOVED = "not the text of its item, as when a column is sorted alone"
-Sheet = dict[tuple[str, str], float]  # by item and aspect
+Sheet = dict[tuple[str, str], float]  # one rater's ratings, by item code and aspect
 log = logging.getLogger(__name__)
 
 
 class Returns:
+    """The ratings in a folder that `rate --out` wrote, with the key that unblinds them.
+
+    Attributes:
+        aspects: What was rated, such as "meaning".
+        items: The key's entry for each item code, which has the item's texts and systems.
+        sheets: Each rater's ratings, for those who have given any.
+    """
+
     def __init__(self, folder: Path) -> None:
         if not (folder / KEY).is_file():
             raise StylekitError(f"{folder} has no {KEY}. Name the folder that `rate --out` wrote.")
@@ -34,59 +42,67 @@ class Returns:
         self.sheets: dict[str, Sheet] = {}
         files = sorted((folder / SHEETS).iterdir()) if (folder / SHEETS).is_dir() else []
         files = [
-            f
-            for f in files
-            if f.suffix.lower() in {".csv", ".tsv", *WORKBOOKS} and f.name[0] not in ".~"
+            file
+            for file in files
+            if file.suffix.lower() in {".csv", ".tsv", *WORKBOOKS} and file.name[0] not in ".~"
         ]
         for rater in key["raters"]:
-            own = [file for file in files if re.match(rf"{rater}(?!\d)", file.name, re.IGNORECASE)]
-            files = [file for file in files if file not in own]
-            if sheet := self._filled(rater, own):
-                # Each has an order of its own, so one that has another's is a copy of it.
-                for other in (
-                    name for name in self.sheets if [*self.sheets[name].items()] == [*sheet.items()]
-                ):
+            rater_files = [
+                file for file in files if re.match(rf"{rater}(?!\d)", file.name, re.IGNORECASE)
+            ]
+            files = [file for file in files if file not in rater_files]
+            sheet = self._filled(rater, rater_files)
+            if not sheet:
+                continue
+            # Each sheet has an order of its own, so one in another's order is a copy of it.
+            for other, other_sheet in self.sheets.items():
+                if [*other_sheet.items()] == [*sheet.items()]:
                     log.warning("The sheets of %s and %s are the same, row by row.", other, rater)
-                self.sheets[rater] = sheet
+            self.sheets[rater] = sheet
         for file in files:
             log.warning("%s is not read, since its name starts with no rater's.", file)
         if not self.sheets:
             raise StylekitError(f"No sheet in {folder / SHEETS} has a rating yet.")
 
     def units(self, aspect: str) -> dict[str, list[float]]:
-        """Each item's ratings."""
+        """Return all the ratings that each item got for one aspect, by item code."""
         sheets = self.sheets.values()
         return {
-            code: [s[code, aspect] for s in sheets if (code, aspect) in s] for code in self.items
+            code: [sheet[code, aspect] for sheet in sheets if (code, aspect) in sheet]
+            for code in self.items
         }
 
     def by_system(self, aspect: str) -> dict[str, np.ndarray]:
-        """The mean rating of each sentence [N], NaN where there is none."""
+        """Return each system's mean rating for each sentence [N], with NaN where there is none."""
         count = 1 + max(item["sentence"] for item in self.items.values())
-        found: dict[str, np.ndarray] = {}
+        means: dict[str, np.ndarray] = {}
         for code, ratings in self.units(aspect).items():
             for system in self.items[code]["systems"]:
-                row = found.setdefault(system, np.full(count, np.nan))
+                row = means.setdefault(system, np.full(count, np.nan))
                 row[self.items[code]["sentence"]] = fmean(ratings or [np.nan])
-        return dict(sorted(found.items()))
+        return dict(sorted(means.items()))
 
     def as_csv(self) -> str:
-        """For `correlate`: a row for each item and rater."""
-        most = max(len(item["references"]) for item in self.items.values())
-        references = ["reference", *(f"reference{n}" for n in range(2, most + 1))][:most]
+        """Return the table that `stylekit correlate` reads, with a row for each item and rater."""
+        width = max(len(item["references"]) for item in self.items.values())
+        headings = ["reference", *(f"reference{n}" for n in range(2, width + 1))][:width]
         rows: list[list[Any]] = [
-            ["source", "output", "to", *references, "system", "rater", *self.aspects]
+            ["source", "output", "to", *headings, "system", "rater", *self.aspects]
         ]
         for code, item in self.items.items():
-            texts = [item["source"], item["output"], item["to"], *item["references"], *[""] * most]
+            padding = [""] * (width - len(item["references"]))
+            texts = [item["source"], item["output"], item["to"], *item["references"], *padding]
             for rater, sheet in self.sheets.items():
                 ratings = [sheet.get((code, aspect)) for aspect in self.aspects]
                 if any(ratings):
-                    rows.append([*texts[: 3 + most], "; ".join(item["systems"]), rater, *ratings])
+                    rows.append([*texts, "; ".join(item["systems"]), rater, *ratings])
         return spreadsheet(rows)
 
     def _filled(self, rater: str, files: list[Path]) -> Sheet:
-        """Saving in another format leaves the blank sheet beside the filled one."""
+        """Return a rater's ratings from whichever of their files is filled in.
+
+        There may be several, since saving in another format leaves the blank sheet behind.
+        """
         read = {file: self._read(file) for file in files}
         filled = [
             file for file, (sheet, faults) in read.items() if sheet or faults.keys() - {"blank"}
@@ -105,7 +121,7 @@ class Returns:
         return sheet
 
     def _read(self, file: Path) -> tuple[Sheet, dict[str, list[str]]]:
-        """Its ratings, and the cells that have each fault."""
+        """Read one sheet, and return its ratings and the cells that have each kind of fault."""
         sheet: Sheet = {}
         faults: dict[str, list[str]] = {}
         unseen = dict.fromkeys(self.items)
@@ -114,12 +130,13 @@ class Returns:
                 problem = "is there twice" if code in self.items else "is not in the key"
                 raise StylekitError(f"{file}, {where}: The item {code!r:.40} {problem}.")
             del unseen[code]
-            if not _is_of(self.items[code], row):
+            if not _has_texts_of(self.items[code], row):
                 faults.setdefault(MOVED, []).append(where)
                 continue
             for aspect in self.aspects:
                 cell = "".join(row.get(aspect, ()))
-                if (rating := number_in(cell)) is not None and LOWEST <= rating <= HIGHEST:
+                rating = number_in(cell)
+                if rating is not None and LOWEST <= rating <= HIGHEST:
                     sheet[code, aspect] = rating
                 elif cell:
                     fault = f"not a number from {LOWEST} to {HIGHEST}"
@@ -133,7 +150,8 @@ class Returns:
         advice = "a spreadsheet's Save As, or choose CSV there"
         reader = RowReader(["item", *self.aspects], TEXTS, ANY_BYTES, encoding_option=advice)
         for place, row in reader.rows(file, skipped):
-            if not (code := "".join(row["item"]).lower()):
+            code = "".join(row["item"]).lower()
+            if not code:
                 if any(cell for cells in row.values() for cell in cells):
                     skipped.add(place, "with no item")
                 continue
@@ -141,7 +159,10 @@ class Returns:
         skipped.show()
 
 
-def _is_of(item: dict[str, Any], row: dict[str, list[str]]) -> bool:
-    """By their small ASCII letters, which no spreadsheet or encoding changes."""
+def _has_texts_of(item: dict[str, Any], row: dict[str, list[str]]) -> bool:
+    """Return whether a sheet's row still has the texts of its item.
+
+    Only lower-case ASCII letters are compared, since no spreadsheet or encoding changes those.
+    """
     pairs = ((item[name], "".join(row[name])) for name in TEXTS if name in row)
     return all(len({re.sub("[^a-z]", "", text) for text in pair}) == 1 for pair in pairs)

@@ -1,4 +1,7 @@
-"""Blinded sheets for raters. The key to whose each rewrite is lies outside their folder."""
+"""Writing blinded sheets for raters.
+
+The key, which says which systems wrote each rewrite, is kept outside the sheets' folder.
+"""
 
 import random
 from collections.abc import Mapping, Sequence
@@ -11,8 +14,10 @@ from stylekit.evaluation.comparison import Table
 from stylekit.evaluation.scoring import ALL
 from stylekit.reporting.formats import spreadsheet
 
-KEY, SHEETS, FORMAT = "key.json", "sheets", 1
-LOWEST, HIGHEST = 1, 5
+KEY = "key.json"
+SHEETS = "sheets"  # the subfolder that is sent to raters
+FORMAT = 1  # the version of the key's format
+LOWEST, HIGHEST = 1, 5  # the ends of the rating scale
 QUESTIONS = {
     "meaning": "Apart from its style, how much of the source's meaning does the output keep?",
     "style": "How well does the output have the style in the column `to`?",
@@ -37,21 +42,33 @@ def write_sheets(
     seed: int,
     to: str | None = None,
 ) -> int:
-    """Every rater gets every item, in an order of their own. Returns the number of items."""
+    """Write a sheet for each rater, the instructions and the key, and return the item count.
+
+    Every rater gets every item, in an order of their own.
+
+    Args:
+        tables: The compared results, whose outputs are to be rated.
+        folder: An empty or new folder to write to.
+        raters: The number of sheets.
+        sentences: The number of test sentences to sample.
+        questions: The question to ask about each aspect.
+        seed: The seed of the sample and of the orders.
+        to: What the sheets call the target style, if not by its own name.
+    """
     if folder.exists() and any(folder.iterdir()):
         raise StylekitError(f"{folder} is not empty. Choose another folder with --out.")
-    draws = random.Random(seed)
-    items = [item | {"to": to or item["to"]} for item in _items(tables, sentences, draws)]
-    draws.shuffle(items)
-    # With a letter, so that no spreadsheet takes one for a number or a date.
-    named = {f"i{number:04}": item for number, item in enumerate(items, 1)}
-    names = [f"rater{number}" for number in range(1, raters + 1)]
-    key = {"format": FORMAT, "aspects": list(questions), "raters": names, "items": named}
+    generator = random.Random(seed)
+    items = [item | {"to": to or item["to"]} for item in _items(tables, sentences, generator)]
+    generator.shuffle(items)
+    # Each code starts with a letter, so that no spreadsheet takes it for a number or a date.
+    by_code = {f"i{number:04}": item for number, item in enumerate(items, 1)}
+    rater_names = [f"rater{number}" for number in range(1, raters + 1)]
+    key = {"format": FORMAT, "aspects": list(questions), "raters": rater_names, "items": by_code}
     write_json(folder / KEY, key)
-    for name in names:
+    for name in rater_names:
         rows = [["row", "item", "to", "source", "output", *questions]]
-        for number, code in enumerate(draws.sample(list(named), len(named)), 1):
-            texts = (named[code][column] for column in ("to", "source", "output"))
+        for number, code in enumerate(generator.sample(list(by_code), len(by_code)), 1):
+            texts = (by_code[code][column] for column in ("to", "source", "output"))
             rows.append([str(number), code, *texts, *[""] * len(questions)])
         write_whole(folder / SHEETS / f"{name}.csv", spreadsheet(rows))
     listed = "\n".join(
@@ -61,16 +78,22 @@ def write_sheets(
     return len(items)
 
 
-def _items(tables: Sequence[Table], count: int, draws: random.Random) -> list[dict[str, Any]]:
-    """An output that several systems share is rated once, for them all."""
+def _items(tables: Sequence[Table], count: int, generator: random.Random) -> list[dict[str, Any]]:
+    """Sample `count` test sentences, and return an item for each distinct output for them.
+
+    An output that several systems share is rated once, for them all.
+    """
     systems = {row.name for table in tables for row in table.rows[:-1]}
-    shared = [t for t in tables if t.direction != ALL and len(t.rows[:-1]) == len(systems)]
+    shared = [
+        table for table in tables if table.direction != ALL and len(table.rows[:-1]) == len(systems)
+    ]
     if not shared:
         raise StylekitError("These results have no test set in common, so they cannot be compared.")
-    every = [(table, line) for table in shared for line in range(len(table.task.sources))]
+    sentences = [(table, line) for table in shared for line in range(len(table.task.sources))]
     items = []
-    for number, (table, line) in enumerate(draws.sample(every, min(count, len(every)))):
-        task, writers = table.task, dict[str, list[str]]()
+    for number, (table, line) in enumerate(generator.sample(sentences, min(count, len(sentences)))):
+        task = table.task
+        writers: dict[str, list[str]] = {}
         for row in table.rows[:-1]:
             writers.setdefault(row.runs[0].outputs[line].strip(), []).append(row.name)
         items += [

@@ -1,4 +1,4 @@
-"""Agreement and ratings, as tables in the terminal."""
+"""Printing human ratings, and metrics' correlations with them, as tables in the terminal."""
 
 from collections.abc import Mapping, Sequence
 
@@ -22,36 +22,45 @@ def show_correlations(
     alphas: Mapping[str, float | None],
     scorer: Scorer,
 ) -> None:
+    """Print a table for each aspect that ranks the metrics by their agreement with people.
+
+    Args:
+        found: For each aspect, each metric's correlation with the ratings.
+        alphas: For each aspect, the raters' own agreement (Krippendorff's α), if it is known.
+        scorer: The metrics, whose notes are printed under the tables.
+    """
     console = make_console()
-    for aspect, own in found.items():
+    for aspect, by_metric in found.items():
         _heading(console, f"Agreement with people on {aspect}", alphas[aspect])
         table = make_table("metric", "Spearman", "Kendall", "items", "p")
-        ranked = sorted(own, key=lambda name: -own[name].spearman)
-        tests = own[ranked[0]].p if ranked else {}
+        ranked = sorted(by_metric, key=lambda name: -by_metric[name].spearman)
+        tests = by_metric[ranked[0]].p if ranked else {}
         p = dict(zip(tests, holm(list(tests.values())), strict=True))
         for name in ranked:
-            each = own[name]
+            correlation = by_metric[name]
             table.add_row(
                 printable(name),
-                _figure(each.spearman, each.spearman_interval),
-                _figure(each.kendall, each.kendall_interval),
-                f"{each.items:,}",
+                _figure(correlation.spearman, correlation.spearman_interval),
+                _figure(correlation.kendall, correlation.kendall_interval),
+                f"{correlation.items:,}",
                 "best" if name == ranked[0] else f"{p[name]:.3f}" if name in p else "n/a",
             )
         console.print(table)
-        for name in (name for name in scorer.metrics if name not in own):
+        for name in (name for name in scorer.metrics if name not in by_metric):
             note = f"{name}: It has under {FEWEST} sources, or all its scores or ratings are alike."
             console.print(printable(note), soft_wrap=True)
     notes = [METHOD]
     for name, metric in scorer.metrics.items():
         if metric.higher_is_better is False:
             notes.append(f"{name}: Lower is better, so its sign is turned.")
-        if note := metric.note():
+        note = metric.note()
+        if note:
             notes.append(f"{name}: {note}")
     console.print(printable("\n".join(["", *notes])), style="dim", soft_wrap=True)
 
 
 def show_means(means: Mapping[str, Sequence[Mean]], alphas: Mapping[str, float | None]) -> None:
+    """Print a table for each aspect of the systems' mean ratings, under the raters' agreement."""
     console = make_console()
     for aspect, rows in means.items():
         _heading(console, f"Ratings of {aspect}", alphas[aspect])

@@ -1,1 +1,1 @@
-"""`stylekit init`: from a user's files to a first recipe. Start at draft.py."""
+"""The work of `stylekit init`: writing a first recipe for a user's files. Start at draft.py."""

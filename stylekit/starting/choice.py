@@ -1,4 +1,4 @@
-"""Which model and which metrics a corpus should start with. docs/tasks.md has the evidence."""
+"""Choosing a first model, search and metrics for a corpus. docs/tasks.md has the evidence."""
 
 from dataclasses import dataclass
 
@@ -9,21 +9,24 @@ from stylekit.starting.profile import Profile
 T5_LANGUAGES = ("en", "de", "fr", "ro")
 # The characters for which T5 has no piece.
 UNKNOWN_TO_T5 = regex.compile(r"[<\\^`{}~]|[^\s -~£«­®°»ÉÎÜßàáâäçèéêîóôöùûüăşţșț–—‘’“”„•′€]")
-MOST_UNWRITABLE = 0.02  # of the targets
-LARGE = 20_000  # sentences, from which a CPU's minutes are better spent on the LSTM
-SHORTER = 0.9  # of the sources' length
-MOOD = 0.1  # of polarity, by which styles differ in sentiment
+MOST_UNWRITABLE = 0.02  # the greatest share of targets that may add such a character
+LARGE = 20_000  # the number of sentences from which a CPU's time is better spent on the LSTM
+SHORTER = 0.9  # a style shortens text if its length is below this share of the sources'
+MOOD = 0.1  # the difference in mean polarity from which two styles differ in sentiment
 MULTILINGUAL = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
 @dataclass(frozen=True)
 class Choice:
-    recipe: str
-    reason: str
-    pretrained: bool = False
+    """The model that `init` chose."""
+
+    recipe: str  # the name of the shipped recipe to extend
+    reason: str  # why it was chosen, in sentences for the user
+    pretrained: bool = False  # whether it fine-tunes a pretrained model
 
 
 def choose_model(data: Profile, on_gpu: bool) -> Choice:
+    """Choose a model by whether the corpus has pairs, and by its language, size and characters."""
     if not data.paired:
         return Choice(
             "models/unpaired", "With no pairs, the paper's model learns by swapping antonyms."
@@ -41,7 +44,8 @@ def choose_model(data: Profile, on_gpu: bool) -> Choice:
             "With so many pairs and no GPU, the paper's model learns more in the time than a "
             "pretrained one.",
         )
-    if data.language == "en" and (unwritable := unwritable_by_t5(data)) > MOST_UNWRITABLE:
+    unwritable = unwritable_by_t5(data) if data.language == "en" else 0.0
+    if unwritable > MOST_UNWRITABLE:
         return Choice(
             "models/bart",
             f"A pretrained model needs few pairs. {unwritable:.0%} of the targets add a character "
@@ -56,19 +60,25 @@ def choose_model(data: Profile, on_gpu: bool) -> Choice:
 
 
 def unwritable_by_t5(data: Profile) -> float:
-    """The share of the targets that add a character for which it has no piece."""
-    return sum(bool(UNKNOWN_TO_T5.search(each)) for each in data.added) / len(data.added)
+    """Return the share of targets that add a character which T5's vocabulary lacks."""
+    return sum(bool(UNKNOWN_TO_T5.search(added)) for added in data.added) / len(data.added)
 
 
 def choose_search(data: Profile) -> list[str]:
-    """Favours short rewrites for a style that cuts words. One that rewords would lose too many."""
+    """Return the recipe's lines for search, which favour short rewrites if the style cuts words.
+
+    A style that mostly rewords gets none, since its rewrites would lose too many words.
+    """
     if data.growth < SHORTER and data.new_share < 0.5:
         return ["search.length_penalty = 0.0  # favours short rewrites, like your targets"]
     return []
 
 
 def choose_metrics(data: Profile) -> list[str]:
-    """The lines of [metrics] that need no pretrained judge. The first chooses the weights."""
+    """Return the lines of [metrics] that need no pretrained judge.
+
+    The first is the metric by which the best checkpoint is chosen.
+    """
     tokenize = "zh" if data.language == "zh" else "char"
     bleu = f'{{ tokenize = "{tokenize}" }}' if data.unspaced else "true"
     accuracy = "accuracy = true  # style, by a classifier that learns from your training text"
@@ -80,7 +90,7 @@ def choose_metrics(data: Profile) -> list[str]:
 
 
 def choose_judges(data: Profile) -> list[str]:
-    """And those that do."""
+    """Return the lines of [metrics] that need a pretrained judge."""
     if data.language == "en":
         strict = "meaning.opinion_may_change = false  # your styles do not differ in sentiment"
         return ["meaning = true" if abs(data.mood) >= MOOD else strict, "grammar = true"]

@@ -1,4 +1,4 @@
-"""From the arguments of `init` to a recipe's [dataset] table."""
+"""Turning the arguments of `init` into a recipe's [dataset] table."""
 
 import os
 import re
@@ -12,38 +12,42 @@ from stylekit.data.text import OPENERS, read_aligned
 from stylekit.errors import StylekitError
 from stylekit.evaluation.fit import are_related
 
-LINES = 200  # by which text files are told to be pairs
-SLIPS = 10  # lines by which pairs may be out of step
+LINES = 200  # the lines that are read to tell whether text files are pairs
+SLIPS = 10  # the most lines by which two files are checked for being out of step
 
 
 @dataclass(frozen=True)
 class Given:
-    """`source` and `targets` are columns of `file`, or its labels, or with no file text files."""
+    """What the user told `init` about their data.
 
-    file: Path | None
-    source: str
-    targets: Sequence[str]
-    controls: Sequence[str]
-    labelled: tuple[str, str] | None  # the columns of the text and of its style
-    header: bool
-    pairs: bool | None
-    sheet: str | None
-    encoding: str
+    `source` and `targets` name columns of `file`, or its style labels if `labelled` is set. With no
+    `file`, they name text files.
+    """
+
+    file: Path | None  # the table, if the data is in one
+    source: str  # --from
+    targets: Sequence[str]  # each --to: the target, and then any further references
+    controls: Sequence[str]  # the columns that say how to rewrite each row
+    labelled: tuple[str, str] | None  # the columns of the text and its style, in an unpaired table
+    header: bool  # whether the table has a header; if not, columns go by number
+    pairs: bool | None  # whether text files match line by line, or None to tell by their words
+    sheet: str | None  # the sheet to read, in a workbook
+    encoding: str  # the files' text encoding
 
 
 def dataset_table(given: Given, folder: Path) -> dict[str, Any]:
-    """Its paths start at `folder`, where the recipe will be."""
-    table = _of_table(given, given.file, folder) if given.file else _of_text_files(given, folder)
+    """Return the recipe's [dataset] table, with paths relative to the recipe's `folder`."""
+    table = _for_table(given, given.file, folder) if given.file else _for_text_files(given, folder)
     return table if given.encoding == "utf-8" else table | {"encoding": given.encoding}
 
 
-def _of_table(given: Given, file: Path, folder: Path) -> dict[str, Any]:
+def _for_table(given: Given, file: Path, folder: Path) -> dict[str, Any]:
     def column(name: str) -> str | int:
         return int(name) if name.isdecimal() and not given.header else name
 
     table: dict[str, Any] = {"name": "table", "path": _relative(file, folder)}
     names = [given.source, given.targets[0]]
-    source, target = _styles(names) if given.header or given.labelled else ("source", "target")
+    source, target = _style_names(names) if given.header or given.labelled else ("source", "target")
     if given.labelled:
         table["text_column"], table["style_column"] = map(column, given.labelled)
         table["styles"] = {source: given.source, target: given.targets[0]}
@@ -55,7 +59,7 @@ def _of_table(given: Given, file: Path, folder: Path) -> dict[str, Any]:
     return table if given.header else table | {"header": False}
 
 
-def _of_text_files(given: Given, folder: Path) -> dict[str, Any]:
+def _for_text_files(given: Given, folder: Path) -> dict[str, Any]:
     files = [Path(name).expanduser() for name in (given.source, *given.targets)]
     for file in files:
         if not file.is_file():
@@ -66,13 +70,14 @@ def _of_text_files(given: Given, folder: Path) -> dict[str, Any]:
     pairs = given.pairs
     if pairs is None:
         pairs = _are_pairs(files[:2], given.encoding)
-    source, target = _styles(_telling_parts(*files[:2]))
+    source, target = _style_names(_distinguishing_parts(*files[:2]))
     first, *others = (_relative(file, folder) for file in files)
     name = "aligned" if pairs else "unpaired"
     return {"name": name, "files": {source: first, target: _one_or_all(others)}}
 
 
 def _are_pairs(files: Sequence[Path], encoding: str) -> bool:
+    """Return whether two files match line by line. Refuse files that match when shifted."""
     starts = [read_aligned([file], encoding, "--encoding")[0][:LINES] for file in files]
     if are_related(*starts):
         return True
@@ -85,8 +90,12 @@ def _are_pairs(files: Sequence[Path], encoding: str) -> bool:
     return False
 
 
-def _telling_parts(*files: Path) -> list[str]:
-    """plain.txt and formal.txt, train.plain and train.formal, or plain/train and formal/train."""
+def _distinguishing_parts(*files: Path) -> list[str]:
+    """Return the first parts in which two files' paths differ, as names for their styles.
+
+    The files may be plain.txt and formal.txt, train.plain and train.formal, or plain/train and
+    formal/train.
+    """
     names = (file.with_suffix("") if file.suffix in OPENERS else file for file in files)
     first, second = ([*file.name.split("."), file.resolve().parent.name] for file in names)
     return next(
@@ -94,8 +103,8 @@ def _telling_parts(*files: Path) -> list[str]:
     )
 
 
-def _styles(names: Sequence[str]) -> list[str]:
-    """A style's name goes into file names."""
+def _style_names(names: Sequence[str]) -> list[str]:
+    """Make two style names safe to use in file names, or else call them source and target."""
     styles = [" ".join(re.sub(r'[\x00-\x1f/\\:*?"<>|]', " ", name).split())[:60] for name in names]
     usable = all(styles) and styles[0].casefold() != styles[1].casefold()
     return styles if usable else ["source", "target"]
@@ -106,8 +115,12 @@ def _one_or_all(items: list[Any]) -> Any:
 
 
 def _relative(file: Path, folder: Path) -> str:
-    """So that a folder of both can be moved. A file that is far away keeps its whole path."""
-    file, folder = file.expanduser().resolve(), folder.resolve()
+    """Return a file's path relative to the recipe's folder, so that both can be moved together.
+
+    A file that is far from the folder keeps its absolute path.
+    """
+    file = file.expanduser().resolve()
+    folder = folder.resolve()
     near = file.is_relative_to(folder.parent) and folder.parent != Path(folder.anchor)
     return Path(
         os.path.relpath(file, folder) if near or file.is_relative_to(folder) else file
