@@ -19,6 +19,14 @@ print(tokenizer.decode(ids[0], skip_special_tokens=True))
 
 
 def model_card(result: StoredResult, to: Style, same: int, checked: int) -> str:
+    """Return the README.md of an exported model.
+
+    Args:
+        result: The run's stored result, which supplies its name, base model and scores.
+        to: The style that the exported model writes.
+        same: On how many of the checked sentences transformers gave stylekit's own output.
+        checked: The number of test sentences on which the export was checked.
+    """
     pretrained = result.manifest.get("pretrained", {})
     bases = [name for name, revision in pretrained.items() if not revision.startswith("sha256:")]
     header = ["library_name: transformers", "tags: [text-style-transfer, stylekit]"]

@@ -1,4 +1,4 @@
-"""The report's charts, as SVG images that a page can hold."""
+"""The report's charts, as SVG data URLs that an HTML page can embed."""
 
 import base64
 import io
@@ -23,11 +23,15 @@ STYLE: dict[Any, Any] = {
     "axes.spines.top": False,
     "axes.spines.right": False,
 }
-BLUE, GREY = "#2563a8", "#777777"
+BLUE = "#2563a8"
+GREY = "#777777"
 
 
 def curves(log: Sequence[dict[str, Any]], best_step: int | None) -> dict[str, str]:
-    """A chart for each dev score, statistic and loss, by title. A line marks the weights kept."""
+    """Draw a learning curve for each dev score, statistic and loss, and return them by title.
+
+    A dotted line marks `best_step`, the step whose weights were kept.
+    """
     series: dict[str, list[tuple[int, float]]] = {}
     for kind, label in (("dev", "dev {}"), ("statistics", "{}"), ("losses", "{} loss")):
         for line in log:
@@ -50,14 +54,15 @@ def curves(log: Sequence[dict[str, Any]], best_step: int | None) -> dict[str, st
 
 
 def intervals(table: Table) -> dict[str, str]:
-    """A chart for each metric, with each system's score and interval."""
+    """Draw each metric's scores and intervals, with a row for each system, by metric."""
 
     def chart(column: Any) -> str:
         rows = [row for row in table.rows if column in row.cells]
 
         def draw(axes: "Axes") -> None:
             for place, row in enumerate(rows):
-                cell, colour = row.cells[column], GREY if row.name == COPY else BLUE
+                cell = row.cells[column]
+                colour = GREY if row.name == COPY else BLUE
                 axes.plot(cell.interval, [place, place], color=colour)
                 axes.plot(cell.mean, place, "o", color=colour)
             name_rows(axes, [row.name for row in rows])
@@ -68,7 +73,10 @@ def intervals(table: Table) -> dict[str, str]:
 
 
 def dial(points: Sequence[dict[str, Any]]) -> dict[str, str]:
-    """A chart for each metric: its score against the content kept, with each point's strength."""
+    """Draw the strength sweep, and return a chart for each metric by title.
+
+    Each chart plots the score against the share of tokens kept, and labels each point's strength.
+    """
 
     def chart(metric: str) -> str:
         def draw(axes: "Axes") -> None:
@@ -87,6 +95,7 @@ def dial(points: Sequence[dict[str, Any]]) -> dict[str, str]:
 
 
 def image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:
+    """Call `draw` on new axes that are `height` inches tall, and return an SVG data URL."""
     import matplotlib
     from matplotlib.figure import Figure
 
@@ -102,7 +111,7 @@ def image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:
 
 
 def name_rows(axes: "Axes", names: Sequence[str]) -> None:
-    """Labels the rows 0, 1, ... from the top down."""
+    """Label the rows 0, 1, ... of a chart from the top down, shortening long names."""
     labels = [name if len(name) < 24 else f"…{name[-22:]}" for name in map(printable, names)]
     axes.set_yticks(range(len(names)), labels)
     axes.set_ylim(len(names) - 0.5, -0.5)

@@ -1,4 +1,4 @@
-"""What `stylekit prepare` shows about a corpus."""
+"""The summary of a corpus that `stylekit prepare` prints."""
 
 import numpy as np
 
@@ -9,7 +9,13 @@ from stylekit.reporting.terminal import EXAMPLES, make_table
 
 
 def show_data(corpus: Corpus, ids: dict[tuple[str, str], list[np.ndarray]], words: int) -> None:
-    """`ids` holds the sentences of each split and style. Ids from `words` up are unknown."""
+    """Print each split's size, lengths, unknown words and overlap, and then a few examples.
+
+    Args:
+        corpus: The corpus as text.
+        ids: The token ids of its sentences, by split and style.
+        words: The size of the vocabulary. An id of this value or more is an unknown word.
+    """
     console = make_console()
     headers = ("sentences", "mean tokens", "longest", "unknown", "also in train")
     table = make_table("split", "style", *headers, labels=2)
@@ -27,7 +33,8 @@ def show_data(corpus: Corpus, ids: dict[tuple[str, str], list[np.ndarray]], word
     console.print(table)
     console.print(f"\nThe vocabulary has {words:,} tokens.")
     tested = [text for row in corpus.test for text in row.texts.values()]
-    if count := are_seen(tested, split_fingerprints(corpus.dev)).sum():
+    count = are_seen(tested, split_fingerprints(corpus.dev)).sum()
+    if count:
         console.print(f"The dev split holds {count:,} of the {len(tested):,} test sentences.")
     width = max(map(len, corpus.styles))
     for index in sorted({len(corpus.train) * i // EXAMPLES for i in range(EXAMPLES)}):

@@ -15,7 +15,9 @@ Difference = list[str | tuple[str, str]]  # text that is kept, or (removed, adde
 
 
 def difference(old: str, new: str) -> Difference:
-    before, after = WORD.findall(old), WORD.findall(new)
+    """Compare two texts word by word, and return the kept and changed pieces in order."""
+    before = WORD.findall(old)
+    after = WORD.findall(new)
     matcher = SequenceMatcher(None, [*map(str.strip, before)], [*map(str.strip, after)])
     return [
         "".join(after[k:m]) if change == "equal" else ("".join(before[i:j]), "".join(after[k:m]))
@@ -24,33 +26,49 @@ def difference(old: str, new: str) -> Difference:
 
 
 def from_closest(references: Sequence[str], output: str) -> Difference:
-    """The difference from the reference that needs the fewest letters changed."""
-    found = (difference(reference, output) for reference in references)
-    return min(
-        found, key=lambda pieces: sum(len(p[0] + p[1]) for p in pieces if isinstance(p, tuple))
-    )
+    """Return the output's difference from the reference that needs the fewest letters changed."""
+    return min((difference(reference, output) for reference in references), key=_letters_changed)
+
+
+def _letters_changed(pieces: Difference) -> int:
+    return sum(len(piece[0] + piece[1]) for piece in pieces if isinstance(piece, tuple))
 
 
 def commonest_edits(
     task: Task, differences: Sequence[Difference], most: int = 20
 ) -> list[tuple[str, str, int, int]]:
-    """What was removed and added, how often, and how often a reference made that edit too."""
-    made = [_edits(each) for each in differences]
+    """Return a system's commonest edits, and how often the references agree with each.
+
+    Args:
+        task: The sources and their references.
+        differences: Each output's difference from its source.
+        most: The greatest number of edits to return.
+
+    Returns:
+        For each edit: the text removed, the text added, how often the system made it, and how many
+            of those times a reference made it too.
+    """
+    made = [_edits(pieces) for pieces in differences]
     common = dict(Counter(edit for edits in made for edit in edits.elements()).most_common(most))
     agreed = Counter[tuple[str, str]]()
     for edits, source, references in zip(made, task.sources, task.references, strict=True):
         for edit in edits.keys() & common.keys():
-            times = max((_times_made(*edit, source, each) for each in references), default=0)
-            agreed[edit] += min(times, edits[edit])
+            times = [_times_made(*edit, source, reference) for reference in references]
+            agreed[edit] += min(max(times, default=0), edits[edit])
     return [(*edit, count, agreed[edit]) for edit, count in common.items()]
 
 
 def _times_made(removed: str, added: str, source: str, reference: str) -> int:
-    """By counting, since the reference's own difference may merge the edit with its neighbours."""
-    before, after = _words(source), _words(reference)
+    """Return how often a reference makes an edit to its source.
+
+    Phrases are counted, since the reference's own difference may merge the edit with its
+    neighbours.
+    """
+    before = _words(source)
+    after = _words(reference)
     changes = [(_words(text), sign) for text, sign in ((removed, -1), (added, 1)) if text]
-    counts = (sign * (_count(each, after) - _count(each, before)) for each, sign in changes)
-    # Counts miss it where another edit puts the word back elsewhere.
+    counts = (sign * (_count(phrase, after) - _count(phrase, before)) for phrase, sign in changes)
+    # Counts miss the edit if another puts the word back elsewhere, so the difference is tried too.
     return max(_edits(difference(source, reference))[removed, added], min(counts, default=0))
 
 
@@ -63,4 +81,6 @@ def _words(text: str) -> list[str]:
 
 
 def _edits(pieces: Difference) -> Counter[tuple[str, str]]:
-    return Counter((p[0].strip(), p[1].strip()) for p in pieces if isinstance(p, tuple))
+    return Counter(
+        (piece[0].strip(), piece[1].strip()) for piece in pieces if isinstance(piece, tuple)
+    )

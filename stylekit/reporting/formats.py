@@ -1,4 +1,4 @@
-"""Tables of scores as Markdown, CSV and LaTeX. In each, a user's text stays text."""
+"""Tables of scores as Markdown, CSV and LaTeX, with users' text escaped for each format."""
 
 import csv
 import io
@@ -22,26 +22,33 @@ MARKS = {"better": "*", "worse": "†", "": ""}
 
 
 def row_name(row: Row) -> str:
+    """Return a system's name, with its number of seeds if it has several."""
     return f"{row.name} ({len(row.runs)} seeds)" if row.runs[1:] else row.name
 
 
 def heading(column: Column) -> str:
+    """Return a metric's label, with an arrow that points in its better direction."""
     return column.label + {True: " ↑", False: " ↓", None: ""}[column.higher_is_better]
 
 
 def outcome(column: Column, cell: Cell | None) -> str:
-    """Whether it is better or worse than the baseline, if the test says so and the metric ranks."""
+    """Return "better" or "worse" if a score differs significantly from the baseline's, or "".
+
+    A metric with no better direction always gives "".
+    """
     gain = column.gain(cell.difference or 0) if cell and cell.significant else 0
     return "better" if gain > 0 else "worse" if gain < 0 else ""
 
 
 def score_text(cell: Cell) -> str:
+    """Format a score, with its standard deviation over seeds if it has one."""
     return f"{cell.mean:.2f}" + ("" if cell.spread is None else f" ± {cell.spread:.2f}")
 
 
 def cell_lines(table: Table, row: Row, column: Column) -> list[str]:
-    """The score, its interval, its test against the baseline, and that against the best."""
-    if (cell := row.cells.get(column)) is None:
+    """Return a cell's lines: the score, its interval, and its tests against baseline and best."""
+    cell = row.cells.get(column)
+    if cell is None:
         return ["n/a"]
     lines = [score_text(cell), "[{:.2f}, {:.2f}]".format(*cell.interval)]
     if cell.p is not None:
@@ -56,7 +63,7 @@ def cell_lines(table: Table, row: Row, column: Column) -> list[str]:
 
 
 def legend(table: Table) -> str:
-    """How to read it. It is the same for tables that have different baselines."""
+    """Explain how to read a table. It does not name the baseline, so tables can share it."""
     parts = [
         "↑ higher is better, ↓ lower. Brackets hold 95% bootstrap intervals.",
         f"* is better than the baseline and † worse, by a paired test at p < {LEVEL}.",
@@ -72,28 +79,35 @@ def legend(table: Table) -> str:
 
 
 def against(table: Table) -> str:
+    """Return the sentence that names a table's baseline."""
     return f"Each signed difference, and its p, is from a paired test against {table.baseline}."
 
 
 def footnotes(table: Table) -> list[str]:
+    """Return each metric's signature, and then the table's notes."""
     return [*(f"{column.label}: {column.signature}" for column in table.columns), *table.notes]
 
 
 def markdown_text(value: str) -> str:
+    """Escape text so that Markdown shows it literally, on one line."""
     return re.sub(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(value))
 
 
 def markdown(tables: Sequence[Table]) -> str:
+    """Format tables as Markdown, each with its title, verdicts, legend and footnotes."""
+
     def cell(table: Table, row: Row, column: Column) -> str:
         score, *others = (line.replace("*", r"\*") for line in cell_lines(table, row, column))
         return "<br>".join([f"**{score}**" if "best" in others else score, *others])
 
-    text, blocks = markdown_text, []
+    text = markdown_text
+    blocks = []
     for table in tables:
         rows = [["system", *(text(heading(column)) for column in table.columns)]]
         rows.append([":--", *["--:"] * len(table.columns)])
         for row in table.rows:
-            rows.append([text(row_name(row)), *(cell(table, row, each) for each in table.columns)])
+            cells = (cell(table, row, column) for column in table.columns)
+            rows.append([text(row_name(row)), *cells])
         blocks += [f"### {text(table.title)}", "\n".join(f"| {' | '.join(row)} |" for row in rows)]
         blocks += [f"**{text(verdict)}**" for verdict in table.verdicts]
         blocks += [
@@ -104,6 +118,8 @@ def markdown(tables: Sequence[Table]) -> str:
 
 
 def latex(tables: Sequence[Table]) -> str:
+    """Format tables as LaTeX `table` environments, which need the booktabs package."""
+
     def text(value: str) -> str:
         return re.sub("-(?=-)", "-{}", _one_line(value).translate(str.maketrans(LATEX)))
 
@@ -134,7 +150,9 @@ def latex(tables: Sequence[Table]) -> str:
             cells = (number(column, row.cells.get(column)) for column in table.columns)
             lines.append(" & ".join([text(row_name(row)), *cells]) + r" \\")
         lines += [r"\bottomrule", r"\end{tabular}"]
-        lines += [f"% {_one_line(f'{each.label}: {each.signature}')}" for each in table.columns]
+        lines += [
+            f"% {_one_line(f'{column.label}: {column.signature}')}" for column in table.columns
+        ]
         lines += [
             rf"\caption{{{text(' '.join([caption, *table.verdicts, *table.notes]))}}}",
             r"\end{table}",
@@ -143,7 +161,7 @@ def latex(tables: Sequence[Table]) -> str:
 
 
 def records(tables: Sequence[Table]) -> list[dict[str, Any]]:
-    """A row for each score."""
+    """Return a flat dict for each score in the tables, with its interval and tests."""
     return [
         {
             "direction": table.direction,
@@ -173,23 +191,30 @@ def records(tables: Sequence[Table]) -> list[dict[str, Any]]:
 
 
 def as_csv(tables: Sequence[Table]) -> str:
-    found = records(tables)
-    rows = ([round(v, 4) if isinstance(v, float) else v for v in row.values()] for row in found)
-    return spreadsheet([*found[:1], *rows])
+    """Format tables as CSV, with a row for each score."""
+    scores = records(tables)
+    header = [list(record) for record in scores[:1]]
+    rows = (
+        [round(value, 4) if isinstance(value, float) else value for value in record.values()]
+        for record in scores
+    )
+    return spreadsheet([*header, *rows])
 
 
 def spreadsheet(rows: Iterable[Iterable[Any]]) -> str:
-    def text(value: str) -> str:  # a spreadsheet would run it as a formula
+    """Format rows as CSV that a spreadsheet opens safely, with no text read as a formula."""
+
+    def escape(value: str) -> str:
         value = _one_line(value)
         return f"'{value}" if value.lstrip().startswith(tuple("=+-@")) else value
 
-    written = io.StringIO()
-    writer = csv.writer(written, lineterminator="\n")
+    buffer = io.StringIO()
+    writer = csv.writer(buffer, lineterminator="\n")
     writer.writerows(
-        [text(each) if isinstance(each, str) else each for each in row] for row in rows
+        [escape(cell) if isinstance(cell, str) else cell for cell in row] for row in rows
     )
     # Without a byte-order mark, Excel misreads anything beyond ASCII.
-    return ("" if written.getvalue().isascii() else "\ufeff") + written.getvalue()
+    return ("" if buffer.getvalue().isascii() else "\ufeff") + buffer.getvalue()
 
 
 def _one_line(text: str) -> str:

@@ -1,4 +1,4 @@
-"""A search's trials.csv and report.html."""
+"""Writing the results of a hyperparameter search as trials.csv and report.html."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -22,12 +22,15 @@ if TYPE_CHECKING:
 def write_summary(
     out: Path, tuning: Tuning, store: TrialStore, proposals: Proposals, running: bool = False
 ) -> None:
-    trials, objective = store.trials, tuning.objective
+    """Write trials.csv and report.html to `out`. `running` marks a search as unfinished."""
+    trials = store.trials
+    objective = tuning.objective
     write_csv(out, tuning, trials)
-    winners = [each for each in store.ranked(objective) if not objective.shortfall(each.scores)]
+    winners = [trial for trial in store.ranked(objective) if not objective.shortfall(trial.scores)]
     scored = [trial for trial in trials if trial.status in ("done", "pruned")]
-    begun = [trial for trial in trials if trial.status != "failed"]
-    keys, shares = tuning.space.dimensions, proposals.importances(trials)
+    not_failed = [trial for trial in trials if trial.status != "failed"]
+    dimensions = tuning.space.dimensions
+    importances = proposals.importances(trials)
     page = render(
         "search.html",
         title=tuning.space.base.name,
@@ -36,15 +39,20 @@ def write_summary(
         winner=winners[0] if winners else None,
         rows=cells(tuning, in_order(tuning, store)),
         failed=[trial for trial in trials if trial.status == "failed"],
-        curves={name: _curves(name, begun, winners[:1]) for name in objective.metrics},
-        importance=_importance(shares) if shares else None,
-        keys={key: _scatter(each, objective.metric, scored) for key, each in keys.items()},
+        curves={name: _curves(name, not_failed, winners[:1]) for name in objective.metrics},
+        importance=_importance(importances) if importances else None,
+        keys={
+            key: _scatter(dimension, objective.metric, scored)
+            for key, dimension in dimensions.items()
+        },
     )
     write_whole(out / "report.html", page)
 
 
 def write_csv(out: Path, tuning: Tuning, trials: Sequence[Trial]) -> None:
-    keys, objective = list(tuning.space.dimensions), tuning.objective
+    """Write trials.csv to `out`, with each trial's hyperparameters, status, scores and cost."""
+    keys = list(tuning.space.dimensions)
+    objective = tuning.objective
     metrics = list(dict.fromkeys([*objective.metrics, *(n for t in trials for n in t.scores)]))
     header = ["trial", *keys, "objective", "status", *metrics, "steps", "seconds", "cause"]
     rows = []
@@ -63,10 +71,12 @@ def _colour(trial: Trial) -> str:
 
 
 def _curves(metric: str, trials: Sequence[Trial], winners: Sequence[Trial]) -> str:
+    """Draw every trial's dev curve for one metric, with the winner's in bold."""
+
     def draw(axes: "Axes") -> None:
         for trial in trials:
             shares = [100 * share for share, _ in trial.curve]
-            scores = [each[metric] for _, each in trial.curve]
+            scores = [dev_scores[metric] for _, dev_scores in trial.curve]
             weight = {"lw": 2.2} if trial in winners else {"lw": 0.8, "alpha": 0.6}
             axes.plot(shares, scores, ".-", color=_colour(trial), **weight)  # type: ignore[arg-type]
         axes.set(xlabel="% of a trial's steps", xlim=(0, 102))
@@ -83,16 +93,24 @@ def _importance(shares: dict[str, float]) -> str:
 
 
 def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
-    """A choice's values go down the side, where their names have room."""
-    key, names = dimension.key, [spelt(value) for value in dimension.values]
+    """Plot the trials' scores against one hyperparameter.
+
+    The values of a choice go down the side, where their names have room.
+    """
+    key = dimension.key
+    names = [spelt(value) for value in dimension.values]
 
     def draw(axes: "Axes") -> None:
-        for trial in (each for each in trials if key in each.point):
-            value, score = trial.point[key], trial.scores[metric]
-            at = (
-                (score, names.index(spelt(value))) if dimension.kind == "choice" else (value, score)
-            )
-            axes.plot(*at, "o", color=_colour(trial), alpha=0.7, ms=4)
+        for trial in trials:
+            if key not in trial.point:
+                continue
+            value = trial.point[key]
+            score = trial.scores[metric]
+            if dimension.kind == "choice":
+                position = [score, names.index(spelt(value))]
+            else:
+                position = [value, score]
+            axes.plot(*position, "o", color=_colour(trial), alpha=0.7, ms=4)
         if dimension.kind == "choice":
             name_rows(axes, names)
             axes.set_xlabel(metric)

@@ -1,4 +1,4 @@
-"""The trials in the terminal: a live table, or plain lines where there is no terminal."""
+"""Showing a search's trials: as a live table in a terminal, and otherwise as log lines."""
 
 import logging
 import sys
@@ -18,20 +18,23 @@ from stylekit.tuning.settings import Tuning
 from stylekit.tuning.space import spelt
 from stylekit.tuning.trials import Trial, TrialStore
 
-ROWS, LONGEST, GAP = 12, 24, 3
+ROWS = 12  # the most trials that are shown
+LONGEST = 24  # the most characters of a cell that are shown
+GAP = 3  # the width between two columns
 log = logging.getLogger(__name__)
 
 
 def in_order(tuning: Tuning, store: TrialStore) -> list[Trial]:
-    """Those that are running, those that are done from the best down, and then the others."""
+    """Order the trials: those running, the finished from the best down, and then the rest."""
     running = [trial for trial in store.trials if trial.status == "running"]
     others = [trial for trial in store.trials if trial.status in ("pruned", "failed")]
     return [*running, *store.ranked(tuning.objective), *others]
 
 
 def cells(tuning: Tuning, trials: Sequence[Trial]) -> list[list[str]]:
-    """A header, and a row for each trial."""
-    metrics, keys = tuning.objective.metrics, list(tuning.space.dimensions)
+    """Return a table of the trials as text: a header, and then a row for each trial."""
+    metrics = tuning.objective.metrics
+    keys = list(tuning.space.dimensions)
     rows = [["trial", "status", "steps", *metrics, *keys]]
     for trial in trials:
         scores = (f"{trial.scores[name]:.2f}" if trial.scores else "" for name in metrics)
@@ -41,12 +44,16 @@ def cells(tuning: Tuning, trials: Sequence[Trial]) -> list[list[str]]:
 
 
 class TrialTable:
+    """Shows the progress of a search's trials while it runs, and their table at its end."""
+
     def __init__(self, tuning: Tuning, store: TrialStore) -> None:
-        self.tuning, self.store = tuning, store
+        self.tuning = tuning
+        self.store = store
         self._live: Live | None = None
 
     @contextmanager
     def live(self) -> Iterator[None]:
+        """Keep a live table on standard error during the context, if that is a terminal."""
         if not sys.stderr.isatty():
             yield
             return
@@ -57,6 +64,10 @@ class TrialTable:
             yield
 
     def update(self, trial: Trial, update: dict[str, Any]) -> None:
+        """Show a change in a trial, by redrawing the live table or by logging a line.
+
+        `update` holds the fields that have changed. It has "worker" when the trial starts.
+        """
         if trial.status == "failed":
             log.warning("Trial %d failed: %s", trial.number, trial.cause)
         elif update.get("cause"):
@@ -71,16 +82,18 @@ class TrialTable:
             log.info("Trial %d, %s, step %d: %s", trial.number, trial.status, trial.steps, scores)
 
     def show(self) -> None:
+        """Print the final table to standard output."""
         console = make_console()
         console.print(self._grid(console.width))
 
     def _grid(self, width: int) -> Table:
-        """The keys that do not fit are left to trials.csv."""
+        """Build a table that fits `width`, leaving any further columns to trials.csv."""
         trials = in_order(self.tuning, self.store)
         header, *rows = cells(self.tuning, trials[:ROWS])
-        ends = [name.removesuffix(".name").rpartition(".")[2] for name in header]
+        short_names = [name.removesuffix(".name").rpartition(".")[2] for name in header]
         header = [
-            end if ends.count(end) == 1 else name for name, end in zip(header, ends, strict=True)
+            short if short_names.count(short) == 1 else name
+            for name, short in zip(header, short_names, strict=True)
         ]
         rows = [[printable(cell)[:LONGEST] for cell in row] for row in rows]
         widths = [max(map(cell_len, column)) + GAP for column in zip(header, *rows, strict=True)]
@@ -89,7 +102,9 @@ class TrialTable:
         for row in rows:
             grid.add_row(*row[:shown])
         statuses = [trial.status for trial in trials]
-        counts = ", ".join(f"{statuses.count(each)} {each}" for each in dict.fromkeys(statuses))
+        counts = ", ".join(
+            f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses)
+        )
         grid.caption = counts + (
             "; the other keys are in trials.csv" if shown < len(header) else ""
         )
