@@ -9,7 +9,7 @@ from stylekit.hub.loading import (
     load_tokenizer,
     require_extra,
 )
-from stylekit.hub.windows import judged_whole, signed, window_of
+from stylekit.hub.windows import judged_whole, signed, split_to_fit, window_of
 
 __all__ = [
     "Backbone",
@@ -21,5 +21,6 @@ __all__ = [
     "load_tokenizer",
     "require_extra",
     "signed",
+    "split_to_fit",
     "window_of",
 ]

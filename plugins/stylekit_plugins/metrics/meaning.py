@@ -1,13 +1,13 @@
 """The recommended judge of meaning."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
 
 import stylekit
-from stylekit.hub import load_judge, window_of
+from stylekit.hub import load_judge, split_to_fit, window_of
 from stylekit_plugins.metrics.opinions import with_old_opinion
 from stylekit_plugins.metrics.similarity import EMBEDDINGS, Similarity
 
@@ -64,7 +64,7 @@ class Meaning(stylekit.Metric):
         asked = []
         for source, output in zip(task.sources, outputs, strict=True):
             facts = with_old_opinion(source, output) if self.opinion_may_change else output
-            parts = self._parts(source.strip(), facts.strip())
+            parts = split_to_fit((source.strip(), facts.strip()), self._fits, _halve_both)
             asked.append([pair for part in parts for pair in (part, part[::-1])])
         self._classify({pair for pairs in asked for pair in pairs} - self.known.keys())
         entailment = [np.mean([self.known[pair] for pair in pairs]) for pairs in asked]
@@ -78,13 +78,8 @@ class Meaning(stylekit.Metric):
     def judges(self) -> set[str]:
         return {self.judge.weights, *self.similarity.judges()}
 
-    def _parts(self, source: str, output: str) -> Iterator[Pair]:
-        """A pair that is too long for the judge is halved, on both sides, until its parts fit."""
-        if len(self.judge.tokenizer(source, output)["input_ids"]) <= self.window:
-            yield source, output
-            return
-        for halves in zip(_halves(source), _halves(output), strict=True):
-            yield from self._parts(*halves)
+    def _fits(self, pair: Pair) -> bool:
+        return len(self.judge.tokenizer(*pair)["input_ids"]) <= self.window
 
     @torch.inference_mode()
     def _classify(self, pairs: set[Pair]) -> None:
@@ -105,6 +100,12 @@ class Meaning(stylekit.Metric):
                 log_odds = logits[:, self.label] - others.logsumexp(1)
                 self.known |= zip(batch, (log_odds / TEMPERATURE).sigmoid().tolist(), strict=True)
                 progress.advance(len(batch))
+
+
+def _halve_both(pair: Pair) -> list[Pair]:
+    """Return the pair of the two texts' first halves, and the pair of their second halves."""
+    source, output = pair
+    return list(zip(_halves(source), _halves(output), strict=True))
 
 
 def _halves(text: str) -> tuple[str, str]:

@@ -14,7 +14,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 import stylekit
 from stylekit import Style
-from stylekit.hub import Base, load_tokenizer, window_of
+from stylekit.hub import Base, load_tokenizer, split_to_fit, window_of
 from stylekit_plugins.systems.edit.network import EditNetwork
 from stylekit_plugins.systems.edit.tags import Tag, Word, realised, tags_of, words_of
 from stylekit_plugins.systems.fine_tuning import UNSCORED, Settings, fine_tune
@@ -205,13 +205,14 @@ class Edit(stylekit.System):
         return outputs
 
     def _parts(self, words: Sequence[Word], to: Style) -> Iterator[Reading]:
-        """A line that is too long for the encoder is halved until its parts fit."""
-        pieces, places = self._read(words, to)
-        if len(pieces) > self.window and words[1:]:
-            yield from self._parts(words[: len(words) // 2], to)
-            yield from self._parts(words[len(words) // 2 :], to)
-        else:
-            yield Reading(pieces[: self.window], [min(at, self.window - 1) for at in places])
+        """Tokenize a line in parts that fit the encoder. A single word that does not is cut off."""
+
+        def fits(part: Sequence[Word]) -> bool:
+            return len(self._read(part, to).pieces) <= self.window
+
+        for part in split_to_fit(words, fits, _halves):
+            pieces, places = self._read(part, to)
+            yield Reading(pieces[: self.window], [min(place, self.window - 1) for place in places])
 
     @torch.inference_mode()
     def _tags(self, readings: Sequence[Reading]) -> list[list[Tag]]:
@@ -228,6 +229,11 @@ class Edit(stylekit.System):
                 own = tags[: len(readings[row].places)]
                 found[row] = [Tag(bool(d), self.phrases[p], case, gap) for d, p, case, gap in own]
         return found
+
+
+def _halves(words: Sequence[Word]) -> list[Sequence[Word]]:
+    middle = len(words) // 2
+    return [words[:middle], words[middle:]] if middle else []
 
 
 def _reachable(lessons: Sequence[Lesson], phrases: set[str]) -> list[Lesson]:
