@@ -3,28 +3,33 @@
 import csv
 import logging
 import re
+from collections.abc import Sequence
 from pathlib import Path
 
 import stylekit
-from stylekit.tables import WORKBOOKS, Skipped, sheets
+from stylekit.tables import Skipped
 from stylekit_plugins.antonyms.mining import Antonyms
 from stylekit_plugins.antonyms.ngrams import NGrams, Phrase, log_odds
+from stylekit_plugins.word_lists import count_delimiters, is_workbook, workbook_rows
 
-DELIMITERS = "\t;；,，|"
 NUMBER = re.compile(r"[-+]?\d[\d.,]*%?")
 log = logging.getLogger("stylekit")
 
 
 def read_list(path: Path, encoding: str) -> list[list[str]]:
-    """Each line's first two words or phrases. A number, such as a rank or a score, is not one."""
+    """Read a file of antonyms, and return the first two words or phrases of each line.
+
+    Numbers, such as ranks or scores, are ignored, and so is a title above the first pair.
+    """
     rows: list[list[str]] = []
-    skipped, wide = Skipped(path), 0
+    skipped = Skipped(path)
+    wide_rows = 0
     for number, cells in _cells(path, encoding).items():
         words = [cell for cell in cells if not NUMBER.fullmatch(cell)] if cells[2:] else cells
         if words[1:]:
             rows.append(words[:2])
             if len(words) > 2:
-                wide += 1
+                wide_rows += 1
         elif not rows:
             skipped.add(number, "above the first pair")
         else:
@@ -33,41 +38,58 @@ def read_list(path: Path, encoding: str) -> list[list[str]]:
     if not rows:
         raise stylekit.StylekitError(f"{path} has no antonyms, such as good,bad, one pair a line.")
     skipped.show()
-    if wide:
-        log.warning(f"{path}: {wide} of the rows have a third word. Only the first two are read.")
+    if wide_rows:
+        log.warning(
+            f"{path}: {wide_rows} of the rows have a third word. Only the first two are read."
+        )
     return rows
 
 
 def _cells(path: Path, encoding: str) -> dict[int, list[str]]:
-    """The filled cells of each line that has any, and is no comment."""
-    if path.suffix.lower() in WORKBOOKS:
-        readings = [[row] for sheet in sheets(path).values() for row in sheet]
+    """Return the filled cells of each line, by its number. Comments and empty lines are omitted."""
+    parses_by_line: list[list[Sequence[str]]]
+    if is_workbook(path):
+        parses_by_line = [[row] for row in workbook_rows(path)]
     else:
         (lines,) = stylekit.read_aligned([path], encoding, "losses.transfer.encoding")
         lines = ["" if line.startswith("#") else line for line in lines]
+        delimiters = count_delimiters(lines)
         # Spaces part words only if most lines have nothing else, since a title may have a comma.
-        counts = {mark: sum(mark in line for line in lines) for mark in DELIMITERS}
-        spaced = 2 * sum(counts.values()) < sum(map(bool, lines))
-        if spaced:  # three words are then a title, or phrases that cannot be told apart
-            worded = ([w for w in line.split() if not NUMBER.fullmatch(w)] for line in lines)
-            return {n: w if len(w) == 2 else [" ".join(w)] for n, w in enumerate(worded, 1) if w}
-        marks = [*sorted(counts, key=lambda mark: -counts[mark])]
-        readings = [[next(csv.reader([line], delimiter=m), []) for m in marks] for line in lines]
-    found = {}
-    for number, ways in enumerate(readings, 1):
-        filled = [[*filter(None, map(str.strip, cells))] for cells in ways]
-        if all(filled):
-            found[number] = next((cells for cells in filled if cells[1:]), filled[0])
-    return found
+        if 2 * sum(delimiters.values()) < sum(map(bool, lines)):
+            return _cells_between_spaces(lines)
+        parses_by_line = [
+            [next(csv.reader([line], delimiter=delimiter), []) for delimiter in delimiters]
+            for line in lines
+        ]
+    cells_by_line = {}
+    for number, parses in enumerate(parses_by_line, 1):
+        filled = [[cell.strip() for cell in cells if cell.strip()] for cells in parses]
+        if all(filled):  # a line is read by the commonest delimiter that splits it
+            cells_by_line[number] = next((cells for cells in filled if len(cells) > 1), filled[0])
+    return cells_by_line
+
+
+def _cells_between_spaces(lines: Sequence[str]) -> dict[int, list[str]]:
+    cells_by_line = {}
+    for number, line in enumerate(lines, 1):
+        words = [word for word in line.split() if not NUMBER.fullmatch(word)]
+        if words:  # three words are a title, or phrases that cannot be told apart
+            cells_by_line[number] = words if len(words) == 2 else [" ".join(words)]
+    return cells_by_line
 
 
 def known_pairs(rows: list[list[str]], data: stylekit.TrainingData) -> list[tuple[Phrase, Phrase]]:
-    """As ids, both ways round: as listed, in lower case, and as they would start a sentence."""
+    """Convert listed antonyms to pairs of ids, and warn of those that the vocabulary lacks.
+
+    Each pair is returned both ways round, and in three cases: as listed, in lower case, and
+    capitalised as at the start of a sentence.
+    """
 
     def ids(text: str) -> Phrase:
         return tuple(data.vocabulary.ids.get(token, stylekit.UNKNOWN) for token in data.split(text))
 
-    pairs, unknown = [], []
+    pairs = []
+    unknown = []
     for first, second in rows:
         cased = [(ids(case(first)), ids(case(second))) for case in (str, str.lower, str.capitalize)]
         known = [(a, b) for a, b in cased if stylekit.UNKNOWN not in a + b]
@@ -83,7 +105,7 @@ def known_pairs(rows: list[list[str]], data: stylekit.TrainingData) -> list[tupl
 
 
 def directed(pairs: list[tuple[Phrase, Phrase]], source: NGrams, target: NGrams) -> Antonyms:
-    """The swaps that lead towards the target style, so the order within a line does not matter."""
+    """Keep the swaps that lead towards the target style, whichever word a line lists first."""
     antonyms: Antonyms = {}
     for phrase, antonym in pairs:
         if log_odds(antonym, source, target) > log_odds(phrase, source, target):
