@@ -25,14 +25,16 @@ WORDS_A_LOOK = 8  # between looks at which sentences have ended, for which a GPU
 
 @dataclass(frozen=True)
 class Shape:
+    """The size of a reward model, and how long it is trained."""
+
     words: int  # the commonest ids; the others are UNKNOWN to a helper
     hidden: int
-    steps: int  # of training
+    steps: int  # training steps
 
 
 @dataclass(frozen=True)
 class Text:
-    """N sentences end to end. Sentence i is `ids[starts[i]:starts[i + 1]]`."""
+    """The training text: N sentences end to end. Sentence i is `ids[starts[i]:starts[i + 1]]`."""
 
     ids: np.ndarray
     starts: np.ndarray
@@ -40,11 +42,14 @@ class Text:
     names: Sequence[str]
 
     def identity(self, *more: np.ndarray) -> str:
+        """Hash the ids, the styles and any further arrays, for a key in the cache."""
         arrays = self.ids, self.styles, *more
-        return hashlib.sha256(b"".join(each.tobytes() for each in arrays)).hexdigest()
+        return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()
 
 
 class Reader(nn.Module):
+    """The word embeddings and the LSTM that both reward models are built on."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__()
         self.embedding = nn.Embedding(shape.words, shape.hidden)
@@ -52,54 +57,65 @@ class Reader(nn.Module):
         nn.init.normal_(self.embedding.weight, std=0.3)
 
     def known(self, ids: Tensor) -> Tensor:
+        """Replace the ids that lie outside this network's vocabulary by UNKNOWN."""
         return ids.masked_fill(ids >= self.embedding.num_embeddings, UNKNOWN)
 
     def read(self, ids: Tensor) -> Tensor:
-        """ids [N,T] -> states [N,T,H]."""
+        """Run the LSTM over ids [N,T], and return its states [N,T,H]."""
         return self.lstm(self.embedding(self.known(ids)))[0]
 
 
 class Discriminator(Reader):
+    """A style classifier: an LSTM whose states are max-pooled over the sentence."""
+
     def __init__(self, shape: Shape, styles: int) -> None:
         super().__init__(shape)
         self.output = nn.Linear(shape.hidden, styles)
 
     def forward(self, ids: Tensor) -> Tensor:
-        """ids [N,T] -> a logit for each style [N,K]."""
+        """Return a logit for each style [N,K], given sentences' ids [N,T]."""
         states = self.read(ids).masked_fill((ids == PAD)[..., None], -1)  # an LSTM's least value
         return self.output(states.amax(1)).float()
 
 
 class LanguageModel(Reader):
+    """A left-to-right LSTM language model of one style."""
+
     def __init__(self, shape: Shape) -> None:
         super().__init__(shape)
         self.output = nn.Linear(shape.hidden, shape.words)
 
     def forward(self, ids: Tensor) -> Tensor:
-        """ids [N,T] -> the mean cross-entropy of their words."""
-        states, output = self.read(previous_words(ids)), self.output
+        """Return the mean cross-entropy of the words in ids [N,T]."""
+        states = self.read(previous_words(ids))
+        output = self.output
         log_probs = picked_log_softmax(states, output.weight, output.bias, self.known(ids))
         return -log_probs.masked_fill(ids == PAD, 0).sum() / (ids != PAD).sum()
 
     def complete(self, prefixes: Tensor) -> Tensor:
-        """prefixes [N,T] -> the same, with words drawn in place of the padding until END."""
+        """Complete prefixes [N,T] by sampling a word in place of each PAD, until END."""
         ids = self.known(prefixes)
         rows = torch.arange(len(ids), device=ids.device)  # those not yet known to have ended
-        words, state = torch.full_like(rows, START), None
+        words = torch.full_like(rows, START)
+        state = None
         ended = torch.zeros_like(rows, dtype=torch.bool)
         for position in range(ids.size(1)):
             vectors, state = self.lstm(self.embedding(words)[:, None], state)
             words = self._filled(ids[rows, position], vectors[:, 0]).masked_fill(ended, PAD)
-            ids[rows, position], ended = words, ended | (words == END)
+            ids[rows, position] = words
+            ended = ended | (words == END)
             if ids.is_cpu or (position + 1) % WORDS_A_LOOK == 0:
-                if len(going := (~ended).nonzero()[:, 0]) == 0:
+                unfinished = (~ended).nonzero()[:, 0]
+                if len(unfinished) == 0:
                     break
-                rows, words, ended = rows[going], words[going], ended[going]
-                state = state[0].index_select(1, going), state[1].index_select(1, going)
+                rows = rows[unfinished]
+                words = words[unfinished]
+                ended = ended[unfinished]
+                state = state[0].index_select(1, unfinished), state[1].index_select(1, unfinished)
         return ids
 
     def _filled(self, words: Tensor, vectors: Tensor) -> Tensor:
-        """words [N], vectors [N,H] -> the words, with one drawn in place of each PAD."""
+        """Sample a word in place of each PAD in words [N], from the LSTM's outputs [N,H]."""
         free = words == PAD
         if not words.is_cpu:  # a GPU draws for every row, sooner than stop to see which need it
             return self._scores(vectors).softmax(1).multinomial(1)[:, 0].where(free, words)
@@ -115,6 +131,7 @@ class LanguageModel(Reader):
 
 
 def trained_discriminator(text: Text, shape: Shape) -> Discriminator:
+    """Train a style classifier on the text, or load it from the cache."""
     styles = len(text.names)
     chances = 1 / np.bincount(text.styles)[text.styles]  # each style as often as the others
     batches = _Batches(text, np.arange(len(text.styles)), chances)
@@ -135,6 +152,7 @@ def trained_discriminator(text: Text, shape: Shape) -> Discriminator:
 
 
 def trained_language_model(text: Text, style: int, shape: Shape) -> LanguageModel:
+    """Train a language model on one style's sentences, or load it from the cache."""
     rows = np.flatnonzero(text.styles == style)
     batches = _Batches(text, rows, np.ones(len(rows)))
     return stylekit.train_helper(
@@ -151,19 +169,24 @@ class _Batches:
     """Random batches of some training sentences, each of like length."""
 
     def __init__(self, text: Text, rows: np.ndarray, chances: np.ndarray) -> None:
-        self.text, self.rows, self.chances = text, rows, chances / chances.sum()
+        self.text = text
+        self.rows = rows
+        self.chances = chances / chances.sum()
         self.widths = (np.diff(text.starts)[rows].clip(max=LONGEST) + 3) // 4 * 4
-        self.identity, self.device = text.identity(rows), stylekit.judge_device()
+        self.identity = text.identity(rows)
+        self.device = stylekit.judge_device()
         self.by_width = np.bincount(self.widths, self.chances)
 
     def draw(self) -> tuple[Tensor, Tensor]:
-        """ids [N,T] and styles [N], drawn by NumPy's global generator, which the trainer seeds."""
+        """Draw ids [N,T] and styles [N], by NumPy's global generator, which the trainer seeds."""
         width = np.random.choice(len(self.by_width), p=self.by_width)
         alike = np.flatnonzero(self.widths == width)
         chances = self.chances[alike] / self.by_width[width]
         rows = self.rows[np.random.choice(alike, BATCH_TOKENS // width, p=chances)]
-        starts, ends = self.text.starts[rows, None], self.text.starts[rows + 1, None]
+        starts = self.text.starts[rows, None]
+        ends = self.text.starts[rows + 1, None]
         places = starts + np.arange(min(width, (ends - starts).max()))
         words = np.where(places < ends, self.text.ids[np.minimum(places, ends - 1)], PAD)
-        ids, styles = (torch.from_numpy(each).long() for each in (words, self.text.styles[rows]))
+        ids = torch.from_numpy(words).long()
+        styles = torch.from_numpy(self.text.styles[rows]).long()
         return ids.to(self.device, non_blocking=True), styles.to(self.device, non_blocking=True)

@@ -11,33 +11,47 @@ Shown = tuple[str | None, str]  # a source, if the data has pairs, and a text in
 
 
 def examples_of(corpus: stylekit.Corpus, style: str) -> list[Shown]:
-    """The training pairs that lead to the style, or else its sentences."""
-    rows = [(row.texts, answers[0]) for row in corpus.train if (answers := row.answers(style))]
-    pairs = [(texts[other], answer) for texts, answer in rows for other in texts if other != style]
-    shown: list[Shown] = [*pairs] or [(None, answer) for _, answer in rows]
+    """Collect the examples that a prompt may show for a target style.
+
+    They are the training pairs that lead to the style or, if there are none, its sentences. A large
+    corpus is subsampled to at most `MOST`.
+    """
+    pairs: list[Shown] = []
+    sentences: list[Shown] = []
+    for row in corpus.train:
+        references = row.answers(style)
+        if references:
+            pairs += [(text, references[0]) for other, text in row.texts.items() if other != style]
+            sentences.append((None, references[0]))
+    shown = pairs or sentences
     return shown[:: len(shown) // MOST + 1]
 
 
 def check_styles(by_style: Mapping[str, Any], styles: Sequence[str], key: str) -> None:
-    if unknown := sorted(by_style.keys() - styles):
+    """Raise an error if the option `key`, a table by style, names a style that the data lacks."""
+    unknown = sorted(by_style.keys() - styles)
+    if unknown:
         raise stylekit.StylekitError(
             f"{key}: The data has no style {unknown[0]!r}. {stylekit.choices(unknown[0], styles)}"
         )
 
 
 class Retriever:
-    """By the cosine of TF-IDF vectors of letter 3-grams, which suit any script."""
+    """Finds the examples that are most like a text.
+
+    Similarity is the cosine of TF-IDF vectors of character 3-grams, which suit any script.
+    """
 
     def __init__(self, shown: Sequence[Shown]) -> None:
         self.shown = shown
 
     def nearest(self, text: str, count: int) -> list[Shown]:
-        """Best last."""
+        """Return the `count` examples that are most like the text, with the most similar last."""
         if not (count and self.shown):
             return []
         vectorizer, vectors = self._index
-        alike = (vectorizer.transform([text]) @ vectors).toarray()[0]
-        return [self.shown[row] for row in alike.argsort(kind="stable")[-count:]]
+        similarity = (vectorizer.transform([text]) @ vectors).toarray()[0]
+        return [self.shown[row] for row in similarity.argsort(kind="stable")[-count:]]
 
     @cached_property
     def _index(self) -> tuple[Any, Any]:

@@ -47,19 +47,20 @@ class WeightsAndBiases(stylekit.Tracker):
 
     def __init__(self, *, project: str = "stylekit", entity: str | None = None) -> None:
         _require("wandb", "wandb")
-        self.project, self.entity = project, entity
+        self.project = project
+        self.entity = entity
 
     def start(self, name: str, folder: Path, recipe: Mapping[str, Any]) -> None:
         import wandb
 
-        kept = folder / "wandb" / "id.json"  # so that a resumed run goes on with the same curves
-        if not kept.exists():
-            stylekit.write_json(kept, uuid.uuid4().hex[:16])
+        id_file = folder / "wandb" / "id.json"  # so that a resumed run goes on with the same curves
+        if not id_file.exists():
+            stylekit.write_json(id_file, uuid.uuid4().hex[:16])
         self.run = wandb.init(
             project=self.project,
             entity=self.entity,
             name=name,
-            id=stylekit.read_json(kept),
+            id=stylekit.read_json(id_file),
             resume="allow",
             dir=folder,
             config=dict(recipe),

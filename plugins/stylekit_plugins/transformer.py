@@ -16,7 +16,10 @@ Memory = tuple[Tensor, Tensor]  # keys and values, each [B,heads,S,H/heads]
 
 
 def positions(first: int, like: Tensor) -> Tensor:
-    """Sinusoids [T,H] for the positions of `like` [B,T,H], counted from `first`."""
+    """Return sinusoidal position encodings [T,H] to add to `like` [B,T,H].
+
+    `first` is the position of its first token, which in decoding is the number already written.
+    """
     _, length, width = like.shape
     places = torch.arange(first, first + length, device=like.device)[:, None]
     angles = places / 10_000 ** (torch.arange(0, width, 2, device=like.device) / width)
@@ -24,7 +27,7 @@ def positions(first: int, like: Tensor) -> Tensor:
 
 
 class MultiHeadAttention(nn.Module):
-    """Keys and values are made apart from their use, so that search can keep them."""
+    """Multi-head attention whose keys and values are computed separately, to be cached."""
 
     def __init__(self, hidden: int, heads: int) -> None:
         super().__init__()
@@ -38,28 +41,37 @@ class MultiHeadAttention(nn.Module):
         self.output = nn.Linear(hidden, hidden)
 
     def keys_and_values(self, states: Tensor) -> Memory:
-        """states [B,S,H]."""
+        """Project states [B,S,H] to keys and values, each [B,heads,S,H/heads]."""
         keys, values = self.key_and_value(states).chunk(2, dim=2)
         return self._by_head(keys), self._by_head(values)
 
     def forward(self, states: Tensor, memory: Memory, visible: Tensor) -> Tensor:
-        """states [B,T,H], visible [B or 1,T or 1,S] -> [B,T,H]."""
+        """Attend from states [B,T,H] over a memory, and return the contexts [B,T,H].
+
+        `visible` [B or 1,T or 1,S] is true where a query may attend to a key.
+        """
         queries = self._by_head(self.query(states))
-        found = functional.scaled_dot_product_attention(queries, *memory, visible[:, None])
-        return self.output(found.transpose(1, 2).flatten(2))
+        contexts = functional.scaled_dot_product_attention(queries, *memory, visible[:, None])
+        return self.output(contexts.transpose(1, 2).flatten(2))
 
     def _by_head(self, vectors: Tensor) -> Tensor:
         return vectors.unflatten(2, (self.heads, -1)).transpose(1, 2)
 
 
 class Layer(nn.Module):
-    """Self-attention, then in a decoder attention to the source, then a feed-forward network."""
+    """One Transformer layer, of an encoder or of a decoder.
+
+    It applies self-attention, then in a decoder attention to the source, and then a feed-forward
+    network. Each of those adds its result to the states.
+    """
 
     def __init__(self, hidden: int, heads: int, width: int, dropout: float, decoder: bool) -> None:
         super().__init__()
-        self.own_norm, self.own = nn.LayerNorm(hidden), MultiHeadAttention(hidden, heads)
+        self.own_norm = nn.LayerNorm(hidden)
+        self.own = MultiHeadAttention(hidden, heads)
         if decoder:
-            self.source_norm, self.source = nn.LayerNorm(hidden), MultiHeadAttention(hidden, heads)
+            self.source_norm = nn.LayerNorm(hidden)
+            self.source = MultiHeadAttention(hidden, heads)
         self.feed_forward = nn.Sequential(
             nn.LayerNorm(hidden), nn.Linear(hidden, width), nn.ReLU(), nn.Linear(width, hidden)
         )
@@ -72,11 +84,22 @@ class Layer(nn.Module):
         past: Memory | None = None,
         source: tuple[Memory, Tensor] | None = None,
     ) -> tuple[Tensor, Memory]:
-        """states [B,T,H] -> the next layer's, and the keys and values of the past and of these."""
+        """Apply the layer to a batch of states.
+
+        Args:
+            states: The input [B,T,H].
+            visible: The mask of the self-attention, true where a query may attend to a key.
+            past: The keys and values of the positions that have already been decoded.
+            source: In a decoder, the source's keys and values, and its mask.
+
+        Returns:
+            The new states [B,T,H], and the keys and values to pass as `past` at the next step.
+        """
         normed = self.own_norm(states)
         keys, values = self.own.keys_and_values(normed)
         if past is not None:
-            keys, values = torch.cat([past[0], keys], dim=2), torch.cat([past[1], values], dim=2)
+            keys = torch.cat([past[0], keys], dim=2)
+            values = torch.cat([past[1], values], dim=2)
         states = states + self.dropout(self.own(normed, (keys, values), visible))
         if source is not None:
             states = states + self.dropout(self.source(self.source_norm(states), *source))

@@ -36,10 +36,11 @@ class Experts(stylekit.StyleAdjuster):
 
     def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
         """states [B,S,H], mask [B,S], previous [B,T,E], style [B] -> s [B,T,H]."""
-        inputs = torch.cat([previous, self.attention(previous, states, mask)[0]], dim=2)
-        shares = (self.router(inputs) + self.preferences(style)[:, None]).softmax(2)  # [B,T,K]
-        inner = self.inner(inputs).relu().unflatten(2, (shares.size(2), -1))  # [B,T,K,W]
-        return self.outer((shares[..., None] * inner).flatten(2))
+        context, _ = self.attention(previous, states, mask)
+        inputs = torch.cat([previous, context], dim=2)  # u_t
+        gates = (self.router(inputs) + self.preferences(style)[:, None]).softmax(2)  # [B,T,K]
+        hidden = self.inner(inputs).relu().unflatten(2, (gates.size(2), -1))  # [B,T,K,W]
+        return self.outer((gates[..., None] * hidden).flatten(2))
 
     def attention_weights(
         self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor

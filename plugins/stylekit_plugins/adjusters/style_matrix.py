@@ -50,6 +50,6 @@ class StyleMatrix(stylekit.StyleAdjuster):
         return self.attention(self.query(previous, style), states, mask)[1]
 
     def query(self, previous: Tensor, style: Tensor) -> Tensor:
-        """previous [B,T,E], style [B] -> k [B,T,H]."""
+        """Compute the query k_t [B,T,H] from the previous words [B,T,E] and the styles [B]."""
         matrices = self.matrices(style).unflatten(1, (self.mix.out_features, -1))  # [B,A,H]
         return self.mix(previous).sigmoid() @ matrices

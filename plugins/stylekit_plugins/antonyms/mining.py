@@ -19,55 +19,65 @@ CHUNK = 500
 
 
 def mine(source: NGrams, target: NGrams) -> Antonyms:
+    """Find antonyms for the phrases that mark the source style.
+
+    A phrase's antonyms are the phrases of the target style that occur in the most similar contexts,
+    and that lean clearly further towards that style.
+    """
     marked = _phrases(source, source, target, -np.inf, -MARKED)
-    others = _phrases(target, source, target, -0.3, np.inf)
-    if not (marked and others):
+    candidates = _phrases(target, source, target, -0.3, np.inf)
+    if not (marked and candidates):
         return {}
-    ours, theirs = _context_vectors([(source, list(marked)), (target, list(others))])
-    names, their_odds, antonyms = list(others), np.array(list(others.values())), {}
+    marked_vectors, candidate_vectors = _context_vectors(
+        [(source, list(marked)), (target, list(candidates))]
+    )
+    candidate_phrases = list(candidates)
+    candidate_odds = np.array(list(candidates.values()))
+    antonyms = {}
     rows = list(marked.items())
     for first in range(0, len(rows), CHUNK):
-        cosines = (ours[first : first + CHUNK] @ theirs.T).toarray()
-        for (phrase, odds), alike in zip(rows[first : first + CHUNK], cosines, strict=True):
-            (allowed,) = np.nonzero((alike > 0) & (their_odds >= odds + CONTRAST))
-            best = allowed[np.argsort(-alike[allowed], kind="stable")[:CANDIDATES]]
-            antonyms[phrase] = {names[i]: float(alike[i]) for i in best}
-    return {phrase: found for phrase, found in antonyms.items() if found}
+        cosines = (marked_vectors[first : first + CHUNK] @ candidate_vectors.T).toarray()
+        for (phrase, odds), similarity in zip(rows[first : first + CHUNK], cosines, strict=True):
+            (allowed,) = np.nonzero((similarity > 0) & (candidate_odds >= odds + CONTRAST))
+            best = allowed[np.argsort(-similarity[allowed], kind="stable")[:CANDIDATES]]
+            antonyms[phrase] = {candidate_phrases[i]: float(similarity[i]) for i in best}
+    return {phrase: swaps for phrase, swaps in antonyms.items() if swaps}
 
 
 def _phrases(
     style: NGrams, source: NGrams, target: NGrams, least: float, most: float
 ) -> dict[Phrase, float]:
-    """The style's common phrases whose log-odds are in a range, with those log-odds."""
-    fewest = min(10, 3 + len(style.tokens) // 100_000)
-    found = {
-        phrase: odds
-        for phrase, count in style.counts.items()
-        if count >= fewest
-        and not {START, END, UNKNOWN}.intersection(phrase)
-        and least <= (odds := log_odds(phrase, source, target)) <= most
-    }
-    commonest = sorted(found, key=style.counts.__getitem__, reverse=True)[:MOST_PHRASES]
-    return {phrase: found[phrase] for phrase in commonest}
+    """Return the style's common phrases whose log-odds are in a range, with those log-odds."""
+    min_count = min(10, 3 + len(style.tokens) // 100_000)
+    in_range = {}
+    for phrase, count in style.counts.items():
+        if count >= min_count and {START, END, UNKNOWN}.isdisjoint(phrase):
+            odds = log_odds(phrase, source, target)
+            if least <= odds <= most:
+                in_range[phrase] = odds
+    commonest = sorted(in_range, key=style.counts.__getitem__, reverse=True)[:MOST_PHRASES]
+    return {phrase: in_range[phrase] for phrase in commonest}
 
 
 def _context_vectors(sides: list[tuple[NGrams, list[Phrase]]]) -> list[sparse.csr_array]:
-    """For each side, a row of unit length for each phrase, with a column for each context."""
+    """Build a matrix for each style, with a unit row per phrase and a column per context."""
     columns: dict[tuple[Phrase, Phrase], int] = {}
     entries = []
     for style, phrases in sides:
-        tokens, rows = tuple(style.tokens), {phrase: row for row, phrase in enumerate(phrases)}
-        found: list[tuple[int, int]] = []
+        tokens = tuple(style.tokens)
+        rows = {phrase: row for row, phrase in enumerate(phrases)}
+        occurrences: list[tuple[int, int]] = []
         for n in ORDERS:
             for start in range(2, len(tokens) - n):
-                if (row := rows.get(tokens[start : start + n])) is not None:
+                row = rows.get(tokens[start : start + n])
+                if row is not None:
                     for before, after in CONTEXTS:
-                        around = (
+                        context = (
                             tokens[start - before : start],
                             tokens[start + n : start + n + after],
                         )
-                        found.append((row, columns.setdefault(around, len(columns))))
-        entries.append(np.array(found).T)
+                        occurrences.append((row, columns.setdefault(context, len(columns))))
+        entries.append(np.array(occurrences).T)
     vectors = []
     for (_, phrases), (rows_of, columns_of) in zip(sides, entries, strict=True):
         shape = len(phrases), len(columns)

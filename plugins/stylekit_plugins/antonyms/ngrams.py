@@ -14,7 +14,7 @@ PRIOR = 4  # imagined sightings of every phrase, so that a rare one is not marke
 
 
 def padded(sentence: Sequence[int]) -> Phrase:
-    """With two tokens of context on each side of every word."""
+    """Pad a sentence so that every word has two tokens of context on each side."""
     return (START, START, *sentence, END, END)
 
 
@@ -22,29 +22,32 @@ class NGrams:
     """The phrases of one style's sentences, and a trigram language model made from them."""
 
     def __init__(self, sentences: Sequence[Phrase]) -> None:
-        self.tokens = tokens = [token for sentence in sentences for token in padded(sentence)]
+        self.tokens = [token for sentence in sentences for token in padded(sentence)]
         self.counts: Counter[Phrase] = Counter()
         for n in ORDERS:
-            self.counts.update(zip(*(tokens[i:] for i in range(n)), strict=False))
+            self.counts.update(zip(*(self.tokens[i:] for i in range(n)), strict=False))
         self.followers = Counter(phrase[:-1] for phrase in self.counts)
 
     def probability(self, phrase: Phrase) -> float:
-        """Of the last token, given the others, by absolute discounting."""
-        count, context = self.counts.get(phrase, 0), phrase[:-1]
+        """Return p(the phrase's last token | its other tokens), by absolute discounting."""
+        count = self.counts.get(phrase, 0)
+        context = phrase[:-1]
         if not context:
             return (count + DISCOUNT) / len(self.tokens)
         shorter = self.probability(phrase[1:])
-        if not (followers := self.followers.get(context)):
+        followers = self.followers.get(context)
+        if not followers:
             return shorter
         return (max(count - DISCOUNT, 0) + DISCOUNT * followers * shorter) / self.counts[context]
 
 
 def log_odds(phrase: Phrase, source: NGrams, target: NGrams) -> float:
-    """The log of how many times more often the target style uses the phrase than the source."""
-    if (spare := len(phrase) - (n := ORDERS[-1])) > 0:  # too long to have been counted
-        return fmean(log_odds(phrase[i : i + n], source, target) for i in range(spare + 1))
+    """Return the log of the ratio of a phrase's frequency in the target to that in the source."""
+    longest = ORDERS[-1]
+    if len(phrase) > longest:  # it was not counted, so take the mean over its trigrams
+        starts = range(len(phrase) - longest + 1)
+        return fmean(log_odds(phrase[i : i + longest], source, target) for i in starts)
     prior = PRIOR / (len(source.tokens) + len(target.tokens))
-    before, after = (
-        each.counts.get(phrase, 0) / len(each.tokens) + prior for each in (source, target)
-    )
-    return math.log(after / before)
+    in_source = source.counts.get(phrase, 0) / len(source.tokens) + prior
+    in_target = target.counts.get(phrase, 0) / len(target.tokens) + prior
+    return math.log(in_target / in_source)

@@ -26,16 +26,20 @@ class Swapper:
     """Rewrites sentences of one style towards another. Tokens are ids, without END."""
 
     def __init__(self, source: NGrams, target: NGrams, antonyms: Antonyms) -> None:
-        self.antonyms, self.longest = antonyms, max(map(len, antonyms), default=1)
+        self.antonyms = antonyms
+        self.longest = max(map(len, antonyms), default=1)
         self.log_odds = lru_cache(1 << 20)(lambda phrase: log_odds(phrase, source, target))
-        self.log_probability = lru_cache(1 << 20)(lambda each: math.log(target.probability(each)))
+        self.log_probability = lru_cache(1 << 20)(
+            lambda trigram: math.log(target.probability(trigram))
+        )
 
     def every_swap(self, sentence: Phrase) -> Phrase | None:
-        """With each phrase that has an antonym swapped. None if there is no such phrase."""
+        """Swap every phrase that has an antonym. Return None if the sentence has no such phrase."""
         tokens = padded(sentence)
         start = 2
         while start < len(tokens) - 2:
-            if swaps := list(self._swaps(tokens, start, range(start, start + 1))):
+            swaps = list(self._swaps(tokens, start, range(start, start + 1)))
+            if swaps:  # the longest phrase wins, and then the greatest gain
                 _, start, end, antonym = max(swaps, key=lambda swap: (swap[2], swap[0]))
                 tokens = tokens[:start] + antonym + tokens[end:]
                 start += len(antonym)
@@ -44,14 +48,20 @@ class Swapper:
         return tokens[2:-2] if tokens[2:-2] != sentence else None
 
     def fewest_swaps(self, sentence: Phrase) -> Phrase | None:
-        """Swaps the most marked words until the style has changed. None if that goes badly."""
-        tokens = original = padded(sentence)
+        """Swap the most marked words until the style has changed.
+
+        Return None if the sentence does not clearly have the source style, or if no fluent sentence
+        in the target style is reached within `MOST_SWAPS` swaps.
+        """
+        original = padded(sentence)
+        tokens = original
         if self._style(tokens) > -MARGIN:
             return None
         for _ in range(MOST_SWAPS):
             worst = self._most_marked(tokens)
             swaps = self._swaps(tokens, worst, range(worst - self.longest + 1, worst + 1))
-            if not (best := max(swaps, default=None)) or best[0] < WORST_GAIN:
+            best = max(swaps, default=None)
+            if best is None or best[0] < WORST_GAIN:
                 return None
             _, start, end, antonym = best
             tokens = tokens[:start] + antonym + tokens[end:]
@@ -62,7 +72,7 @@ class Swapper:
         return None
 
     def _most_marked(self, tokens: Phrase) -> int:
-        """The position most marked for the source style: by its word, and less by its pairs."""
+        """Find the position that is most marked for the source style, by its word and bigrams."""
 
         def odds_at(i: int) -> float:
             pairs = map(self.log_odds, pairwise(tokens[i - 1 : i + 2]))
@@ -73,12 +83,15 @@ class Swapper:
     def _swaps(
         self, tokens: Phrase, covered: int, starts: range
     ) -> Iterator[tuple[float, int, int, Phrase]]:
-        """The gain, start, end and antonym of each swap that covers a position."""
+        """Yield the gain, start, end and antonym of each swap that covers a position."""
         for start in starts:
             for end in range(covered + 1, min(start + self.longest, len(tokens) - 2) + 1):
-                if not (antonyms := self.antonyms.get(phrase := tokens[start:end])):
+                phrase = tokens[start:end]
+                antonyms = self.antonyms.get(phrase)
+                if not antonyms:
                     continue
-                before, after = tokens[start - 2 : start], tokens[end : end + 2]
+                before = tokens[start - 2 : start]
+                after = tokens[end : end + 2]
                 worth = self._worth(before + phrase + after)
                 for antonym, likeness in antonyms.items():
                     gain = self._worth(before + antonym + after) - worth
@@ -94,6 +107,6 @@ class Swapper:
         return sum(map(self.log_probability, trigrams)) + WORD_BONUS * len(tokens)
 
     def _style(self, tokens: Phrase) -> float:
-        """The log-odds of the words after the first, and of the pairs of words."""
+        """Score how far the tokens lean to the target style, by their words and bigrams."""
         phrases = (*zip(tokens[1:]), *pairwise(tokens))
         return sum(map(self.log_odds, phrases)) / 2

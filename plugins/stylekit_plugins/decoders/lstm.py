@@ -12,6 +12,8 @@ from stylekit.layers import masked_mean
 
 @dataclass(frozen=True)
 class LSTMState(stylekit.State):
+    """What the LSTM carries from one decoding step to the next."""
+
     hidden: Tensor  # [B,H]
     cell: Tensor  # [B,H]
 
@@ -61,6 +63,7 @@ class LSTMDecoder(stylekit.Decoder):
 
     def _recur(self, inputs: Tensor, state: LSTMState) -> tuple[Tensor, LSTMState]:
         # Under mixed precision the input and the state may arrive in different types.
-        before = state.hidden[None].to(inputs.dtype), state.cell[None].to(inputs.dtype)
-        states, (hidden, cell) = self.lstm(inputs, before)
+        hidden = state.hidden[None].to(inputs.dtype)
+        cell = state.cell[None].to(inputs.dtype)
+        states, (hidden, cell) = self.lstm(inputs, (hidden, cell))
         return states, LSTMState(hidden[0], cell[0])

@@ -17,7 +17,7 @@ class Cache(stylekit.State):
     mask: Tensor  # [B,S]
     source: tuple[Memory, ...]
     past: tuple[Memory | None, ...]
-    length: int  # of the past
+    length: int  # how many positions have been decoded
 
 
 class TransformerDecoder(stylekit.Decoder):
@@ -44,7 +44,8 @@ class TransformerDecoder(stylekit.Decoder):
         dropout: Rate = 0.1,
     ) -> None:
         super().__init__()
-        self.query_size = hidden = sizes.hidden
+        hidden = sizes.hidden
+        self.query_size = hidden
         self.input = nn.Sequential(nn.Linear(sizes.embedding, hidden), nn.LayerNorm(hidden))
         self.layers = nn.ModuleList(
             Layer(hidden, heads, width, dropout, decoder=True) for _ in range(layers)
@@ -60,13 +61,16 @@ class TransformerDecoder(stylekit.Decoder):
         self, previous: Tensor, state: Cache, attend: stylekit.Attend
     ) -> tuple[Tensor, Tensor, Cache]:
         """previous [B,T,E] -> output [B,T,H], attention weights [B,T,S], the next state."""
-        states, length = self.input(previous), state.length + previous.size(1)
+        states = self.input(previous)
+        length = state.length + previous.size(1)
         states = states + positions(state.length, states)
-        earlier = state.mask.new_ones(1, previous.size(1), length).tril(state.length)
+        causal_mask = state.mask.new_ones(1, previous.size(1), length).tril(state.length)
         past = []
-        for layer, own, source in zip(self.layers, state.past, state.source, strict=True):
-            states, own = layer(states, earlier, own, (source, state.mask[:, None]))
-            past.append(own)
+        for layer, layer_past, source in zip(self.layers, state.past, state.source, strict=True):
+            states, layer_past = layer(
+                states, causal_mask, layer_past, (source, state.mask[:, None])
+            )
+            past.append(layer_past)
         states = self.norm(states)
         context, weights = attend(states)
         output = self.combine(torch.cat([states, context], dim=2))

@@ -32,11 +32,11 @@ class BiLSTM(stylekit.Encoder):
     ) -> None:
         super().__init__()
         self.joined = merge == "join"
-        left = sizes.hidden // 2 if self.joined else sizes.hidden
-        right = sizes.hidden - left if self.joined else sizes.hidden
+        leftward_width = sizes.hidden // 2 if self.joined else sizes.hidden
+        rightward_width = sizes.hidden - leftward_width if self.joined else sizes.hidden
         # Two dense LSTMs take a quarter of the time of one packed bidirectional one on a CPU.
-        self.rightward = nn.LSTM(sizes.features, right, batch_first=True)
-        self.leftward = nn.LSTM(sizes.features, left, batch_first=True)
+        self.rightward = nn.LSTM(sizes.features, rightward_width, batch_first=True)
+        self.leftward = nn.LSTM(sizes.features, leftward_width, batch_first=True)
         self.above = None
         if layers > 1:
             self.above = BiLSTM(
@@ -46,13 +46,14 @@ class BiLSTM(stylekit.Encoder):
     def forward(self, inputs: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
         """inputs [B,S,F], mask [B,S] -> [B,S,H]."""
         rightward, _ = self.rightward(inputs)
-        leftward = reverse(self.leftward(reverse(inputs, mask))[0], mask)
+        reversed_states, _ = self.leftward(reverse(inputs, mask))
+        leftward = reverse(reversed_states, mask)
         states = torch.cat([rightward, leftward], dim=2) if self.joined else rightward + leftward
         return states if self.above is None else states + self.above(states, mask, ids)
 
 
 def reverse(values: Tensor, mask: Tensor) -> Tensor:
-    """Reverses each row of values [B,S,D] within its own length, so that padding stays last."""
+    """Reverse each row of values [B,S,D] within its own length, so that padding stays last."""
     rows, length = mask.shape
     positions = torch.arange(length, device=mask.device)
     mirrored = torch.where(mask, mask.sum(1, keepdim=True) - 1 - positions, positions)

@@ -44,7 +44,8 @@ class PretrainedEncoder(stylekit.Encoder):
         super().__init__()
         # Stored weights have the backbone under this name.
         self.tuned = Backbone(base, "AutoModel", frozen=frozen, lora=lora, precision=precision)
-        self.tokenizer = tokenizer = load_tokenizer(base)
+        tokenizer = load_tokenizer(base)
+        self.tokenizer = tokenizer
         if None in (tokenizer.cls_token_id, tokenizer.sep_token_id):
             raise stylekit.StylekitError(f"{base} is not an encoder such as BERT or RoBERTa.")
         config = self.tuned.network.config
@@ -59,22 +60,28 @@ class PretrainedEncoder(stylekit.Encoder):
 
     def prepare(self, data: stylekit.TrainingData) -> None:
         words = data.vocabulary.ids
-        read = self.tokenizer([f" {word.strip()}" for word in words], add_special_tokens=False)
-        for word, pieces in zip(words.values(), read["input_ids"], strict=True):
-            self.pieces[word, : len(pieces)] = torch.tensor(pieces[:MOST_PIECES])
+        tokenized = self.tokenizer([f" {word.strip()}" for word in words], add_special_tokens=False)
+        for word_id, pieces in zip(words.values(), tokenized["input_ids"], strict=True):
+            self.pieces[word_id, : len(pieces)] = torch.tensor(pieces[:MOST_PIECES])
 
     def forward(self, inputs: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
         """inputs [B,S,F], mask and ids [B,S] -> [B,S,H]."""
         pieces = self.pieces[ids.masked_fill(ids >= len(self.pieces), stylekit.UNKNOWN)]  # [B,S,K]
-        real = (pieces >= 0) & mask[..., None]
-        counts = real.sum(2)
-        firsts = 1 + counts.cumsum(1) - counts  # [B,S], after the opening mark
+        is_piece = (pieces >= 0) & mask[..., None]
+        counts = is_piece.sum(2)
+        first_pieces = 1 + counts.cumsum(1) - counts  # [B,S], counted after the [CLS] token
+
+        # Lay each sentence's pieces end to end, after [CLS].
         lengths = 1 + counts.sum(1, keepdim=True)
-        filled = torch.arange(int(lengths.max()), device=ids.device) < lengths
-        sequence = torch.full_like(filled, self.tokenizer.pad_token_id, dtype=torch.long)
+        piece_mask = torch.arange(int(lengths.max()), device=ids.device) < lengths
+        sequence = torch.full_like(piece_mask, self.tokenizer.pad_token_id, dtype=torch.long)
         sequence[:, 0] = self.tokenizer.cls_token_id
-        sequence[:, 1:][filled[:, 1:]] = pieces[real]
-        windows = zip(sequence.split(self.longest, 1), filled.split(self.longest, 1), strict=True)
-        states = torch.cat([self.tuned.network(*each).last_hidden_state for each in windows], 1)
-        words = states.take_along_dim((firsts * mask)[..., None], dim=1)
-        return self.from_network(words.float()) + self.from_inputs(inputs)
+        sequence[:, 1:][piece_mask[:, 1:]] = pieces[is_piece]
+
+        # A sequence that is too long for the network is read a window at a time.
+        windows = zip(
+            sequence.split(self.longest, 1), piece_mask.split(self.longest, 1), strict=True
+        )
+        states = torch.cat([self.tuned.network(*window).last_hidden_state for window in windows], 1)
+        word_states = states.take_along_dim((first_pieces * mask)[..., None], dim=1)
+        return self.from_network(word_states.float()) + self.from_inputs(inputs)

@@ -27,7 +27,8 @@ class Adversary(stylekit.Loss):
 
     def __init__(self, counts: stylekit.Counts, *, hidden: PositiveInt = 128) -> None:
         super().__init__()
-        self.hidden, self.styles = hidden, counts.styles
+        self.hidden = hidden
+        self.styles = counts.styles
 
     def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
         width = model.encode(data.texts.sentences(data.pairs[:1, 0])).content.size(2)
@@ -37,9 +38,11 @@ class Adversary(stylekit.Loss):
 
     def forward(self, step: stylekit.Step) -> Tensor:
         content = masked_mean(step.encoded.content, step.encoded.mask)
-        guessed = self.classifier(content.detach()).float()
-        frozen = {name: each.detach() for name, each in self.classifier.named_parameters()}
+        # The classifier's term sees detached content, so it does not train the encoder.
+        logits = self.classifier(content.detach()).float()
+        # The encoder's term sees detached weights, so it does not train the classifier.
+        frozen = {name: weight.detach() for name, weight in self.classifier.named_parameters()}
         log_probs = functional_call(self.classifier, frozen, content).float().log_softmax(1)
         entropy = -(log_probs.exp() * log_probs).sum(1).mean()
-        learning = functional.cross_entropy(guessed, step.batch.source_style)
-        return learning + math.log(self.styles) - entropy
+        classifier_loss = functional.cross_entropy(logits, step.batch.source_style)
+        return classifier_loss + math.log(self.styles) - entropy

@@ -13,7 +13,7 @@ from stylekit.layers import masked_mean
 
 
 def distance(first: Tensor, second: Tensor) -> Tensor:
-    """The mean cosine distance between the rows of two [B,H] tensors."""
+    """Return the mean cosine distance between the rows of two [B,H] tensors."""
     return 1 - functional.cosine_similarity(first.float(), second.float(), dim=1).mean()
 
 
@@ -31,11 +31,11 @@ class ContentAlignment(stylekit.Loss):
     needs = frozenset({Ability.CONTENT_STATES, Ability.SOFT_INPUT})
 
     def forward(self, step: stylekit.Step) -> Tensor:
-        source, rewrite = (
-            masked_mean(encoding.content, encoding.mask)
-            for encoding in (step.encoded, step.transfer.encoded_rewrite)
-        )
-        if len(source) == 1:
+        encoded_source = step.encoded
+        encoded_rewrite = step.transfer.encoded_rewrite
+        source = masked_mean(encoded_source.content, encoded_source.mask)
+        rewrite = masked_mean(encoded_rewrite.content, encoded_rewrite.mask)
+        if len(source) == 1:  # the batch has no other sentence
             return distance(source, rewrite)
         return distance(source, rewrite) + 2 - distance(source, source.roll(1, dims=0))
 
@@ -61,11 +61,19 @@ class StyleAlignment(stylekit.Loss):
         self.centred = centred
 
     def forward(self, step: stylekit.Step) -> Tensor:
-        kept, changed = step.reconstruction.encoded_rewrite, step.transfer.encoded_rewrite
-        source, kept, changed = (
-            masked_mean(encoding.style, encoding.mask) for encoding in (step.encoded, kept, changed)
-        )
+        reconstructed = step.reconstruction.encoded_rewrite
+        transferred = step.transfer.encoded_rewrite
+        source = _mean_style(step.encoded)
+        own_style = _mean_style(reconstructed)
+        other_style = _mean_style(transferred)
         if self.centred:
-            centre = (source + changed).mean(0) / 2
-            source, kept, changed = source - centre, kept - centre, changed - centre
-        return distance(source, kept) + 2 - distance(source, changed)
+            centre = (source + other_style).mean(0) / 2
+            source = source - centre
+            own_style = own_style - centre
+            other_style = other_style - centre
+        return distance(source, own_style) + 2 - distance(source, other_style)
+
+
+def _mean_style(encoding: stylekit.Encoding) -> Tensor:
+    assert encoding.style is not None
+    return masked_mean(encoding.style, encoding.mask)

@@ -20,7 +20,7 @@ class BackTranslation(stylekit.Loss):
 
     Options:
         sentences: How many of each batch are rewritten.
-        temperature: That of the rewrite's sampling. At 0 it is greedy.
+        temperature: The temperature at which the rewrite is sampled. At 0 it is greedy.
         ramp_steps: The steps over which the loss rises from nothing, because an untrained model's
             rewrite says nothing of the source.
     """
@@ -34,8 +34,10 @@ class BackTranslation(stylekit.Loss):
         ramp_steps: PositiveInt = 500,
     ) -> None:
         super().__init__()
-        self.words, self.sentences = counts.words, sentences
-        self.temperature, self.ramp_steps = temperature, ramp_steps
+        self.words = counts.words
+        self.sentences = sentences
+        self.temperature = temperature
+        self.ramp_steps = ramp_steps
 
     def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
         if len(set(data.target_styles.tolist())) == 1:
@@ -44,7 +46,8 @@ class BackTranslation(stylekit.Loss):
             )
 
     def forward(self, step: stylekit.Step) -> Tensor:
-        model, source = step.model, (step.batch.bare or step.batch.source).ids[: self.sentences]
+        model = step.model
+        source = (step.batch.bare or step.batch.source).ids[: self.sentences]
         ids = step.sample(self.sentences, self.temperature).target.ids
         # A rare word's id is V plus its place in the source, which must be a place here too.
         ids = functional.pad(ids, (0, max(0, source.size(1) - ids.size(1))))
@@ -54,7 +57,9 @@ class BackTranslation(stylekit.Loss):
             encoded = model.encode_soft(rewrite)
         else:
             encoded = model.encode(stylekit.Sentences(ids, torch.zeros_like(ids)))
+        # A rare word that the rewrite has lost cannot be copied back, so its target is UNKNOWN.
         lost = (source >= self.words) & (source[:, :, None] != ids[:, None]).all(2)
         target = source.masked_fill(lost, stylekit.UNKNOWN)
         prediction = model.score(encoded, target, step.batch.source_style[: self.sentences])
-        return min(1, step.number / self.ramp_steps) * cross_entropy(prediction, target)
+        ramp = min(1, step.number / self.ramp_steps)
+        return ramp * cross_entropy(prediction, target)

@@ -11,7 +11,10 @@ from stylekit_plugins.antonyms.targets import TemporaryTargets
 
 
 def cross_entropy(prediction: stylekit.Prediction, target: Tensor) -> Tensor:
-    """target [B,T]. Its padding does not count, even if that is all there is."""
+    """Return the mean negative log-probability of the words in target [B,T].
+
+    Padding does not count. A target that is all padding gives 0.
+    """
     mask = target != stylekit.PAD
     return -prediction.log_probs(target).masked_fill(~mask, 0).sum() / mask.sum().clamp_min(1)
 
@@ -19,10 +22,10 @@ def cross_entropy(prediction: stylekit.Prediction, target: Tensor) -> Tensor:
 class Transfer(stylekit.Loss):
     """Cross-entropy of the target, given the source and the target's style.
 
-    It is a mean over the target's words. A sentence with no answer gets a temporary one: itself,
-    with its antonyms swapped. Mined antonyms are far noisier than real pairs, so where pairs
-    outnumber such sentences, or none has antonyms, it is its own answer in its own style, after
-    Currey et al.
+    It is a mean over the target's words. An unpaired sentence gets a temporary target: itself, with
+    its antonyms swapped. Mined antonyms are far noisier than real pairs. So if most of the data is
+    paired, or no sentence has antonyms, an unpaired sentence is instead its own target in its own
+    style, after Currey et al.
 
     Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
     Paper: Currey et al. (2017), https://aclanthology.org/W17-4715
@@ -54,7 +57,7 @@ class Transfer(stylekit.Loss):
             )
         if self.listed or data.alone.mean() > 0.5:
             self.temporary = TemporaryTargets(data, self.listed)
-            if not (self.temporary.found or (data.paired and not self.listed)):
+            if not (self.temporary.has_targets or (data.paired and not self.listed)):
                 advice = (
                     "Add to the" if self.listed else "Give more text, with a sentence a line, or a"
                 )
@@ -64,12 +67,14 @@ class Transfer(stylekit.Loss):
 
     def forward(self, step: stylekit.Step) -> Tensor:
         if step.batch.target is not None:
-            target, prediction = step.transfer.target.ids, step.transfer.prediction
-        elif self.temporary and self.temporary.found:
+            target = step.transfer.target.ids
+            prediction = step.transfer.prediction
+        elif self.temporary and self.temporary.has_targets:
             target = self.temporary.of(step.batch)
             prediction = step.model.score(step.encoded, target, step.batch.target_style)
         else:
-            target, prediction = step.reconstruction.target.ids, step.reconstruction.prediction
+            target = step.reconstruction.target.ids
+            prediction = step.reconstruction.prediction
         decay = 0.5 ** ((step.number - 1) / self.half_life) if self.half_life else 1.0
         return decay * cross_entropy(prediction, target)
 

@@ -48,7 +48,9 @@ class PolicyGradient(stylekit.Loss):
         helper_steps: PositiveInt = 1000,
     ) -> None:
         super().__init__()
-        self.sentences, self.prefixes, self.rollouts = sentences, prefixes, rollouts
+        self.sentences = sentences
+        self.prefixes = prefixes
+        self.rollouts = rollouts
         self.shape = Shape(min(helper_words, counts.words), helper_hidden, helper_steps)
 
     def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
@@ -61,21 +63,33 @@ class PolicyGradient(stylekit.Loss):
 
     def forward(self, step: stylekit.Step) -> Tensor:
         sampled = step.sample(self.sentences)
-        ids, mask = sampled.target.ids, sampled.target.mask
+        ids = sampled.target.ids
+        mask = sampled.target.mask
         # A random run of each rewrite's words, so that one's reward is the next one's baseline.
-        count, lengths = min(self.prefixes, ids.size(1)), mask.sum(1, keepdim=True)
-        places = (lengths - count).clamp_min(0) + 1
-        first = (torch.rand(places.shape, device=ids.device) * places).long()
+        count = min(self.prefixes, ids.size(1))
+        lengths = mask.sum(1, keepdim=True)
+        possible_starts = (lengths - count).clamp_min(0) + 1
+        first = (torch.rand(possible_starts.shape, device=ids.device) * possible_starts).long()
         ends = first + torch.arange(count + 1, device=ids.device)  # [B,P+1]
         rewards = self.rewards(ids, ends, step.batch.target_style[: len(ids)])
 
         log_probs = sampled.prediction.log_probs(ids).gather(1, ends[:, :-1])
-        real = mask.gather(1, ends[:, :-1])
-        return -(rewards.diff(dim=1) * log_probs.masked_fill(~real, 0)).sum() / real.sum()
+        is_word = mask.gather(1, ends[:, :-1])
+        advantages = rewards.diff(dim=1)  # L_t - L_{t-1}
+        return -(advantages * log_probs.masked_fill(~is_word, 0)).sum() / is_word.sum()
 
     @torch.no_grad()
     def rewards(self, ids: Tensor, ends: Tensor, style: Tensor) -> Tensor:
-        """ids [B,T], ends [B,P], style [B] -> L of the prefix that has each of those lengths."""
+        """Estimate the reward L of each prefix, by completing it and classifying the result.
+
+        Args:
+            ids: The sampled rewrites [B,T].
+            ends: The lengths of the prefixes to reward [B,P].
+            style: The target styles [B].
+
+        Returns:
+            The mean probability of the target style over each prefix's roll-outs [B,P].
+        """
         ids = functional.pad(ids, (0, SLACK), value=stylekit.PAD)
         kept = torch.arange(ids.size(1), device=ids.device) < ends[..., None]
         prefixes = ids[:, None].masked_fill(~kept, stylekit.PAD)  # [B,P,T]
@@ -84,7 +98,8 @@ class PolicyGradient(stylekit.Loss):
         # The number of rows changes at every word, and in bf16 each shape costs a compilation.
         with torch.autocast(ids.device.type, enabled=False):
             for target, language_model in zip(self.targets, self.language_models, strict=True):
-                if len(rows := (styles == target).nonzero()[:, 0]):
+                rows = (styles == target).nonzero()[:, 0]
+                if len(rows):
                     prefixes[rows] = language_model.complete(prefixes[rows])  # type: ignore[operator]
-            verdicts = self.discriminator(prefixes).softmax(1).gather(1, styles[:, None])
-        return verdicts.view(self.rollouts, *ends.shape).mean(0)
+            probabilities = self.discriminator(prefixes).softmax(1).gather(1, styles[:, None])
+        return probabilities.view(self.rollouts, *ends.shape).mean(0)
