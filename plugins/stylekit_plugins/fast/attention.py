@@ -17,17 +17,28 @@ VECTOR = 16  # numbers; torch's softmax of fewer takes them one at a time
 
 
 def use_quick_attention(network: Any) -> None:
+    """Switch a transformers network to this module's attention, if its architecture allows.
+
+    Any other network keeps torch's attention, and only stops checking its masks for padding.
+    """
     import transformers
     from transformers.integrations.sdpa_attention import sdpa_attention_forward
     from transformers.masking_utils import eager_mask, sdpa_mask
 
     if network.config._attn_implementation != "sdpa":
         return
-    name, function, mask = "stylekit", attention, eager_mask
-    if network.config.model_type not in ARCHITECTURES:
-        name, function, mask = "stylekit_sdpa", sdpa_attention_forward, sdpa_mask
+    if network.config.model_type in ARCHITECTURES:
+        name = "stylekit"
+        function = attention
+        mask = eager_mask
+    else:
+        name = "stylekit_sdpa"
+        function = sdpa_attention_forward
+        mask = sdpa_mask
     transformers.AttentionInterface.register(name, function)
-    transformers.AttentionMaskInterface.register(name, lambda **given: mask(**given | NO_SKIPPING))
+    transformers.AttentionMaskInterface.register(
+        name, lambda **options: mask(**options | NO_SKIPPING)
+    )
     for module in network.modules():  # T5's two stacks each have a copy of the configuration
         if isinstance(module, transformers.PreTrainedModel):
             module.set_attn_implementation(name)
@@ -44,11 +55,20 @@ def attention(
     position_bias: Tensor | None = None,
     **_: Any,
 ) -> tuple[Tensor, None]:
-    """query [B,N,T,D], key and value [B,N,S,D], and what is added to the scores -> [B,T,N,D]."""
-    bias = (
-        position_bias if mask is None else mask if position_bias is None else mask + position_bias
-    )
-    scaling, length = query.size(3) ** -0.5 if scaling is None else scaling, key.size(2)
+    """Compute scaled dot-product attention, with the arguments that transformers passes.
+
+    `query` is [B,N,T,D] for N heads, and `key` and `value` are [B,N,S,D]. `mask` and
+    `position_bias` are added to the scores.
+
+    Returns:
+        The contexts [B,T,N,D], and None in place of the attention weights.
+    """
+    bias = position_bias
+    if mask is not None:
+        bias = mask if position_bias is None else mask + position_bias
+    if scaling is None:
+        scaling = query.size(3) ** -0.5
+    length = key.size(2)
     if not query.is_cpu:
         bias = None if bias is None else bias.to(query.dtype).contiguous()
         fused = functional.scaled_dot_product_attention

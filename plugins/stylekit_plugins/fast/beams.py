@@ -10,15 +10,19 @@ import stylekit
 
 @dataclass(frozen=True)
 class SourceState(stylekit.State):
-    """At most steps a beam only reorders each sentence's hypotheses, which share their source."""
+    """A decoder state that does not copy the encoded source when a beam is reordered.
+
+    At most steps a beam only reorders each sentence's hypotheses, which share their source.
+    """
 
     source: Any  # the encoding
-    sentences: Tensor | None = field(default=None, kw_only=True)  # [B], whose each row is
+    sentences: Tensor | None = field(default=None, kw_only=True)  # [B], each row's sentence
 
     def keeps_sources(self, rows: Tensor) -> bool:
-        known = self.sentences
+        """Say whether every row would still hold the same sentence after selecting `rows`."""
+        sentences = self.sentences
         # A GPU would lose more by stopping to look.
-        return known is not None and rows.is_cpu and known[rows].equal(known)
+        return sentences is not None and rows.is_cpu and sentences[rows].equal(sentences)
 
     def select(self, rows: Tensor) -> Self:
         if self.keeps_sources(rows):

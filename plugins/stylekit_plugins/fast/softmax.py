@@ -14,10 +14,17 @@ CHUNK = 24 << 20  # bytes; each chunk lays out the weights again, and a larger o
 
 
 def picked_log_softmax(vectors: Tensor, weight: Tensor, bias: Tensor, words: Tensor) -> Tensor:
-    """vectors [...,H], weight [V,H], bias [V], words [...] -> their log-probabilities [...]."""
+    """Apply an output layer, and return the log-probabilities of the given words only.
+
+    Args:
+        vectors: The layer's input [...,H].
+        weight: Its weights [V,H].
+        bias: Its bias [V].
+        words: The id to score at each position [...], which is also the shape of the result.
+    """
     device = vectors.device.type
     dtype = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else weight.dtype
-    inputs = (each.to(dtype) for each in (vectors.flatten(0, -2), weight, bias))
+    inputs = (tensor.to(dtype) for tensor in (vectors.flatten(0, -2), weight, bias))
     return _Picked.apply(*inputs, words.reshape(-1, 1)).view(words.shape)
 
 
@@ -27,13 +34,13 @@ class _Picked(torch.autograd.Function):
         errors = vectors.new_empty(len(vectors), len(weight))  # softmax - one-hot
         log_probs = []
         size = max(64, CHUNK // (len(weight) * weight.itemsize))
-        for rows, wanted, error in zip(
+        for rows, targets, error in zip(
             vectors.split(size), words.split(size), errors.split(size), strict=True
         ):
             scores = torch.addmm(bias, rows, weight.T)
             torch.softmax(scores, 1, out=error)
             # Measured from the likeliest word, whose probability cannot underflow.
-            below_best = scores.gather(1, wanted).float() - scores.amax(1, keepdim=True)
+            below_best = scores.gather(1, targets).float() - scores.amax(1, keepdim=True)
             log_probs.append(below_best + error.amax(1, keepdim=True).float().log())
         errors[torch.arange(len(words), device=words.device), words[:, 0]] -= 1
         ctx.save_for_backward(vectors, weight, errors)

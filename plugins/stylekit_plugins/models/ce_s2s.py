@@ -20,6 +20,8 @@ from stylekit_plugins.models.output.softmax import Softmax
 
 @dataclass(frozen=True)
 class DecoderState(stylekit.State):
+    """What CE-S2S carries from one decoding step to the next."""
+
     ids: Tensor  # [B,S]
     memory: Tensor  # [B,S+1,H]: the source's states, and then the sentinel
     mask: Tensor  # [B,S+1]
@@ -74,25 +76,28 @@ class CopyEnriched(stylekit.Model):
         return stylekit.Encoding(source.ids, source.mask, self.norm(states))
 
     def start(self, encoding: stylekit.Encoding, style: Tensor) -> DecoderState:
-        states, mask = encoding.content, encoding.mask
+        states = encoding.content
         sentinel = self.sentinel.to(states.dtype).expand(len(states), 1, -1)
         return DecoderState(
-            encoding.ids,
-            torch.cat([states, sentinel], dim=1),
-            functional.pad(mask, (0, 1), value=True),
-            self.decoder.start(states, mask),
+            ids=encoding.ids,
+            memory=torch.cat([states, sentinel], dim=1),
+            mask=functional.pad(encoding.mask, (0, 1), value=True),
+            decoder=self.decoder.start(states, encoding.mask),
         )
 
     def score(self, encoding: stylekit.Encoding, target: Tensor, style: Tensor) -> Mixture:
-        return self._predict(self.start(encoding, style), previous_words(target))[0]
+        prediction, _, _ = self._predict(self.start(encoding, style), previous_words(target))
+        return prediction
 
     def step(self, state: DecoderState, previous: Tensor) -> tuple[Mixture, DecoderState]:
-        return self._predict(state, previous[:, None])[:2]
+        prediction, state, _ = self._predict(state, previous[:, None])
+        return prediction, state
 
     def attention_weights(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
     ) -> dict[str, Tensor]:
-        return {"pointer": self._predict(self.start(encoding, style), previous_words(target))[2]}
+        _, _, weights = self._predict(self.start(encoding, style), previous_words(target))
+        return {"pointer": weights}
 
     def prepare(self, data: stylekit.TrainingData) -> None:
         if len(set(data.target_styles.tolist())) > 1:
@@ -106,13 +111,14 @@ class CopyEnriched(stylekit.Model):
     def _predict(
         self, state: DecoderState, previous: Tensor
     ) -> tuple[Mixture, DecoderState, Tensor]:
-        """previous [B,T] -> each position's prediction, the next state, and β [B,T,S]."""
+        """Return the prediction after each of previous [B,T], the next state, and β [B,T,S]."""
         vectors, weights, decoder_state = self.decoder(
             self.dropout(self.embeddings.word(previous)),
             state.decoder,
             lambda query: self.attention(query, state.memory, state.mask),
         )
-        on_source, on_sentinel = weights[..., :-1], weights[..., -1:].clamp_min(TINY)
+        on_source = weights[..., :-1]
+        on_sentinel = weights[..., -1:].clamp_min(TINY)
         copied = on_source.sum(2, keepdim=True).clamp_min(TINY)
         pointer = Pointer(copied.log() - on_sentinel.log(), on_source / copied, state.ids)
         vocabulary = Softmax(self.head.output, self.head.norm(self.dropout(vectors)))

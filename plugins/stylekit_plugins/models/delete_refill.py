@@ -48,7 +48,9 @@ class DeleteRefill(stylekit.Model):
         super().__init__()
         if refiller.plugin.own_tokenizer(refiller.options):
             raise stylekit.StylekitError("model.refiller cannot have a tokenizer of its own.")
-        self.words, self.threshold, self.noise = counts.words, float(np.log(ratio)), noise
+        self.words = counts.words
+        self.threshold = float(np.log(ratio))
+        self.noise = noise
         self.refiller = refiller(counts)
         self.abilities = self.refiller.abilities - {Ability.SOFT_INPUT}
         self.register_buffer("leaning", torch.zeros(counts.words + BUCKETS, counts.styles))
@@ -65,24 +67,36 @@ class DeleteRefill(stylekit.Model):
         self.leaning.copy_((own / others).log())
 
     def delete(self, source: stylekit.Sentences) -> stylekit.Sentences:
-        """Each run of marked words becomes one GAP. A rare word is never deleted."""
-        ids, mask = source.ids, source.mask
+        """Delete the words that mark each sentence's style.
+
+        Each run of deleted words becomes one GAP, and the sentence is padded to its old length. A
+        rare word is never deleted.
+        """
+        ids = source.ids
+        mask = source.mask
         log_odds = self.leaning[self._phrases(ids)] * mask[..., None, None]  # [B,S,2,K]
         style = log_odds.sum((1, 2)).argmax(1)  # by naive Bayes, since no model is told it
-        word, pair = log_odds.take_along_dim(style[:, None, None, None], dim=3)[..., 0].unbind(2)
+        for_style = log_odds.take_along_dim(style[:, None, None, None], dim=3)[..., 0]  # [B,S,2]
+        word, pair = for_style.unbind(2)
         # A pair counts for what it says beyond its words: "not good" does, and "was awful" not.
         pair = pair - torch.maximum(word, functional.pad(word[:, :-1], (1, 0))).clamp_min(0)
-        marks = torch.stack([word, pair, functional.pad(pair[:, 1:], (0, 1))]).amax(0)
+        salience = torch.stack([word, pair, functional.pad(pair[:, 1:], (0, 1))]).amax(0)
         deletable = mask & (ids != END) & (ids < self.words)
-        marks = marks.masked_fill(~deletable, -torch.inf)
-        deleted = marks >= marks.amax(1, keepdim=True).clamp_max(self.threshold)  # one at least
+        salience = salience.masked_fill(~deletable, -torch.inf)
+        deleted = salience >= salience.amax(1, keepdim=True).clamp_max(
+            self.threshold
+        )  # one at least
         if self.training:  # so that it learns to refill where nothing of the style stood
-            deleted |= torch.rand_like(marks) < self.noise
+            deleted |= torch.rand_like(salience) < self.noise
         deleted &= deletable
+        # Keep the first GAP of each run, and move the others to the end as padding.
         surplus = deleted & functional.pad(deleted[:, :-1], (1, 0))
         order = surplus.int().argsort(dim=1, stable=True)
-        gapped = ids.masked_fill(deleted, GAP), source.tags.masked_fill(deleted, GAP)
-        return stylekit.Sentences(*(x.masked_fill(surplus, PAD).gather(1, order) for x in gapped))
+
+        def with_gaps(values: Tensor) -> Tensor:
+            return values.masked_fill(deleted, GAP).masked_fill(surplus, PAD).gather(1, order)
+
+        return stylekit.Sentences(with_gaps(ids), with_gaps(source.tags))
 
     def encode(self, source: stylekit.Sentences) -> Any:
         return self.refiller.encode(self.delete(source))
@@ -103,7 +117,7 @@ class DeleteRefill(stylekit.Model):
         return self.refiller.statistics()
 
     def _phrases(self, ids: Tensor) -> Tensor:
-        """ids [B,S] -> the rows of log-odds for each word, and for it with the last [B,S,2]."""
+        """Return the rows of `leaning` [B,S,2] for each word, and for the bigram that it ends."""
         ids = ids.masked_fill(ids >= self.words, stylekit.UNKNOWN)
         before = functional.pad(ids[:, :-1], (1, 0), value=END)
         return torch.stack([ids, self.words + (before * 2_654_435_761 + ids) % BUCKETS], dim=2)

@@ -19,6 +19,8 @@ from stylekit_plugins.models.output.softmax import Softmax
 
 @dataclass(frozen=True)
 class DecoderState(stylekit.State):
+    """What the Style-Embedding decoder carries from one step to the next."""
+
     context: Tensor  # [B,H+E], the content vector joined to the style's
     hidden: Tensor  # [B,H]
 
@@ -59,9 +61,10 @@ class StyleEmbedding(stylekit.Model):
         self.head = Head(sizes)
 
     def encode(self, source: stylekit.Sentences) -> stylekit.Encoding:
-        """Every position holds the one content vector."""
+        """Encode each sentence as one content vector, which is repeated at every position."""
         # Read backwards, so that the first words to write are the freshest (Sutskever et al. 2014).
-        states, _ = self.encoder(reverse(self.dropout(self.embeddings(source)), source.mask))
+        words = self.dropout(self.embeddings(source))
+        states, _ = self.encoder(reverse(words, source.mask))
         content = last_states(states, source.mask)[:, None].expand_as(states)
         return stylekit.Encoding(source.ids, source.mask, content)
 
@@ -70,7 +73,8 @@ class StyleEmbedding(stylekit.Model):
         return DecoderState(torch.cat([content, self.styles(style)], dim=1), content)
 
     def score(self, encoding: stylekit.Encoding, target: Tensor, style: Tensor) -> Mixture:
-        return self._predict(self.start(encoding, style), previous_words(target))[0]
+        prediction, _ = self._predict(self.start(encoding, style), previous_words(target))
+        return prediction
 
     def step(self, state: DecoderState, previous: Tensor) -> tuple[Mixture, DecoderState]:
         return self._predict(state, previous[:, None])
@@ -79,9 +83,10 @@ class StyleEmbedding(stylekit.Model):
         self.head.prepare(data)
 
     def _predict(self, state: DecoderState, previous: Tensor) -> tuple[Mixture, DecoderState]:
-        """previous [B,T] -> each position's prediction, and the next state."""
+        """Return the prediction after each of previous [B,T], and the next state."""
         words = self.dropout(self.embeddings.word(previous))
         context = state.context[:, None].expand(-1, words.size(1), -1)
         vectors, hidden = self.decoder(torch.cat([words, context], dim=2), state.hidden[None])
         vocabulary = Softmax(self.head.output, self.head.norm(self.dropout(vectors)))
-        return Mixture([vocabulary], words.new_ones(1), None), replace(state, hidden=hidden[0])
+        prediction = Mixture([vocabulary], words.new_ones(1), pointer=None)
+        return prediction, replace(state, hidden=hidden[0])

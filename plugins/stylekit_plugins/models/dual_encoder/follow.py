@@ -13,7 +13,10 @@ ORDERS = 3
 
 @dataclass(frozen=True)
 class MonotonicState(stylekit.State):
-    """Where a rewrite has been. A position's context of order n is the n tokens before it."""
+    """Records which phrases of the source a rewrite has written so far.
+
+    A position's context of order n is the n tokens before it.
+    """
 
     recent: Tensor  # [B,2], the words written before the previous one
     before: Tensor  # [B,S+2]: the context of position s ends at s + 2
@@ -33,15 +36,22 @@ class Follow(nn.Module):
         nn.init.constant_(self.weights.bias, 1.5)  # copying in order works from the first step
 
     def start(self, source: Tensor) -> MonotonicState:
-        """source ids [B,S]."""
+        """Return the state before any word is written, given the sources' ids [B,S]."""
         before = functional.pad(source[:, :-1], (ORDERS, 0), value=stylekit.START)
         earlier = _matches(before, before).tril(-1).sum(3, dtype=torch.int16)
         return MonotonicState(before[:, : ORDERS - 1], before, earlier)
 
     def advance(self, state: MonotonicState, previous: Tensor) -> tuple[Tensor, MonotonicState]:
-        """previous ids [B,T] -> match features [B,6,T,S], and the next state.
+        """Compare the words written so far with the context of each source position.
 
-        For each order: whether the two contexts match, and whether it is also that place's turn.
+        Args:
+            state: What has been written before these words.
+            previous: The ids of the words written since then [B,T].
+
+        Returns:
+            Match features [B,6,T,S], and the next state. For each of the three orders, one feature
+                says whether the two contexts match, and another whether it is also that position's
+                turn.
         """
         written = torch.cat([state.recent, previous], dim=1)
         matches = _matches(written, state.before)
@@ -51,13 +61,14 @@ class Follow(nn.Module):
         return match_features, MonotonicState(recent, state.before, waiting[:, :, -1])
 
     def forward(self, query: Tensor, match_features: Tensor) -> Tensor:
-        """query [B,T,Q], match_features [B,6,T,S] -> a bias [B,T,S]."""
+        """Weigh match features [B,6,T,S] by the query [B,T,Q], giving an attention bias [B,T,S]."""
         return (self.weights(query).float().mT[..., None] * match_features).sum(1)
 
 
 def _matches(first: Tensor, second: Tensor) -> Tensor:
-    """ids [B,T+2] and [B,S+2] -> whether their contexts of each order are equal [B,3,T,S]."""
+    """Compare the contexts of each order in ids [B,T+2] and [B,S+2], giving [B,3,T,S]."""
     same = first[:, :, None] == second[:, None, :]
-    one = same[:, 2:, 2:]
-    two = one & same[:, 1:-1, 1:-1]
-    return torch.stack([one, two, two & same[:, :-2, :-2]], dim=1)
+    unigrams = same[:, 2:, 2:]
+    bigrams = unigrams & same[:, 1:-1, 1:-1]
+    trigrams = bigrams & same[:, :-2, :-2]
+    return torch.stack([unigrams, bigrams, trigrams], dim=1)

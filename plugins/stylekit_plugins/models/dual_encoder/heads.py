@@ -10,9 +10,11 @@ from stylekit_plugins.models.output.mixture import Mixture, Pointer
 
 
 class Heads(TwoHeads):
-    """The paper's heads, and with `copy` a gate g = sigmoid(w d_t + b).
+    """The paper's two output heads, with an optional gate for copying from the source.
 
-    p = g p_copy + (1 - g) (α p_c + (1 - α) p_s)
+    With `copy`, the gate is g = sigmoid(w d_t + b), and p_copy is the content attention:
+
+        p = g p_copy + (1 - g) (α p_c + (1 - α) p_s)
     """
 
     def __init__(
@@ -22,12 +24,20 @@ class Heads(TwoHeads):
         self.gate = nn.Linear(sizes.hidden, 1) if copy else None
 
     def prepare(self, data: stylekit.TrainingData) -> None:
+        """Start each head's bias at the training text's word frequencies."""
         self.content.prepare(data)
         if self.style is not None:
             self.style.prepare(data)
 
     def forward(self, d: Tensor, s: Tensor | None, attention: Tensor, source: Tensor) -> Mixture:
-        """d_t and s_t [B,T,H], attention [B,T,S], source ids [B,S]."""
+        """Predict the next word at each position.
+
+        Args:
+            d: The decoder's output d_t [B,T,H].
+            s: The adjuster's output s_t [B,T,H], or None if there is no style head.
+            attention: The weights of the content attention [B,T,S].
+            source: The source's ids [B,S].
+        """
         p = self.mix(d, s)
         if self.gate is None:
             return p

@@ -28,9 +28,9 @@ class Steering(nn.Module):
         )
 
     def before(self, words: Tensor, style: Tensor) -> Tensor:
-        """x [B,T,E], s [B,T,H] -> the decoder's input [B,T,E]."""
+        """Add s_t [B,T,H] to the previous words [B,T,E], giving the decoder's input [B,T,E]."""
         return words + self.to_input(GAIN * self.norm(style))
 
     def after(self, content: Tensor, style: Tensor) -> Tensor:
-        """d [B,T,H], s [B,T,H] -> the head's input [B,T,H]."""
+        """Combine d_t [B,T,H] with s_t [B,T,H], giving the head's input [B,T,H]."""
         return content + self.to_output(torch.cat([content, GAIN * self.norm(style)], dim=2))

@@ -14,20 +14,35 @@ import stylekit
 
 
 class Shortlist:
-    """A small vocabulary for one batch: `words` [C] holds the ids of its columns."""
+    """The small vocabulary of one batch's sampled softmax.
+
+    Args:
+        size: Half this many of the commonest words are listed, and at least as many are sampled.
+        vocabulary: The size of the whole vocabulary.
+        source: The batch's source ids [B,S], all of which are listed.
+        target: The batch's target ids [B,T], all of which are listed.
+
+    Attributes:
+        words: The id of each of the softmax's C columns.
+        correction: What to add to each column's score [C], so that a sampled word stands for all
+            the words that it was drawn from.
+        ids: `words`, followed by the ids of the source's rare words.
+        columns: The inverse of `ids`: each id's column.
+    """
 
     def __init__(self, size: int, vocabulary: int, source: Tensor, target: Tensor) -> None:
-        half, self.target = size // 2, target
-        ids = max(vocabulary + source.size(1), int(source.max()) + 1, int(target.max()) + 1)
-        listed = torch.zeros(ids, dtype=torch.bool)
+        self.target = target
+        half = size // 2
+        id_count = max(vocabulary + source.size(1), int(source.max()) + 1, int(target.max()) + 1)
+        listed = torch.zeros(id_count, dtype=torch.bool)
         listed[:half] = True  # ids are in order of frequency
-        listed[source] = listed[target] = True
-        certain, others = (
-            listed[:vocabulary].nonzero()[:, 0],
-            (~listed[:vocabulary]).nonzero()[:, 0],
-        )
+        listed[source] = True
+        listed[target] = True
+        certain = listed[:vocabulary].nonzero()[:, 0]
+        others = (~listed[:vocabulary]).nonzero()[:, 0]
         # C is a round number, because each new shape of a product costs a compilation.
-        sampled = others[torch.randperm(len(others))[: half + -len(certain) % half]]
+        sample_size = half + -len(certain) % half
+        sampled = others[torch.randperm(len(others))[:sample_size]]
         self.words = torch.cat([certain, sampled])
         self.correction = torch.zeros(len(self.words))
         self.correction[len(certain) :] = math.log(max(1, len(others)) / max(1, len(sampled)))
@@ -39,7 +54,10 @@ class Shortlist:
 
 @dataclass(frozen=True)
 class Shortlisted(stylekit.Prediction):
-    """Approximates the target's probability and the best words. Any other question is exact."""
+    """A prediction that uses a shortlist for the target's probability and for the top words.
+
+    Anything else that is asked of it is computed exactly, over the whole vocabulary.
+    """
 
     exact: stylekit.Prediction
     listed: stylekit.Prediction  # over the shortlist's columns

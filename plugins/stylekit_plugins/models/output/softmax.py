@@ -12,7 +12,10 @@ from stylekit_plugins.models.output.shortlist import Shortlist
 
 @dataclass(frozen=True)
 class Softmax:
-    """softmax(squash(output(vectors))), over the vocabulary or over a shortlist's columns."""
+    """One head's distribution over the vocabulary, or over a shortlist's columns.
+
+    It is softmax(squash(output(vectors))). Nothing is computed until a method asks for it.
+    """
 
     output: nn.Linear
     vectors: Tensor  # [B,T,H]
@@ -21,17 +24,18 @@ class Softmax:
 
     @property
     def size(self) -> int:
+        """The number of words that the softmax covers."""
         return len(self.shortlist.words) if self.shortlist else self.output.out_features
 
     def logits(self) -> Tensor:
-        """[B,T,V]."""
+        """Return the scores before the softmax [B,T,V]."""
         squash = self.squash or (lambda scores: scores)
         if self.shortlist is None:
             return squash(self.output(self.vectors))
         return squash(functional.linear(self.vectors, *self._rows())) + self.shortlist.correction
 
     def log_probs(self, words: Tensor) -> Tensor:
-        """words [B,T] -> [B,T]."""
+        """Return the log-probability [B,T] of each of the words [B,T]."""
         if self.squash or not words.is_cpu:
             return self.logits().float().log_softmax(2).gather(2, words[..., None])[..., 0]
         # A fast path to the same numbers.

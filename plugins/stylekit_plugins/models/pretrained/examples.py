@@ -12,26 +12,35 @@ from stylekit_plugins.retrieval import Retriever, Shown, examples_of
 
 
 class Examples(nn.Module):
-    """The training text, kept with the weights so that a run folder needs no dataset."""
+    """The examples that a prompt may show. They are stored with the model's weights.
+
+    A run folder therefore needs no dataset to rewrite text.
+    """
 
     def __init__(self, styles: int) -> None:
         super().__init__()
         self.keep([str(style) for style in range(styles)], [[] for _ in range(styles)])
 
     def keep(self, names: Sequence[str], by_style: Sequence[Sequence[Shown]]) -> None:
-        self.names, self.retrievers = names, list(map(Retriever, by_style))
+        """Replace the stored examples, given the styles' names and each style's examples."""
+        self.names = names
+        self.retrievers = list(map(Retriever, by_style))
 
     def prepare(self, data: stylekit.TrainingData) -> None:
+        """Collect each style's examples from the training text."""
         styles = list(data.corpus.styles)
         self.keep(styles, [examples_of(data.corpus, style) for style in styles])
 
     def nearest(self, text: str, style: int, count: int) -> list[Shown]:
+        """Return the style's `count` examples most like the text, with the most similar last."""
         return self.retrievers[style].nearest(text, count)
 
     def get_extra_state(self) -> Tensor:
-        content = [self.names, [each.shown for each in self.retrievers]]
+        """Pack the examples as a tensor of bytes, which torch puts in the state dict."""
+        content = [self.names, [retriever.shown for retriever in self.retrievers]]
         packed = zlib.compress(json.dumps(content).encode(), level=1)
         return torch.frombuffer(bytearray(packed), dtype=torch.uint8)
 
     def set_extra_state(self, state: Tensor) -> None:
+        """Unpack the examples from a state dict."""
         self.keep(*json.loads(zlib.decompress(state.numpy().tobytes())))

@@ -14,7 +14,14 @@ from stylekit_plugins.models.pretrained.huggingface import USUAL_LONGEST, Huggin
 
 @torch.no_grad()
 def write_plain(model: HuggingFaceModel, folder: Path, style: Tensor, prefix: str) -> None:
-    """`style` [H] is what the model adds to each of its decoder's inputs."""
+    """Write a model as a plain transformers folder that rewrites into one style.
+
+    Args:
+        model: The fine-tuned model.
+        folder: Where to write the network and its tokenizer.
+        style: The vector [H] that the model adds to each of its decoder's inputs.
+        prefix: The controls, which the exported tokenizer puts before every text.
+    """
     network = load_network(model.tuned.base, "AutoModelForSeq2SeqLM")
     network.load_state_dict(_merged(model.tuned.network))
     _add_to_inputs(network.get_decoder(), style.cpu())
@@ -25,10 +32,10 @@ def write_plain(model: HuggingFaceModel, folder: Path, style: Tensor, prefix: st
 
 
 def _merged(network: nn.Module) -> dict[str, Tensor]:
-    """Its weights, with each of LoRA's products added to the layer that it adapts."""
+    """Return the network's weights, with each LoRA update added to the layer that it adapts."""
     weights = {
-        name.replace(".base_layer.", "."): each
-        for name, each in network.state_dict().items()
+        name.replace(".base_layer.", "."): weight
+        for name, weight in network.state_dict().items()
         if ".lora_" not in name
     }
     layer: Any
@@ -50,10 +57,11 @@ def _add_to_inputs(decoder: Any, vector: Tensor) -> None:
 
 
 def _greedy(model: HuggingFaceModel) -> Any:
-    """Without the base's own settings, such as BART's ban on repeating three pieces."""
+    """Configure greedy search, without the base's own settings such as BART's n-gram ban."""
     from transformers import GenerationConfig
 
-    config, end = model.tuned.network.config, model.tokenizer.eos_token_id
+    config = model.tuned.network.config
+    end = model.tokenizer.eos_token_id
     writable = set(model.pieces[model.banned == 0].tolist())
     return GenerationConfig(
         decoder_start_token_id=config.decoder_start_token_id,
@@ -67,12 +75,12 @@ def _greedy(model: HuggingFaceModel) -> Any:
 
 
 def _tokenizer(model: HuggingFaceModel, prefix: str) -> Any:
-    """It puts a space, and any controls, before a text, and takes the space off a rewrite."""
+    """Build a tokenizer that adds a space and the prefix, and strips a rewrite's first space."""
     from tokenizers import Tokenizer, decoders, normalizers
     from transformers import PreTrainedTokenizerFast
 
-    own = model.tokenizer
-    steps = json.loads(own.backend_tokenizer.to_str())
+    original = model.tokenizer
+    steps = json.loads(original.backend_tokenizer.to_str())
     for token in steps["added_tokens"]:  # or </s> would get that space too
         token["normalized"] = False
     backend = Tokenizer.from_str(json.dumps(steps))
@@ -82,12 +90,12 @@ def _tokenizer(model: HuggingFaceModel, prefix: str) -> Any:
     # Of the general class, since a model's own would build its usual steps again on loading.
     return PreTrainedTokenizerFast(
         tokenizer_object=backend,
-        model_max_length=own.model_max_length,
+        model_max_length=original.model_max_length,
         model_input_names=["input_ids", "attention_mask"],
         split_special_tokens=True,
         clean_up_tokenization_spaces=False,
         **{
-            name: getattr(own, name) and str(getattr(own, name))
+            name: getattr(original, name) and str(getattr(original, name))
             for name in ("eos_token", "pad_token", "unk_token")
         },
     )

@@ -31,6 +31,8 @@ log = logging.getLogger("stylekit")
 
 @dataclass(frozen=True)
 class DecoderState(SourceState):
+    """What a Hugging Face network carries from one decoding step to the next."""
+
     source: stylekit.Encoding | None  # None if the network has no encoder
     prefix: Tensor  # [B,P], the network's ids before the first word, padded on the left
     mask: Tensor  # [B,P+t], false on that padding
@@ -40,13 +42,19 @@ class DecoderState(SourceState):
     def select(self, rows: Tensor) -> Self:
         if self.cache is not None:
             # The keys and values of the source are the larger part.
-            own = self.source is not None and self.keeps_sources(rows)
-            (self.cache.self_attention_cache if own else self.cache).reorder_cache(rows)
+            same_sources = self.source is not None and self.keeps_sources(rows)
+            cache = self.cache.self_attention_cache if same_sources else self.cache
+            cache.reorder_cache(rows)
         return super().select(rows)
 
 
 class HuggingFaceModel(stylekit.Model):
-    """A subclass says how a sentence is read, and what comes before its rewrite."""
+    """The base of the models that decode with a pretrained Hugging Face network.
+
+    It translates between stylekit's ids and the network's, which are called pieces here, and runs
+    the decoder. A subclass defines `encode` and `start`: how a sentence is read, and what comes
+    before its rewrite.
+    """
 
     pieces: Tensor  # [V], the network's id for each of ours
     banned: Tensor  # [V], added to the scores
@@ -56,7 +64,8 @@ class HuggingFaceModel(stylekit.Model):
         self.tuned = backbone  # stored weights have it under this name
         use_quick_attention(backbone.network)
         self.known = pieces_of(base)
-        self.tokenizer = tokenizer = self.known.tokenizer
+        tokenizer = self.known.tokenizer
+        self.tokenizer = tokenizer
         self.has_encoder = backbone.network.config.is_encoder_decoder
         if backbone.network.config.model_type in ("t5", "mt5"):  # for int8: see stylekit/packed.py
             last = backbone.network.decoder.final_layer_norm
@@ -86,49 +95,60 @@ class HuggingFaceModel(stylekit.Model):
         self._warn_of_unwritable(data)
 
     def score(self, encoding: Any, target: Tensor, style: Tensor) -> stylekit.Prediction:
-        return self._predict(self.start(encoding, style), previous_words(target), keep=False)[0]
+        state = self.start(encoding, style)
+        prediction, _ = self._predict(state, previous_words(target), use_cache=False)
+        return prediction
 
     def step(self, state: Any, previous: Tensor) -> tuple[stylekit.Prediction, DecoderState]:
-        return self._predict(state, previous[:, None], keep=True)
+        return self._predict(state, previous[:, None], use_cache=True)
 
     def pieces_for(self, ids: Tensor) -> Tensor:
+        """Convert stylekit's ids to the network's. A rare word becomes the unknown piece."""
         return self.pieces[ids.masked_fill(ids >= len(self.pieces), UNKNOWN)]
 
     def read(self, pieces: Tensor, mask: Tensor) -> stylekit.Encoding:
-        """The encoder's states of the network's ids [B,S]."""
+        """Run the network's encoder over its own ids [B,S]."""
         self.check_length(pieces.size(1))
-        with unfused_attention(network := self.tuned.network):
+        network = self.tuned.network
+        with unfused_attention(network):
             states = network.get_encoder()(pieces, attention_mask=mask).last_hidden_state
         return stylekit.Encoding(pieces, mask, states.float())
 
     def decoder_start(self, source: stylekit.Encoding, style: Tensor | None = None) -> DecoderState:
+        """Return the decoder's first state, for a network that has an encoder."""
         first = self.tuned.network.config.decoder_start_token_id
         prefix = source.ids.new_tensor([first, *self.bos_ids]).expand(len(source.ids), -1)
         return DecoderState(source, prefix, torch.ones_like(prefix, dtype=torch.bool), style)
 
     def decoder_inputs(self, state: DecoderState, words: Tensor) -> Tensor:
-        """The previous words' embeddings [B,T,H] -> what the decoder reads."""
+        """Turn the previous words' embeddings [B,T,H] into the decoder's input.
+
+        A subclass may add the target style here.
+        """
         return words
 
     def prediction(self, logits: Tensor) -> stylekit.Prediction:
-        """From the network's logits [B,T,V']."""
+        """Turn the network's logits [B,T,V'], over its V' pieces, into a prediction in our ids."""
         return PieceLogits(logits, self.pieces, self.banned)
 
     def check_length(self, length: int) -> None:
+        """Raise an error if a text of this many pieces is too long for the network."""
         if length > self.longest:
             raise stylekit.StylekitError(
                 f"{self.tuned.base} reads at most {self.longest} pieces, and a text has {length}."
             )
 
     def _warn_of_unwritable(self, data: stylekit.TrainingData) -> None:
-        """What it has no piece for can only be carried over from the source."""
-        texts, lacking, targets = data.texts, Counter[str](), 0
+        """Warn of text that the targets add to their sources, and that has no pieces."""
+        texts = data.texts
+        lacking = Counter[str]()
+        targets = 0
         has_rare = np.maximum.reduceat(texts.ids, texts.starts[:-1]) >= texts.words
         for source, target in data.pairs[has_rare[data.pairs[:, 1]]].tolist():
             new = np.setdiff1d(texts[target], texts[source]) - texts.words
-            found = {texts.rare[i].strip() for i in new[new >= 0]} - {""}
-            lacking.update(sorted(found))
-            if found:
+            unwritable = {texts.rare[i].strip() for i in new[new >= 0]} - {""}
+            lacking.update(sorted(unwritable))
+            if unwritable:
                 targets += 1
         if targets:
             listed = ", ".join(repr(text[:20]) for text, _ in lacking.most_common(8))
@@ -139,27 +159,36 @@ class HuggingFaceModel(stylekit.Model):
             )
 
     def _predict(
-        self, state: Any, previous: Tensor, keep: bool
+        self, state: Any, previous: Tensor, use_cache: bool
     ) -> tuple[stylekit.Prediction, DecoderState]:
-        """previous [B,T] -> each position's prediction, and the next state."""
-        network, pieces, length = self.tuned.network, self.pieces_for(previous), previous.size(1)
-        new = length
+        """Return the prediction after each of previous [B,T], and the next state."""
+        network = self.tuned.network
+        pieces = self.pieces_for(previous)
+        length = previous.size(1)
+        new_positions = length
         if state.cache is None:  # the prefix takes START's place
-            pieces, new = torch.cat([state.prefix, pieces[:, 1:]], dim=1), length - 1
-        mask = functional.pad(state.mask, (0, new), value=True)
+            pieces = torch.cat([state.prefix, pieces[:, 1:]], dim=1)
+            new_positions = length - 1
+        mask = functional.pad(state.mask, (0, new_positions), value=True)
         self.check_length(mask.size(1))
+        arguments: dict[str, Any]
         if state.source is None:
-            places = (mask.cumsum(1) - 1).clamp_min(0)[:, -pieces.size(1) :]
-            given = {"input_ids": pieces, "attention_mask": mask, "position_ids": places}
-            given |= {"logits_to_keep": length}  # type: ignore[dict-item]
+            positions = (mask.cumsum(1) - 1).clamp_min(0)[:, -pieces.size(1) :]
+            arguments = {
+                "input_ids": pieces,
+                "attention_mask": mask,
+                "position_ids": positions,
+                "logits_to_keep": length,
+            }
         else:
             inputs = network.get_decoder().get_input_embeddings()(pieces)
-            given = {
+            arguments = {
                 "decoder_inputs_embeds": self.decoder_inputs(state, inputs).to(self.tuned.dtype),
-                "encoder_outputs": (state.source.content.to(self.tuned.dtype),),  # type: ignore[dict-item]
+                "encoder_outputs": (state.source.content.to(self.tuned.dtype),),
                 "attention_mask": state.source.mask,
             }
+        arguments[self.cache_key] = state.cache
         with unfused_attention(network):
-            output = network(**given, **{self.cache_key: state.cache}, use_cache=keep)
+            output = network(**arguments, use_cache=use_cache)
         cache = output.get("cache", output.get("past_key_values"))
         return self.prediction(output.logits[:, -length:]), replace(state, mask=mask, cache=cache)

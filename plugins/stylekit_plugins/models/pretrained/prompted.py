@@ -48,7 +48,9 @@ class Prompted(HuggingFaceModel):
     ) -> None:
         kind = "AutoModelForSeq2SeqLM" if has_encoder_and_decoder(base) else "AutoModelForCausalLM"
         super().__init__(counts, base, Backbone(base, kind, frozen=True, precision=precision))
-        self.instruction, self.descriptions, self.count = instruction, descriptions or {}, examples
+        self.instruction = instruction
+        self.descriptions = descriptions or {}
+        self.count = examples
         self.examples = Examples(counts.styles)
         self.register_buffer("at_break", torch.full([len(self.known.line_ends)], stylekit.END))
         line_ends = torch.tensor([*self.known.line_ends], dtype=torch.long)
@@ -62,7 +64,7 @@ class Prompted(HuggingFaceModel):
             self.at_break[index] = data.vocabulary.ids.get(text, stylekit.END)
 
     def encode(self, source: stylekit.Sentences) -> stylekit.Sentences:
-        """The prompt depends on the target style, so the reading waits for `start`."""
+        """Return the source as it is. The prompt depends on the style, so `start` encodes it."""
         return source
 
     def start(self, encoding: stylekit.Sentences, style: Tensor) -> DecoderState:
@@ -70,14 +72,21 @@ class Prompted(HuggingFaceModel):
         texts = [self.tokenizer.decode(row[: length - 1]).strip() for row, length in rows]
         prompts = self.tokenizer(list(map(self.prompt, texts, style.tolist())))["input_ids"]
         side = "right" if self.has_encoder else "left"
-        pieces = pad_sequence(list(map(torch.tensor, prompts)), True, -1, side).to(style.device)
-        pieces, mask = pieces.clamp_min(0), pieces >= 0
+        tensors = [torch.tensor(prompt) for prompt in prompts]
+        padded = pad_sequence(tensors, batch_first=True, padding_value=-1, padding_side=side)
+        padded = padded.to(style.device)
+        pieces = padded.clamp_min(0)
+        mask = padded >= 0
         if self.has_encoder:
             return self.decoder_start(self.read(pieces, mask))
         return DecoderState(None, pieces, mask)
 
     def prompt(self, text: str, style: int) -> str:
-        """The least similar examples go, until there is room for the prompt and its rewrite."""
+        """Write the prompt that asks for a text to be rewritten in a style.
+
+        The least similar examples are dropped until the network has room for the prompt and the
+        rewrite.
+        """
         name = self.examples.names[style]
         instruction = self.instruction.replace("{style}", self.descriptions.get(name, name))
         shown = [
@@ -94,7 +103,7 @@ class Prompted(HuggingFaceModel):
             del shown[0]
 
     def prediction(self, logits: Tensor) -> stylekit.Prediction:
-        """A line break ends the rewrite too. A piece such as ".\\n" counts as its full stop."""
+        """Treat a line break as the end of the rewrite, and ".\\n" as its full stop."""
         logits = logits.float()
         scores = PieceLogits(logits, self.pieces, self.banned).scores
         greatest = logits.amax(2, keepdim=True)

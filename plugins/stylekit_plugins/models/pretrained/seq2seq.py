@@ -24,11 +24,15 @@ STYLE_GAIN = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Source(stylekit.Encoding):
+    """An encoded source that also keeps stylekit's ids, from which the shortlist is made."""
+
     words: Tensor  # [B,S], in our ids, where `ids` has the network's
 
 
 @dataclass(frozen=True)
 class LazyLogits(stylekit.Prediction):
+    """A prediction whose logits are computed only if they are asked for."""
+
     scores: Callable[[], Tensor]
 
     def distribution(self) -> Tensor:
@@ -79,7 +83,8 @@ class Seq2Seq(HuggingFaceModel):
             freeze_embeddings(self.tuned.network)
         self.shortlist = shortlist
         words = self.tuned.network.get_decoder().get_input_embeddings()
-        width, self.part = words.embedding_dim, adjuster
+        width = words.embedding_dim
+        self.part = adjuster
         self.sizes = stylekit.Sizes(**asdict(counts), embedding=width, features=width, hidden=width)
         # T5's embeddings are hundreds of times as large as BART's.
         self.register_buffer("scale", STYLE_GAIN * words.weight.detach().float().std())
@@ -92,16 +97,18 @@ class Seq2Seq(HuggingFaceModel):
     def encode(self, source: stylekit.Sentences) -> Source:
         bos_ids = source.ids.new_tensor(self.bos_ids).expand(len(source.ids), -1)
         mask = functional.pad(source.mask, (len(self.bos_ids), 0), value=True)
-        read = self.read(torch.cat([bos_ids, self.pieces_for(source.ids)], dim=1), mask)
-        return Source(read.ids, read.mask, read.content, words=source.ids)
+        encoded = self.read(torch.cat([bos_ids, self.pieces_for(source.ids)], dim=1), mask)
+        return Source(encoded.ids, encoded.mask, encoded.content, words=source.ids)
 
     def score(self, encoding: Source, target: Tensor, style: Tensor) -> stylekit.Prediction:
         if not (self.training and self.shortlist and target.is_cpu):
             return super().score(encoding, target, style)
+        # Run the network without its output layer, and apply only the shortlist's rows of it.
         network = self.tuned.network
         with head_skipped(network) as inputs:
             super().score(encoding, target, style)
-        vectors, head = inputs[0][:, -target.size(1) :], network.get_output_embeddings()
+        vectors = inputs[0][:, -target.size(1) :]
+        head = network.get_output_embeddings()
         bias = getattr(network, "final_logits_bias", None)  # BART's, which is apart from its head
         bias = vectors.new_zeros(head.out_features) if bias is None else bias[0]
         bias = bias if head.bias is None else bias + head.bias
@@ -128,11 +135,13 @@ class Seq2Seq(HuggingFaceModel):
         return self.pieces
 
     def decoder_inputs(self, state: DecoderState, words: Tensor) -> Tensor:
+        """Add the target style to the previous words' embeddings [B,T,H]."""
         assert state.source is not None
         if self.part is None:
             return words + self.styles[state.style, None] * self.scale
         # An adjuster gets vectors of the same size from every network.
-        states, previous = _normed(state.source.content), _normed(words.float())
+        states = _normed(state.source.content)
+        previous = _normed(words.float())
         style = self.adjuster(states, state.source.mask, previous, state.style)  # s_t
         style = _normed(checked(self.part, style, *words.shape))
         # Each output sums H weights, so over H it moves as fast as the learnt vector would.

@@ -9,7 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 
 def set_dropout(network: nn.Module, rate: float) -> None:
-    """Some networks keep their rates in layers, and some as plain numbers."""
+    """Set every dropout rate of a network, whether it is kept in a layer or as a number."""
     for module in network.modules():
         if isinstance(module, nn.Dropout):
             module.p = rate
@@ -19,21 +19,32 @@ def set_dropout(network: nn.Module, rate: float) -> None:
 
 
 def freeze_embeddings(network: Any) -> None:
-    """They are over a quarter of T5-small or BART-base, and a small corpus uses few of them."""
+    """Stop the word embeddings and the output layer from being trained.
+
+    They are over a quarter of T5-small or BART-base, and a small corpus uses few of them.
+    """
     for layer in (network.get_input_embeddings(), network.get_output_embeddings()):
         if layer is not None:
             layer.requires_grad_(False)
 
 
 def unfused_attention(network: Any) -> AbstractContextManager[None]:
-    """On a CPU, the gradient of torch's fused attention takes several times the plain one's."""
+    """Return a context that turns off torch's fused attention while training on a CPU.
+
+    There, its gradient takes several times as long as that of the plain formula.
+    """
     trains_on_cpu = network.training and network.device.type == "cpu"
     return sdpa_kernel(SDPBackend.MATH) if trains_on_cpu else nullcontext()
 
 
 @contextmanager
 def head_skipped(network: Any) -> Iterator[list[Tensor]]:
-    """Yields a list that gets the output layer's input [B,T,H]. The layer itself gives no rows."""
+    """Skip the network's output layer within this context, and capture its input.
+
+    Yields:
+        A list, to which each forward pass appends the layer's input [B,T,H]. The logits that the
+            network returns are then empty.
+    """
     inputs: list[Tensor] = []
     head = network.get_output_embeddings()
 
