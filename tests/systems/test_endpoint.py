@@ -125,7 +125,7 @@ def test_an_answer_that_is_no_rewrite_is_counted_and_its_source_stands(server):
 
 
 def test_a_teachers_tokens_are_counted_over_a_run_that_was_cut_off(server, monkeypatch):
-    monkeypatch.setattr("stylekit_plugins.systems.made_text.GROUP", 2)
+    monkeypatch.setattr("stylekit_plugins.systems.synthetic_data.GROUP", 2)
     teacher = f'{{ name = "openai", base_url = "{server.url}", model = "any", retries = 0 }}'
     system = f'system={{ name = "distil", teacher = {teacher}, student = "lexicon", size = 6 }}'
     server.respond = lambda source: (429, {}, {}) if server.requests[4:] else answer(source)

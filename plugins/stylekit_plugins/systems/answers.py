@@ -47,18 +47,30 @@ WRAPPERS = {"**": "**", **QUOTES, "'": "'", "`": "`", "*": "*"}
 
 
 def rewrite_in(answer: str, source: str, style: str = "") -> str:
-    """One line, or a `NoRewrite`. `style` is what the prompt called the target."""
+    """Extract the rewrite from a chat model's answer.
+
+    Args:
+        answer: Everything that the model wrote.
+        source: The text that it was asked to rewrite.
+        style: What the prompt called the target style.
+
+    Returns:
+        The rewrite as one line, or a `NoRewrite` that says why there is none.
+    """
     answer = THOUGHT.sub("", answer).encode(errors="replace").decode().strip()
     if not answer:
         return NoRewrite(source, "empty")
-    if fenced := FENCED.search(answer):
+    fenced = FENCED.search(answer)
+    if fenced:
         answer = fenced[1]
-    if (refusal := REFUSAL.search(answer)) and _is_foreign(refusal[0], source):
+    refusal = REFUSAL.search(answer)
+    if refusal and _is_foreign(refusal[0], source):
         return NoRewrite(source, "refused")
     lines = _from_the_rewrite_on([line.strip() for line in answer.splitlines()], source, style)
     if not lines:
         return NoRewrite(source, "only talk")
-    if quoted := _quoted(lines[0], source):
+    quoted = _quoted(lines[0], source)
+    if quoted:
         return quoted
     kept = lines[:1]
     for line in lines[1:]:
@@ -74,7 +86,7 @@ def rewrite_in(answer: str, source: str, style: str = "") -> str:
 
 
 def _from_the_rewrite_on(lines: list[str], source: str, style: str) -> list[str]:
-    """Without the assent, the labels, the copy of the source and the talk that come before it."""
+    """Drop the assent, labels, copy of the source and talk that come before the rewrite."""
     while lines:
         line, rest = lines[0], lines[1:]
         head, colon, tail = line.partition(":")
@@ -82,27 +94,27 @@ def _from_the_rewrite_on(lines: list[str], source: str, style: str) -> list[str]
         announces = not tail.strip("* ") and any(rest) and not line.startswith(("Dear", "Hello"))
         if not line:
             lines = rest
-        elif (found := ECHO.match(line)) and any(rest) and ":" not in source:
-            lines = rest if line[found.end() :] else [*filter(None, rest)][1:]
-        elif (found := ASSENT.match(line)) and not AGREES.match(source):
-            lines = [line[found.end() :], *rest]
+        elif (match := ECHO.match(line)) and any(rest) and ":" not in source:
+            lines = rest if line[match.end() :] else [*filter(None, rest)][1:]
+        elif (match := ASSENT.match(line)) and not AGREES.match(source):
+            lines = [line[match.end() :], *rest]
         elif (
             colon and (is_label or (announces and ":" not in source)) and _is_foreign(head, source)
         ):
             lines = [tail.removeprefix("**").strip(), *rest]
-        elif (found := re.match(r'[^"“]+(?=["“].+["”]\.?$)', line)) and _is_talk(found[0], source):
-            lines = [line[found.end() :], *rest]  # The rewritten sentence is "..."
+        elif (match := re.match(r'[^"“]+(?=["“].+["”]\.?$)', line)) and _is_talk(match[0], source):
+            lines = [line[match.end() :], *rest]  # The rewritten sentence is "..."
         elif _is_talk(line, source) and not _quoted(line, source):
             lines = rest
-        elif (found := ITEM.match(line)) and not ITEM.match(source):
-            lines = [line[found.end() :], *rest]
+        elif (match := ITEM.match(line)) and not ITEM.match(source):
+            lines = [line[match.end() :], *rest]
         else:
             break
     return lines
 
 
 def _quoted(line: str, source: str) -> str:
-    """What is in the quotation marks that open the line, if nothing but talk follows them."""
+    """Return what is in the quotation marks that open a line, if only talk follows them."""
     if line[0] not in QUOTES or source.startswith(tuple(WRAPPERS)):
         return ""
     inner, closing, after = line[1:].partition(QUOTES[line[0]])
@@ -126,6 +138,7 @@ def _is_talk(text: str, source: str) -> bool:
 
 
 def _is_foreign(text: str, source: str) -> bool:
+    """Say whether a text shares under a third of its words with the source."""
     words = _words(text) - {"a", "i", "is", "it", "me", "the", "to", "you"}
     return 3 * len(words & _words(source)) < len(words) or not words
 

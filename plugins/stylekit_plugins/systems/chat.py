@@ -46,7 +46,7 @@ class Chat(Prompting):
         batch_size: Prompts answered, or pairs learnt from, at a time.
         precision: "own" is that of the stored weights.
         lora: The rank of the adapters to train.
-        steps: Of fine-tuning.
+        steps: The number of fine-tuning steps.
         learning_rate: It rises over a tenth of the steps, and then falls to 0.
         dev_steps: Steps between dev scores, which a search prunes by.
         checkpoint_steps: Steps between checkpoints.
@@ -75,13 +75,20 @@ class Chat(Prompting):
         checkpoint_steps: PositiveInt = 50,
     ) -> None:
         super().__init__(prompt, system_prompt, descriptions, examples)
-        self.context, self.base, self.precision = context, base, precision
-        self.max_tokens, self.beam, self.batch_size = max_tokens, candidates, batch_size
-        self.rank, self.schedule = lora, (steps, learning_rate, dev_steps, checkpoint_steps)
+        self.context = context
+        self.base = base
+        self.precision = precision
+        self.max_tokens = max_tokens
+        self.beam = candidates
+        self.batch_size = batch_size
+        self.rank = lora
+        self.schedule = (steps, learning_rate, dev_steps, checkpoint_steps)
 
     @cached_property
     def tokenizer(self) -> Any:
-        if not (tokenizer := load_tokenizer(self.base)).chat_template:
+        """The model's tokenizer, which is loaded on first use and must have a chat template."""
+        tokenizer = load_tokenizer(self.base)
+        if not tokenizer.chat_template:
             raise stylekit.StylekitError(
                 f"{self.base} has no chat template. The model `prompted` needs none."
             )
@@ -89,6 +96,7 @@ class Chat(Prompting):
 
     @cached_property
     def network(self) -> Any:
+        """The pretrained network with any LoRA adapters, which is loaded on first use."""
         network = load_network(self.base, "AutoModelForCausalLM", DTYPES[self.precision])
         network = lora.with_adapters(network, self.rank) if self.rank else network
         return network.to(self.context.device)
@@ -98,17 +106,17 @@ class Chat(Prompting):
         if not self.rank:
             return
         pairs = [
-            (source, answer, Style(task.direction.target, controls=task.controls_of(row)))
+            (source, reference, Style(task.direction.target, controls=task.controls_of(row)))
             for task in corpus.tasks("train", training.directions)
             for row, source in enumerate(task.sources)
-            for answer in task.references[row]
+            for reference in task.references[row]
         ]
         if not pairs:
             raise stylekit.StylekitError(
                 "system.lora: Fine-tuning needs pairs, and the data has none. `distil` makes some."
             )
         settings = Settings(*self.schedule, self.batch_size, self.context)
-        lora.train(self.network, pairs, self._lesson, settings, training)
+        lora.train(self.network, pairs, self._training_ids, settings, training)
 
     def save(self, folder: Path) -> None:
         super().save(folder)
@@ -121,31 +129,39 @@ class Chat(Prompting):
             lora.load(self.network, folder)
 
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
-        shown = self.nearest(texts, to)
-        prompts = [self._prompt(text, to, each) for text, each in zip(texts, shown, strict=True)]
-        found = [[Candidate(NoRewrite(text, "too long"))] for text in texts]
-        rows = sorted((i for i in range(len(texts)) if prompts[i]), key=lambda i: len(prompts[i]))
+        examples = self.nearest(texts, to)
+        prompts = [
+            self._prompt(text, to, shown) for text, shown in zip(texts, examples, strict=True)
+        ]
+        results = [[Candidate(NoRewrite(text, "too long"))] for text in texts]
+        rows = [row for row, prompt in enumerate(prompts) if prompt]
+        rows.sort(key=lambda row: len(prompts[row]))  # so that a batch has little padding
         progress = stylekit.Progress("Answering a group of prompts", len(rows))
         for first in range(0, len(rows), self.batch_size):
             batch = rows[first : first + self.batch_size]
-            answered = self._answers(
+            generated = self._generate(
                 [prompts[row] for row in batch], [texts[row] for row in batch], to
             )
-            for row, candidates in zip(batch, answered, strict=True):
-                found[row] = usable(candidates)
+            for row, candidates in zip(batch, generated, strict=True):
+                results[row] = usable(candidates)
             progress.advance(len(batch))
-        return found
+        return results
 
     @torch.inference_mode()
-    def _answers(
+    def _generate(
         self, prompts: list[list[int]], sources: list[str], to: Style
     ) -> list[list[Candidate]]:
-        network, limits = self.network.eval(), list(map(self._limit, sources))
-        own = network.generation_config.eos_token_id
-        ends = [*(own if isinstance(own, list) else [own]), self.tokenizer.eos_token_id]
-        ends = [token for token in ends if token is not None]
+        """Run the model on a batch of prompts' ids, and return each prompt's candidates."""
+        network = self.network.eval()
+        limits = list(map(self._limit, sources))
+        configured = network.generation_config.eos_token_id
+        end_ids = [
+            *(configured if isinstance(configured, list) else [configured]),
+            self.tokenizer.eos_token_id,
+        ]
+        end_ids = [token for token in end_ids if token is not None]
         width = max(map(len, prompts))
-        ids = torch.tensor([[-1] * (width - len(each)) + each for each in prompts])  # [B,P]
+        ids = torch.tensor([[-1] * (width - len(prompt)) + prompt for prompt in prompts])  # [B,P]
         ids = ids.to(network.device)
         output = network.generate(
             input_ids=ids.clamp_min(0),
@@ -154,25 +170,25 @@ class Chat(Prompting):
             num_beams=self.beam,
             num_return_sequences=self.beam,
             max_new_tokens=min(max(limits), self._positions - width),
-            eos_token_id=ends,
-            pad_token_id=ends[0],
+            eos_token_id=end_ids,
+            pad_token_id=end_ids[0],
             return_dict_in_generate=True,
             output_scores=self.beam > 1,
         )
         written = output.sequences[:, width:].tolist()  # [B*K,T]
         scores = output.sequences_scores.tolist() if self.beam > 1 else [0.0] * len(written)
-        found: list[list[Candidate]] = [[] for _ in prompts]
+        candidates: list[list[Candidate]] = [[] for _ in prompts]
         for row, (tokens, score) in enumerate(zip(written, scores, strict=True)):
             index = row // self.beam
             # Each has its own limit, so that its neighbours do not decide whether it is cut off.
             end = next(
-                (n for n, token in enumerate(tokens[: limits[index]]) if token in ends), None
+                (n for n, token in enumerate(tokens[: limits[index]]) if token in end_ids), None
             )
             answer = self.tokenizer.decode(tokens[:end], skip_special_tokens=True)
             text = self.taken_from(answer, sources[index], to)
             text = NoRewrite(sources[index], "cut off") if end is None else text
-            found[index].append(Candidate(text, score))
-        return found
+            candidates[index].append(Candidate(text, score))
+        return candidates
 
     @property
     def _positions(self) -> int:
@@ -182,7 +198,10 @@ class Chat(Prompting):
         return self.max_tokens or 3 * len(self.tokenizer.encode(source)) + 64
 
     def _prompt(self, text: str, to: Style, shown: Sequence[Shown]) -> list[int]:
-        """The least similar examples go until there is room to answer. With none, it is empty."""
+        """Return a prompt's ids, or an empty list if it leaves the model no room to answer.
+
+        The least similar examples are dropped first, to make room.
+        """
         room = self._positions - self._limit(text)
         for dropped in range(len(shown) + 1):
             ids = self._encode(self.messages(text, to, shown[dropped:]))
@@ -190,28 +209,35 @@ class Chat(Prompting):
                 return ids
         return []
 
-    def _lesson(self, source: str, answer: str, to: Style) -> tuple[list[int], list[int]]:
-        """The ids of a prompt, and of the answer that should follow it."""
+    def _training_ids(self, source: str, reference: str, to: Style) -> tuple[list[int], list[int]]:
+        """Return the ids of a training pair's prompt, and those of the answer to learn."""
         shown = self.retrievers[to.name].nearest(source, self.count + 1) if self.count else []
-        shown = [each for each in shown if each[0] != source][-self.count :]  # not its own answer
+        # A pair must not be shown as its own example.
+        shown = [example for example in shown if example[0] != source][-self.count :]
         messages = self.messages(source, to, shown)
         prompt = self._encode(messages)
-        whole = self._encode([*messages, {"role": "assistant", "content": answer}], False)
+        whole = self._encode(
+            [*messages, {"role": "assistant", "content": reference}], to_answer=False
+        )
         if whole[: len(prompt)] == prompt:
             return prompt, whole[len(prompt) :]
         # Its template writes a finished turn in another way than one to come.
-        ids = self.tokenizer.encode(answer, add_special_tokens=False)
+        ids = self.tokenizer.encode(reference, add_special_tokens=False)
         return prompt, [*ids, self.tokenizer.eos_token_id]
 
     def _encode(self, messages: Messages, to_answer: bool = True) -> list[int]:
-        """Only the template's control tokens are control tokens. In a text, they are text."""
-        tokenizer, held = self.tokenizer, []
+        """Apply the chat template. A control token within a message is encoded as plain text."""
+        tokenizer = self.tokenizer
+        held = []
 
         def hold(match: re.Match[str]) -> str:
             held.append(match[0])
             return f"{HELD}{len(held) - 1}{HELD}"
 
-        safe = [each | {"content": self._controls.sub(hold, each["content"])} for each in messages]
+        safe = [
+            message | {"content": self._controls.sub(hold, message["content"])}
+            for message in messages
+        ]
         try:
             text = tokenizer.apply_chat_template(
                 safe, tokenize=False, add_generation_prompt=to_answer, enable_thinking=False

@@ -13,7 +13,7 @@ from pydantic import PositiveInt
 
 import stylekit
 from stylekit import Example, Part, Style
-from stylekit_plugins.systems.made_text import TextMaker, some_of
+from stylekit_plugins.systems.synthetic_data import TextMaker, some_of
 
 log = logging.getLogger("stylekit")
 

@@ -94,16 +94,23 @@ class Endpoint(Prompting):
         timeout: PositiveInt = 300,
     ) -> None:
         super().__init__(prompt, system_prompt, descriptions, examples)
-        self.url, self.model, self.variable = base_url.rstrip("/"), model, api_key_env
-        given = {"temperature": temperature, "max_tokens": max_tokens}
-        self.fields = {key: value for key, value in given.items() if value is not None}
+        self.url = base_url.rstrip("/")
+        self.model = model
+        self.variable = api_key_env
+        sampling = {"temperature": temperature, "max_tokens": max_tokens}
+        self.fields = {key: value for key, value in sampling.items() if value is not None}
         self.fields |= request or {}
-        self.seed, self.samples, self.attempts = context.seed, candidates, attempts
-        self.concurrency, self.retries, self.timeout = concurrency, retries, timeout
+        self.seed = context.seed
+        self.samples = candidates
+        self.attempts = attempts
+        self.concurrency = concurrency
+        self.retries = retries
+        self.timeout = timeout
         self.used = Counter[str]()
 
     @cached_property
     def client(self) -> Any:
+        """The OpenAI client, which is made on first use and follows no redirects."""
         if not find_spec("openai"):
             raise stylekit.StylekitError(
                 "It needs the extra [openai]. In stylekit's clone, run: pip install '.[openai]'"
@@ -125,13 +132,13 @@ class Endpoint(Prompting):
         return client
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
-        return [each[0].text for each in self._candidates(texts, to, 1)]
+        return [candidates[0].text for candidates in self._candidates(texts, to, 1)]
 
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
         return self._candidates(texts, to, self.samples)
 
     def statistics(self) -> dict[str, float]:
-        """The tokens are of every answer used, and `paid_tokens` of those not in the cache."""
+        """Count the tokens of every answer used. `paid_tokens` leaves out the cached answers."""
         return dict(self.used)
 
     def _candidates(self, texts: Sequence[str], to: Style, count: int) -> list[list[Candidate]]:
@@ -141,23 +148,27 @@ class Endpoint(Prompting):
             for sample in range(count)
         ]
         self.client  # noqa: B018  (made once, before the threads)
-        pool, found = ThreadPoolExecutor(self.concurrency), []
+        pool = ThreadPoolExecutor(self.concurrency)
+        candidates = []
         progress = stylekit.Progress("Answering a group of prompts", len(requests))
         try:
             for index, (answer, paid) in enumerate(pool.map(self._answer, requests)):
                 tokens = answer["tokens"]
                 self.used.update(tokens, paid_tokens=sum(tokens.values()) if paid else 0)
-                source, failure = texts[index // count], answer["failure"]
+                source = texts[index // count]
+                failure = answer["failure"]
                 text = (
                     NoRewrite(source, failure)
                     if failure
                     else self.taken_from(answer["text"], source, to)
                 )
-                found.append(Candidate(text))
+                candidates.append(Candidate(text))
                 progress.advance()
         finally:
             pool.shutdown(cancel_futures=True)  # those on their way still reach the cache
-        return [usable(found[first : first + count]) for first in range(0, len(found), count)]
+        return [
+            usable(candidates[first : first + count]) for first in range(0, len(candidates), count)
+        ]
 
     def _request(self, messages: Messages, sample: int) -> dict[str, Any]:
         fields = dict(self.fields)
@@ -172,7 +183,7 @@ class Endpoint(Prompting):
         }
 
     def _answer(self, request: dict[str, Any]) -> tuple[dict[str, Any], bool]:
-        """And whether it was paid for now."""
+        """Return a request's answer, and whether it came from the server and not the cache."""
         posted = []
 
         def post() -> dict[str, Any]:
@@ -191,10 +202,11 @@ class Endpoint(Prompting):
         try:
             response = self.client.chat.completions.create(**request)
             choice = response.choices[0]
-            text, ending = self._without_key(choice.message.content or ""), choice.finish_reason
+            text = self._without_key(choice.message.content or "")
+            finish_reason = choice.finish_reason
         except openai.APIError as error:
-            for failure, sign in OF_THE_TEXT.items():
-                if isinstance(error, openai.BadRequestError) and sign.search(str(error.body)):
+            for failure, pattern in OF_THE_TEXT.items():
+                if isinstance(error, openai.BadRequestError) and pattern.search(str(error.body)):
                     return {"text": "", "failure": failure, "tokens": {}}
             # Not chained, since a server may repeat the key in its message.
             raise stylekit.StylekitError(self._explained(error)) from None
@@ -203,8 +215,12 @@ class Endpoint(Prompting):
                 f"{self.url}/chat/completions did not answer with a chat completion. "
                 "Most addresses end in /v1."
             ) from None
-        refused = ending == "content_filter" or getattr(choice.message, "refusal", None)
-        failure = "refused" if refused else "cut off" if ending == "length" else ""
+        refused = finish_reason == "content_filter" or getattr(choice.message, "refusal", None)
+        failure = ""
+        if refused:
+            failure = "refused"
+        elif finish_reason == "length":
+            failure = "cut off"
         kinds = "prompt_tokens", "completion_tokens"
         tokens = {kind: getattr(response.usage, kind, 0) or 0 for kind in kinds}
         return {"text": text, "failure": failure, "tokens": tokens}

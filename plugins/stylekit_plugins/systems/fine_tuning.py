@@ -16,6 +16,8 @@ LOG_STEPS = 10
 
 
 class Settings(NamedTuple):
+    """The schedule, batch size, device and precision of one fine-tuning run."""
+
     steps: int
     learning_rate: float
     dev_steps: int | None
@@ -33,7 +35,16 @@ def fine_tune(
     training: stylekit.Training,
     loss: str,
 ) -> None:
-    """`collate` makes the network's arguments from some items. `loss` is the log's name for it."""
+    """Train a network in place, resuming from the training folder's last checkpoint if any.
+
+    Args:
+        network: A module whose forward pass returns its loss under the key "loss".
+        items: The training examples.
+        collate: Makes the network's keyword arguments from a batch of items.
+        settings: How long and how fast to train.
+        training: Receives the progress, and scores the dev set.
+        loss: The name of the loss in the log.
+    """
     import transformers
 
     class Reporting(transformers.TrainerCallback):
@@ -50,7 +61,8 @@ def fine_tune(
             if settings.dev_steps and state.global_step % settings.dev_steps == 0:
                 training.score(state.global_step, steps)
 
-    steps, device = 1 if training.dry_run else settings.steps, settings.context.device
+    steps = 1 if training.dry_run else settings.steps
+    device = settings.context.device
     arguments = transformers.TrainingArguments(
         output_dir=str(training.folder),
         max_steps=steps,
@@ -77,7 +89,7 @@ def fine_tune(
 
 
 def _last_whole_checkpoint(folder: Path) -> str | None:
-    """The trainer writes its state last, so a checkpoint that was cut off lacks that."""
+    """Find the latest complete checkpoint. One that was cut off lacks its state file."""
     whole = {}
     for state in folder.glob("checkpoint-*/trainer_state.json"):
         with suppress(ValueError):

@@ -17,18 +17,25 @@ BASE = "base"
 
 
 def with_adapters(network: Any, rank: int) -> Any:
+    """Freeze a causal language model, and add LoRA adapters of this rank to its linear layers."""
     from peft import LoraConfig, get_peft_model
 
-    layers = {"target_modules": "all-linear", "task_type": "CAUSAL_LM"}
-    return get_peft_model(network, LoraConfig(r=rank, lora_alpha=2 * rank, **layers))
+    config = LoraConfig(
+        r=rank, lora_alpha=2 * rank, target_modules="all-linear", task_type="CAUSAL_LM"
+    )
+    return get_peft_model(network, config)
 
 
 def save(network: Any, folder: Path) -> None:
-    adapters = {name: each.cpu() for name, each in network.state_dict().items() if "lora_" in name}
+    """Write the adapters' weights, with a sample of the base model's to recognise it by."""
+    adapters = {
+        name: weight.cpu() for name, weight in network.state_dict().items() if "lora_" in name
+    }
     stylekit.write_whole(folder / FILE, safetensors.torch.save(adapters | {BASE: _sample(network)}))
 
 
 def load(network: Any, folder: Path) -> None:
+    """Read the adapters' weights, and check that they were trained on this base model."""
     try:
         adapters = safetensors.torch.load_file(folder / FILE)
         if not torch.equal(adapters.pop(BASE), _sample(network)):
@@ -41,28 +48,36 @@ def load(network: Any, folder: Path) -> None:
 
 
 def _sample(network: Any) -> Tensor:
-    """A few of each frozen layer's weights, which tell one base from another in any precision."""
-    frozen = (each for name, each in network.named_parameters() if "lora_" not in name)
-    return torch.cat([each.detach().flatten()[:8].cpu().bfloat16() for each in frozen])
+    """Take a few of each frozen layer's weights, which identify a base in any precision."""
+    frozen = (weight for name, weight in network.named_parameters() if "lora_" not in name)
+    return torch.cat([weight.detach().flatten()[:8].cpu().bfloat16() for weight in frozen])
 
 
 def train(
     network: Any,
     pairs: Sequence[Any],
-    lesson: Callable[..., tuple[list[int], list[int]]],
+    tokenize: Callable[..., tuple[list[int], list[int]]],
     settings: Settings,
     training: stylekit.Training,
 ) -> None:
-    """`lesson(*pair)` gives the ids of a prompt and of its answer. Only the answer has a loss."""
+    """Fine-tune the adapters to write each pair's answer after its prompt.
+
+    `tokenize(*pair)` returns the ids of the prompt and those of the answer. Only the answer's
+    tokens count towards the loss.
+    """
 
     def collate(batch: Sequence[Any]) -> dict[str, Tensor]:
-        lessons = [lesson(*pair) for pair in batch]
-        ids = pad_sequence([torch.tensor(p + a) for p, a in lessons], True, -1)  # [B,T]
-        labels = [torch.tensor([UNSCORED] * len(p) + a) for p, a in lessons]
+        sequences = []
+        labels = []
+        for pair in batch:
+            prompt, answer = tokenize(*pair)
+            sequences.append(torch.tensor(prompt + answer))
+            labels.append(torch.tensor([UNSCORED] * len(prompt) + answer))
+        ids = pad_sequence(sequences, batch_first=True, padding_value=-1)  # [B,T]
         return {
             "input_ids": ids.clamp_min(0),
             "attention_mask": ids >= 0,
-            "labels": pad_sequence(labels, True, UNSCORED),
+            "labels": pad_sequence(labels, batch_first=True, padding_value=UNSCORED),
         }
 
     fine_tune(network, pairs, collate, settings, training, "answer")

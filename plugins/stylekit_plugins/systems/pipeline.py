@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 
 import stylekit
 from stylekit import Candidate, Example, NoRewrite, Part, Style
-from stylekit_plugins.systems.made_text import TextMaker, some_of
+from stylekit_plugins.systems.synthetic_data import TextMaker, some_of
 
 DEV_SIZE = 300
 

@@ -22,7 +22,11 @@ Messages = list[dict[str, str]]
 
 
 class Prompting(stylekit.System):
-    """A system whose rewrite is the first of its candidates."""
+    """The base of the systems that prompt a chat model.
+
+    It builds the conversation and retrieves its examples. A subclass defines `candidates`, which
+    asks the model, and the rewrite is the first of those.
+    """
 
     verbatim = False  # for a judge, whose answer is wanted whole
 
@@ -35,12 +39,14 @@ class Prompting(stylekit.System):
     ) -> None:
         if "{text}" not in prompt:
             raise stylekit.StylekitError("The system's prompt needs {text}, where the source goes.")
-        self.prompt, self.system_prompt = prompt, system_prompt
-        self.descriptions, self.count = descriptions or {}, examples
+        self.prompt = prompt
+        self.system_prompt = system_prompt
+        self.descriptions = descriptions or {}
+        self.count = examples
         self.retrievers: dict[str, Retriever] = {}
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
-        return [each[0].text for each in self.candidates(texts, to)]
+        return [candidates[0].text for candidates in self.candidates(texts, to)]
 
     @abstractmethod
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]: ...
@@ -48,14 +54,15 @@ class Prompting(stylekit.System):
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         check_styles(self.descriptions, corpus.styles, "system.descriptions")
         fields = re.findall(r"\{\w+\}", self.prompt + (self.system_prompt or ""))
-        if unknown := sorted({*fields} - {"{style}", "{examples}", "{text}"}):
+        unknown = sorted({*fields} - {"{style}", "{examples}", "{text}"})
+        if unknown:
             log.warning(f"The prompt's {unknown[0]} is no field, and is sent as it stands.")
         if self.count:
             targets = dict.fromkeys(target for _, target in training.directions)
             self.retrievers = {style: Retriever(examples_of(corpus, style)) for style in targets}
 
     def save(self, folder: Path) -> None:
-        shown = {style: each.shown for style, each in self.retrievers.items()}
+        shown = {style: retriever.shown for style, retriever in self.retrievers.items()}
         stylekit.write_json(folder / "examples.json", shown)
 
     def load(self, folder: Path) -> None:
@@ -65,7 +72,7 @@ class Prompting(stylekit.System):
             raise stylekit.StylekitError("This run kept no examples, so it cannot show any.")
 
     def nearest(self, texts: Sequence[str], to: Style) -> list[list[Shown]]:
-        """The examples to show with each text, best last."""
+        """Retrieve the examples to show with each text, with the most similar last."""
         if to.examples:
             retriever = Retriever([(None, example) for example in to.examples])
             return [retriever.nearest(text, max(self.count, FROM_A_FILE)) for text in texts]
@@ -73,13 +80,19 @@ class Prompting(stylekit.System):
         return [retriever.nearest(text, self.count) for text in texts]
 
     def taken_from(self, answer: str, source: str, to: Style) -> str:
+        """Extract the rewrite from the model's answer. A judge's answer is returned whole."""
         return answer if self.verbatim else rewrite_in(answer, source, self.described(to))
 
     def described(self, to: Style) -> str:
+        """Return the words that stand for a style in the prompt: its description, or its name."""
         return to.description or self.descriptions.get(to.name, to.name)
 
     def messages(self, text: str, to: Style, shown: Sequence[Shown]) -> Messages:
-        """Pairs are shown as earlier turns, and lone sentences within the prompt."""
+        """Build the conversation that asks for a text to be rewritten in a style.
+
+        Of the examples in `shown`, pairs appear as earlier turns, and unpaired sentences are listed
+        within the prompt.
+        """
         templates = self.prompt + (self.system_prompt or "")
         if (to.description or to.controls) and "{style}" not in templates:
             raise stylekit.StylekitError(
@@ -104,6 +117,7 @@ class Prompting(stylekit.System):
         return [*messages, turn("user", prompt, text)]
 
 
-def usable(found: Sequence[Candidate]) -> list[Candidate]:
-    """Those that are rewrites, or else the first one's failure."""
-    return [each for each in found if not isinstance(each.text, NoRewrite)] or [found[0]]
+def usable(candidates: Sequence[Candidate]) -> list[Candidate]:
+    """Drop the candidates that failed. If all of them did, keep the first, which says why."""
+    rewrites = [candidate for candidate in candidates if not isinstance(candidate.text, NoRewrite)]
+    return rewrites or [candidates[0]]

@@ -20,6 +20,8 @@ HEAD_GAIN = 4
 
 
 class Scores(NamedTuple):
+    """The logits of each part of a tag, for W words and P phrases."""
+
     delete: Tensor  # [B,W,2]
     phrase: Tensor  # [B,W,2,P], for a word that is kept and for one that is deleted
     case: Tensor  # [B,W,4]
@@ -27,10 +29,13 @@ class Scores(NamedTuple):
 
 
 class EditNetwork(nn.Module):
+    """A pretrained encoder with a linear classifier that predicts each word's edit tag."""
+
     def __init__(self, base: Base, phrases: int, dropout: float) -> None:
         super().__init__()
         self.encoder = Backbone(base, "AutoModel")
-        set_dropout(network := self.encoder.network, dropout)
+        network = self.encoder.network
+        set_dropout(network, dropout)
         freeze_embeddings(network)
         self.sizes = [2, 2 * phrases, len(CASES), len(GAPS)]
         self.heads = nn.Linear(network.config.hidden_size, sum(self.sizes))
@@ -40,8 +45,15 @@ class EditNetwork(nn.Module):
                 bias[0] = torch.tensor(4.0 * len(bias)).log()
 
     def scores(self, pieces: Tensor, mask: Tensor, places: Tensor) -> Scores:
-        """pieces, mask [B,S]; places [B,W], each word's first piece."""
-        with unfused_attention(network := self.encoder.network):
+        """Score every possible tag of every word.
+
+        Args:
+            pieces: The encoder's input ids [B,S].
+            mask: False on their padding [B,S].
+            places: The position of each word's first piece [B,W].
+        """
+        network = self.encoder.network
+        with unfused_attention(network):
             states = network(input_ids=pieces, attention_mask=mask).last_hidden_state
         words = states.take_along_dim(places[..., None], dim=1)
         delete, phrase, case, gap = self.heads(HEAD_GAIN * words).float().split(self.sizes, dim=2)
@@ -50,8 +62,16 @@ class EditNetwork(nn.Module):
     def forward(
         self, pieces: Tensor, mask: Tensor, places: Tensor, rows: Tensor, wanted: Tensor
     ) -> dict[str, Tensor]:
-        """The cross-entropy of R references' tags: wanted [R,W,4], of the sources in rows [R]."""
-        delete, phrase, case, gap = (each[rows] for each in self.scores(pieces, mask, places))
+        """Return the mean cross-entropy of the references' tags, under the key "loss".
+
+        Args:
+            pieces: The encoder's input ids [B,S].
+            mask: False on their padding [B,S].
+            places: The position of each word's first piece [B,W].
+            rows: The source that each of R references belongs to [R].
+            wanted: The four parts of each reference's tags [R,W,4].
+        """
+        delete, phrase, case, gap = (logits[rows] for logits in self.scores(pieces, mask, places))
         deleted = wanted[..., 0].clamp_min(0)
         phrase = phrase.take_along_dim(deleted[..., None, None], dim=2)[:, :, 0]
         losses = [

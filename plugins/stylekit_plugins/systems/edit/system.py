@@ -25,14 +25,18 @@ BATCH_PIECES = 500
 log = logging.getLogger("stylekit")
 
 
-class Reading(NamedTuple):
+class EncoderInput(NamedTuple):
+    """A sentence as the encoder reads it."""
+
     pieces: list[int]
     places: list[int]  # each word's first piece, and then the last piece, for the sentence's end
 
 
-class Lesson(NamedTuple):
-    reading: Reading
-    answers: list[list[Tag]]  # for each reference
+class TrainingExample(NamedTuple):
+    """A source, with the tags that turn it into each of its references."""
+
+    source: EncoderInput
+    references: list[list[Tag]]
 
 
 class Edit(stylekit.System):
@@ -51,7 +55,7 @@ class Edit(stylekit.System):
         passes: With 2 or more, it tags its own rewrite again, until nothing changes.
         delete_bias: Added to the log-odds of deleting or replacing a word.
         insert_bias: Added to the log-odds of writing a phrase.
-        steps: Of fine-tuning. If it is off: two epochs, and from 200 to 1,200 steps.
+        steps: The number of fine-tuning steps. If it is off: two epochs, within 200 to 1,200 steps.
         learning_rate: It rises over a tenth of the steps, and then falls to 0.
         dropout: Replaces every dropout rate of the encoder.
         dev_steps: Steps between dev scores, which a search prunes by.
@@ -76,9 +80,15 @@ class Edit(stylekit.System):
         dev_steps: PositiveInt | None = None,
         checkpoint_steps: PositiveInt = 250,
     ) -> None:
-        self.context, self.base, self.most_phrases, self.passes = context, base, phrases, passes
-        self.delete_bias, self.insert_bias, self.dropout = delete_bias, insert_bias, dropout
-        self.steps, self.schedule = steps, (learning_rate, dev_steps, checkpoint_steps)
+        self.context = context
+        self.base = base
+        self.most_phrases = phrases
+        self.passes = passes
+        self.delete_bias = delete_bias
+        self.insert_bias = insert_bias
+        self.dropout = dropout
+        self.steps = steps
+        self.schedule = (learning_rate, dev_steps, checkpoint_steps)
         self.targets: list[str] = []
         self.phrases = [""]
 
@@ -87,11 +97,11 @@ class Edit(stylekit.System):
             raise stylekit.StylekitError(
                 f"This system writes only the styles of its corpus: {', '.join(self.targets)}."
             )
-        outputs, changing = list(texts), list(range(len(texts)))
+        outputs = list(texts)
+        changing = list(range(len(texts)))
         for _ in range(self.passes):
-            edited = dict(
-                zip(changing, self._edited([outputs[i] for i in changing], to), strict=True)
-            )
+            rewrites = self._edit_once([outputs[row] for row in changing], to)
+            edited = dict(zip(changing, rewrites, strict=True))
             changing = [row for row, text in edited.items() if text and text != outputs[row]]
             for row, text in edited.items():
                 outputs[row] = text or stylekit.NoRewrite(texts[row], "all deleted")
@@ -99,42 +109,41 @@ class Edit(stylekit.System):
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         self.targets = list(dict.fromkeys(target for _, target in training.directions))
-        lessons = list(self._lessons(corpus.tasks("train", training.directions)))
-        if not lessons:
+        examples = list(self._examples(corpus.tasks("train", training.directions)))
+        if not examples:
             raise stylekit.StylekitError(
                 "`edit` needs pairs, and the data has none. `distil` makes some."
             )
-        added = Counter(
-            t.phrase for each in lessons for tags in each.answers for t in tags if t.phrase
-        )
-        common = [phrase for phrase, count in added.most_common(self.most_phrases) if count > 1]
-        self.phrases = ["", *common]
-        lessons = _reachable(lessons, set(self.phrases))
+        self.phrases = ["", *_common_phrases(examples, self.most_phrases)]
+        examples = _reachable(examples, set(self.phrases))
         self._build()
-        fitting = [each for each in lessons if len(each.reading.pieces) <= self.window]
+        fitting = [example for example in examples if len(example.source.pieces) <= self.window]
         if not fitting:
             raise stylekit.StylekitError(f"Every training source is too long for {self.base}.")
-        if too_long := len(lessons) - len(fitting):
+        too_long = len(examples) - len(fitting)
+        if too_long:
             log.warning(f"Left out {too_long:,} training sources of over {self.window} pieces.")
-        groups = _batches([each.reading for each in fitting])
+        groups = _batches([example.source for example in fitting])
         batches = [[fitting[row] for row in rows] for rows in groups]
         steps = self.steps or min(1200, max(200, 2 * len(batches)))
         bf16 = stylekit.has_native_bf16(torch.device(self.context.device))
+        # Each of the trainer's items is already a batch.
         settings = Settings(steps, *self.schedule, 1, self.context, bf16)
-        fine_tune(self.network, batches, self._collated, settings, training, "tags")
+        fine_tune(self.network, batches, self._collate, settings, training, "tags")
 
     def save(self, folder: Path) -> None:
         stylekit.write_json(
             folder / "edits.json", {"targets": self.targets, "phrases": self.phrases}
         )
         weights = {
-            name: each.cpu().contiguous() for name, each in self.network.state_dict().items()
+            name: weight.cpu().contiguous() for name, weight in self.network.state_dict().items()
         }
         stylekit.write_whole(folder / WEIGHTS, safetensors.torch.save(weights))
 
     def load(self, folder: Path) -> None:
         stored = stylekit.read_json(folder / "edits.json")
-        self.targets, self.phrases = stored["targets"], stored["phrases"]
+        self.targets = stored["targets"]
+        self.phrases = stored["phrases"]
         self._build()
         try:
             self.network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
@@ -152,83 +161,105 @@ class Edit(stylekit.System):
         )
         self.window = window_of(load_tokenizer(self.base), self.network.encoder.network.config)
 
-    def _read(self, words: Sequence[Word], to: Style) -> Reading:
-        """The encoder is told the style, if there is a choice, and the controls."""
-        text = f" {to.name}: {to.prefix}" if self.targets[1:] else f" {to.prefix}"
-        text, starts = text.rstrip(), []
+    def _tokenize(self, words: Sequence[Word], to: Style) -> EncoderInput:
+        """Tokenize words after a prefix: the style, if there is a choice, and the controls."""
+        prefix = f" {to.name}: {to.prefix}" if len(self.targets) > 1 else f" {to.prefix}"
+        text = prefix.rstrip()
+        starts = []
         for word in words:
             starts.append(len(text) + len(word.gap))
             text += word.gap + word.text
-        read = load_tokenizer(self.base)(text)
-        places = [read.char_to_token(start) or 0 for start in starts]
-        return Reading(read["input_ids"], [*places, len(read["input_ids"]) - 1])
+        tokenized = load_tokenizer(self.base)(text)
+        pieces = tokenized["input_ids"]
+        places = [tokenized.char_to_token(start) or 0 for start in starts]
+        return EncoderInput(pieces, [*places, len(pieces) - 1])
 
-    def _lessons(self, tasks: Sequence[stylekit.Task]) -> Iterator[Lesson]:
+    def _examples(self, tasks: Sequence[stylekit.Task]) -> Iterator[TrainingExample]:
         for task in tasks:
-            for row, answers in enumerate(task.references):
+            for row, references in enumerate(task.references):
                 to = Style(task.direction.target, controls=task.controls_of(row))
-                pairs = [(task.sources[row], answers)] if answers else []
-                if answers and self.passes > 1:  # it must learn to leave a good rewrite alone
-                    pairs.append((answers[0], answers[:1]))
+                pairs = [(task.sources[row], references)] if references else []
+                if references and self.passes > 1:  # it must learn to leave a good rewrite alone
+                    pairs.append((references[0], references[:1]))
                 for source, targets in pairs:
                     tags = [tags_of(source, target) for target in targets]
-                    yield Lesson(self._read(words_of(source), to), tags)
+                    yield TrainingExample(self._tokenize(words_of(source), to), tags)
 
-    def _collated(self, batches: Sequence[list[Lesson]]) -> dict[str, Tensor]:
-        (lessons,), numbers = batches, {phrase: n for n, phrase in enumerate(self.phrases)}
+    def _collate(self, batches: Sequence[list[TrainingExample]]) -> dict[str, Tensor]:
+        """Make the network's arguments from one batch of training examples."""
+        (examples,) = batches
+        phrase_ids = {phrase: index for index, phrase in enumerate(self.phrases)}
 
-        def labels(tag: Tag) -> list[int]:
-            parts = tag.delete, numbers[tag.phrase], tag.case, tag.gap
+        def labels_of(tag: Tag) -> list[int]:
+            parts = tag.delete, phrase_ids[tag.phrase], tag.case, tag.gap
             return [UNSCORED if part is None else int(part) for part in parts]
 
-        answers = [torch.tensor([*map(labels, tags)]) for each in lessons for tags in each.answers]
-        rows = [row for row, each in enumerate(lessons) for _ in each.answers]
-        wanted = {"rows": torch.tensor(rows), "wanted": pad_sequence(answers, True, UNSCORED)}
-        return self._padded([each.reading for each in lessons]) | wanted
+        rows = []
+        labels = []
+        for row, example in enumerate(examples):
+            for tags in example.references:
+                rows.append(row)
+                labels.append(torch.tensor([labels_of(tag) for tag in tags]))
+        return {
+            **self._padded([example.source for example in examples]),
+            "rows": torch.tensor(rows),
+            "wanted": pad_sequence(labels, batch_first=True, padding_value=UNSCORED),
+        }
 
-    def _padded(self, readings: Sequence[Reading]) -> dict[str, Tensor]:
-        pieces = pad_sequence([torch.tensor(each.pieces) for each in readings], True, -1)
-        places = pad_sequence([torch.tensor(each.places) for each in readings], True)
+    def _padded(self, inputs: Sequence[EncoderInput]) -> dict[str, Tensor]:
+        piece_rows = [torch.tensor(sentence.pieces) for sentence in inputs]
+        place_rows = [torch.tensor(sentence.places) for sentence in inputs]
+        pieces = pad_sequence(piece_rows, batch_first=True, padding_value=-1)
+        places = pad_sequence(place_rows, batch_first=True)
+        mask = pieces >= 0
         padding = load_tokenizer(self.base).pad_token_id or 0
-        return {"pieces": pieces.where(pieces >= 0, padding), "mask": pieces >= 0, "places": places}
+        return {"pieces": pieces.where(mask, padding), "mask": mask, "places": places}
 
-    def _edited(self, texts: Sequence[str], to: Style) -> list[str]:
-        words = list(map(words_of, texts))
-        parts = [list(self._parts(each, to)) for each in words]
+    def _edit_once(self, texts: Sequence[str], to: Style) -> list[str]:
+        """Tag each text, and apply its tags."""
+        sentences = [words_of(text) for text in texts]
+        parts_by_sentence = [list(self._parts(words, to)) for words in sentences]
         with stylekit.packed_layers(self.network.eval()):
-            tagged = iter(self._tags([reading for each in parts for reading in each]))
+            tagged = iter(self._tags([part for parts in parts_by_sentence for part in parts]))
         outputs = []
-        for own, readings in zip(words, parts, strict=True):
-            found = [next(tagged) for _ in readings]
-            end = found[-1][-1]._replace(case=found[0][-1].case)
-            outputs.append(realised(own, [*(tag for tags in found for tag in tags[:-1]), end]))
+        for words, parts in zip(sentences, parts_by_sentence, strict=True):
+            tags_by_part = [next(tagged) for _ in parts]
+            word_tags = [tag for tags in tags_by_part for tag in tags[:-1]]
+            # The end's tag is the last part's, but the first part decides the opening capital.
+            end_tag = tags_by_part[-1][-1]._replace(case=tags_by_part[0][-1].case)
+            outputs.append(realised(words, [*word_tags, end_tag]))
         return outputs
 
-    def _parts(self, words: Sequence[Word], to: Style) -> Iterator[Reading]:
+    def _parts(self, words: Sequence[Word], to: Style) -> Iterator[EncoderInput]:
         """Tokenize a line in parts that fit the encoder. A single word that does not is cut off."""
 
         def fits(part: Sequence[Word]) -> bool:
-            return len(self._read(part, to).pieces) <= self.window
+            return len(self._tokenize(part, to).pieces) <= self.window
 
         for part in split_to_fit(words, fits, _halves):
-            pieces, places = self._read(part, to)
-            yield Reading(pieces[: self.window], [min(place, self.window - 1) for place in places])
+            pieces, places = self._tokenize(part, to)
+            yield EncoderInput(
+                pieces[: self.window], [min(place, self.window - 1) for place in places]
+            )
 
     @torch.inference_mode()
-    def _tags(self, readings: Sequence[Reading]) -> list[list[Tag]]:
-        found: list[list[Tag]] = [[] for _ in readings]
-        for rows in _batches(readings):
-            given = self._padded([readings[row] for row in rows])
-            given = {name: each.to(self.context.device) for name, each in given.items()}
-            scores = self.network.scores(**given)
+    def _tags(self, inputs: Sequence[EncoderInput]) -> list[list[Tag]]:
+        """Predict the best tag for each word of each input, and one more for its end."""
+        tags: list[list[Tag]] = [[] for _ in inputs]
+        for rows in _batches(inputs):
+            batch = self._padded([inputs[row] for row in rows])
+            batch = {name: tensor.to(self.context.device) for name, tensor in batch.items()}
+            scores = self.network.scores(**batch)
             delete = scores.delete[..., 1] + self.delete_bias > scores.delete[..., 0]  # [B,W]
-            phrase = scores.phrase[:, :, 1].where(delete[..., None], scores.phrase[:, :, 0])
-            phrase[..., 0] -= self.insert_bias
-            best = [delete, *(each.argmax(2) for each in (phrase, scores.case, scores.gap))]
-            for row, tags in zip(rows, torch.stack(best, dim=2).tolist(), strict=True):
-                own = tags[: len(readings[row].places)]
-                found[row] = [Tag(bool(d), self.phrases[p], case, gap) for d, p, case, gap in own]
-        return found
+            phrases = scores.phrase[:, :, 1].where(delete[..., None], scores.phrase[:, :, 0])
+            phrases[..., 0] -= self.insert_bias  # the first phrase is the empty one
+            best = [delete, phrases.argmax(2), scores.case.argmax(2), scores.gap.argmax(2)]
+            for row, labels in zip(rows, torch.stack(best, dim=2).tolist(), strict=True):
+                tags[row] = [
+                    Tag(bool(deleted), self.phrases[phrase], case, gap)
+                    for deleted, phrase, case, gap in labels[: len(inputs[row].places)]
+                ]
+        return tags
 
 
 def _halves(words: Sequence[Word]) -> list[Sequence[Word]]:
@@ -236,27 +267,41 @@ def _halves(words: Sequence[Word]) -> list[Sequence[Word]]:
     return [words[:middle], words[middle:]] if middle else []
 
 
-def _reachable(lessons: Sequence[Lesson], phrases: set[str]) -> list[Lesson]:
-    """As in LaserTagger. Any other pair would teach it to delete what it cannot then replace."""
-    kept = [
-        Lesson(reading, [tags for tags in answers if {tag.phrase for tag in tags} <= phrases])
-        for reading, answers in lessons
-    ]
-    reached, total = (sum(len(each.answers) for each in group) for group in (kept, lessons))
-    counted = (
+def _common_phrases(examples: Sequence[TrainingExample], limit: int) -> list[str]:
+    """Return the phrases that the references add most often, leaving out any added only once."""
+    counts = Counter[str]()
+    for example in examples:
+        for tags in example.references:
+            counts.update(tag.phrase for tag in tags if tag.phrase)
+    return [phrase for phrase, count in counts.most_common(limit) if count > 1]
+
+
+def _reachable(examples: Sequence[TrainingExample], phrases: set[str]) -> list[TrainingExample]:
+    """Keep only the references that can be written with these phrases, as LaserTagger does.
+
+    Any other reference would teach the network to delete what it cannot then replace.
+    """
+    kept = []
+    for source, references in examples:
+        writable = [tags for tags in references if {tag.phrase for tag in tags} <= phrases]
+        if writable:
+            kept.append(TrainingExample(source, writable))
+    reached = sum(len(example.references) for example in kept)
+    total = sum(len(example.references) for example in examples)
+    summary = (
         f"With {len(phrases) - 1:,} phrases, edits can write {reached:,} of the {total:,} targets."
     )
     if not reached:
-        raise stylekit.StylekitError(f"{counted} Try the model `seq2seq`.")
-    log.info(f"{counted} It learns from those.")
-    return [each for each in kept if each.answers]
+        raise stylekit.StylekitError(f"{summary} Try the model `seq2seq`.")
+    log.info(f"{summary} It learns from those.")
+    return kept
 
 
-def _batches(readings: Sequence[Reading]) -> Iterator[list[int]]:
-    """Rows of like length, so that little is padding."""
+def _batches(inputs: Sequence[EncoderInput]) -> Iterator[list[int]]:
+    """Group the inputs' indices into batches of similar length, so that little is padding."""
     rows: list[int] = []
-    for row in sorted(range(len(readings)), key=lambda row: len(readings[row].pieces)):
-        if rows and (len(rows) + 1) * len(readings[row].pieces) > BATCH_PIECES:
+    for row in sorted(range(len(inputs)), key=lambda row: len(inputs[row].pieces)):
+        if rows and (len(rows) + 1) * len(inputs[row].pieces) > BATCH_PIECES:
             yield rows
             rows = []
         rows.append(row)

@@ -16,6 +16,7 @@ WORD = regex.compile(rf"\w+ (?:['’](?:t|s|re|ve|ll|d|m)|n['’]t)\b|{TOKEN.pat
 
 
 def capitalised(text: str) -> str:
+    """Put a text's first letter in upper case, and leave the others as they are."""
     return text[:1].upper() + text[1:]
 
 
@@ -24,13 +25,18 @@ GAPS = [None, "", " "]  # before a word: as it was, closed or opened
 
 
 class Word(NamedTuple):
+    """A word or punctuation mark, with the white space before it and its offset in the text."""
+
     gap: str  # the white space before it
     text: str
     start: int
 
 
 class Tag(NamedTuple):
-    """None stands for what a pair does not show, such as the case of a word that is deleted."""
+    """The edit to make at one word.
+
+    A part is None where a training pair does not show it, such as the case of a deleted word.
+    """
 
     delete: bool = False
     phrase: str = ""  # put before the word, with its gap. With `delete`, it replaces the word.
@@ -39,7 +45,9 @@ class Tag(NamedTuple):
 
 
 def words_of(text: str) -> list[Word]:
-    words, done = list[Word](), 0
+    """Split a text into the words and punctuation marks that each get a tag."""
+    words = list[Word]()
+    done = 0
     for match in WORD.finditer(text):
         words.append(Word(text[done : match.start()] if words else " ", match[0], match.start()))
         done = match.end()
@@ -47,30 +55,36 @@ def words_of(text: str) -> list[Word]:
 
 
 def tags_of(source: str, target: str) -> list[Tag]:
-    old, new = words_of(source), words_of(target)
+    """Align a source with a target, and return the tags that turn the one into the other."""
+    old = words_of(source)
+    new = words_of(target)
     # The opening capital has a tag of its own, so that any word or phrase can come first.
     opens_upper = new[0].text[0].isupper()
     tags = [Tag()] * len(old) + [Tag(case=int(opens_upper))]
     matcher = SequenceMatcher(None, [*map(_key, old)], [*map(_key, new)], autojunk=False)
-    for change, i, j, k, m in matcher.get_opcodes():
+    for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():
         if change == "equal":
-            for a, b in zip(range(i, j), range(k, m), strict=True):
-                case = _case(old[a].text, new[b].text, b == 0 and opens_upper)
-                tags[a] = tags[a]._replace(case=case, gap=_gap(old[a], new[b]) if b else None)
+            for i, j in zip(range(old_start, old_end), range(new_start, new_end), strict=True):
+                case = _case(old[i].text, new[j].text, j == 0 and opens_upper)
+                tags[i] = tags[i]._replace(case=case, gap=_gap(old[i], new[j]) if j else None)
             continue
-        tags[i:j] = [Tag(delete=True)] * (j - i)
-        added = [word.gap + word.text for word in new[k:m]]
-        if added and k == 0 and new[0].text[1:].islower() and new[0].text[:2] != "I'":
+        tags[old_start:old_end] = [Tag(delete=True)] * (old_end - old_start)
+        added = [word.gap + word.text for word in new[new_start:new_end]]
+        if added and new_start == 0 and new[0].text[1:].islower() and new[0].text[:2] != "I'":
             added[0] = added[0].lower()
-        if j - i == m - k:  # word for word, since single words recur more often than phrases
-            tags[i:j] = [Tag(True, word) for word in added]
+        if (
+            old_end - old_start == new_end - new_start
+        ):  # word for word, since single words recur more often than phrases
+            tags[old_start:old_end] = [Tag(True, word) for word in added]
         else:
-            tags[i] = tags[i]._replace(phrase="".join(added))
+            tags[old_start] = tags[old_start]._replace(phrase="".join(added))
     return tags
 
 
 def realised(words: Sequence[Word], tags: Sequence[Tag]) -> str:
-    text, owed = "", ""  # a deleted word leaves its gap to a word that would run into the last
+    """Apply tags to a sentence's words, and return the edited text."""
+    text = ""
+    owed = ""  # a deleted word leaves its gap to a word that would run into the last
     for word, tag in zip(words, tags[:-1], strict=True):
         text += tag.phrase
         if tag.delete:
@@ -80,7 +94,8 @@ def realised(words: Sequence[Word], tags: Sequence[Tag]) -> str:
         gap = word.gap if chosen is None else chosen
         if text[-1:].isalnum() and word.text[0].isalnum():
             gap = gap or word.gap or owed
-        text, owed = text + gap + CASES[tag.case or 0](word.text), ""
+        text = text + gap + CASES[tag.case or 0](word.text)
+        owed = ""
     text = (text + tags[-1].phrase).strip()
     return capitalised(text) if tags[-1].case else text
 
@@ -92,7 +107,8 @@ def _key(word: Word) -> str:
 def _case(old: str, new: str, opening: bool) -> int | None:
     if opening and capitalised(old) == new:
         return None
-    old, new = old.replace("’", "'"), new.replace("’", "'")
+    old = old.replace("’", "'")
+    new = new.replace("’", "'")
     return next((index for index, change in enumerate(CASES) if change(old) == new), None)
 
 

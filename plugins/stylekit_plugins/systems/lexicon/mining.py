@@ -14,17 +14,24 @@ LONGEST = 3  # tokens in a phrase
 
 
 def from_pairs(pairs: Sequence[tuple[str, str]], share: float, min_count: int) -> Rules:
-    """A phrase that is changed in at least `share` of its sightings gets its commonest change."""
+    """Mine rules from pairs of a source and its reference.
+
+    A phrase that is changed in at least `share` of its occurrences is replaced by its commonest
+    change, provided that this change was made at least `min_count` times.
+    """
     edits: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    seen, changed = Counter[str](), Counter[str]()
+    seen = Counter[str]()
+    changed = Counter[str]()
     for source, target in pairs:
-        old, touched = tokens_of(source), set[int]()
+        old = tokens_of(source)
+        touched = set[int]()
         for start, end, replacement in _edits(old, target):
             touched.update(range(start, end))
             edits[" ".join(old[start:end])][replacement] += 1
         for n in range(1, LONGEST + 1):
             for start in range(len(old) - n + 1):
-                seen[phrase := " ".join(old[start : start + n])] += 1
+                phrase = " ".join(old[start : start + n])
+                seen[phrase] += 1
                 changed[phrase] += touched.issuperset(range(start, start + n))
     rules = {}
     for phrase, replacements in edits.items():
@@ -43,8 +50,12 @@ def from_pairs(pairs: Sequence[tuple[str, str]], share: float, min_count: int) -
 def from_styles(
     sources: Sequence[str], targets: Sequence[str], ratio: float, min_count: int
 ) -> Rules:
-    """A word that the source style uses `ratio` times as often gets the word of the target style
-    whose contexts are most like its own, or else is deleted."""
+    """Mine rules from unpaired text in two styles.
+
+    A word gets a rule if the source style uses it at least `ratio` times as often as the target
+    style does. It is replaced by the target style's word whose contexts are most like its own, or
+    is deleted if there is none. Words seen fewer than `min_count` times are ignored.
+    """
     sides = [[tokens_of(text.lower()) for text in texts] for texts in (sources, targets)]
     counts = Counter(token for side in sides for tokens in side for token in tokens)
     vocabulary = stylekit.Vocabulary.from_counts(counts, min_count, len(counts))
@@ -53,18 +64,19 @@ def from_styles(
         NGrams([tuple(ids.get(token, stylekit.UNKNOWN) for token in tokens) for tokens in side])
         for side in sides
     )
-    antonyms, rules = mine(source, target), {}
-    for word, number in ids.items():
-        if word[0].isalpha() and log_odds((number,), source, target) <= -math.log(ratio):
-            found = {
-                each: alike for each, alike in antonyms.get((number,), {}).items() if not each[1:]
-            }
-            rules[word] = vocabulary[max(found, key=found.__getitem__)[0]] if found else ""
+    antonyms = mine(source, target)
+    rules = {}
+    for word, word_id in ids.items():
+        if word[0].isalpha() and log_odds((word_id,), source, target) <= -math.log(ratio):
+            similarities = antonyms.get((word_id,), {})
+            single_words = [phrase for phrase in similarities if len(phrase) == 1]
+            best = max(single_words, key=similarities.__getitem__, default=None)
+            rules[word] = vocabulary[best[0]] if best else ""
     return rules
 
 
 def _edits(old: list[str], target: str) -> Iterator[tuple[int, int, str]]:
-    """Each span of the source's tokens that is changed, with what takes its place."""
+    """Yield the start, end and replacement of each span of the source that the target changes."""
     spans = [match.span() for match in TOKEN.finditer(target)]
     matcher = SequenceMatcher(None, old, tokens_of(target), autojunk=False)
     for change, i, j, k, m in matcher.get_opcodes():

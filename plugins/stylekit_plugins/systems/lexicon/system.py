@@ -29,7 +29,7 @@ class Lexicon(stylekit.System):
         words: A file with a phrase on each line, and perhaps its replacement, as in awful,great.
             It is for the first direction, and its replacements are turned round for the opposite
             one. For other directions, give a table with a file for each target style.
-        encoding: Of that file.
+        encoding: That file's text encoding.
         replace: With false, every mined or listed phrase is deleted.
         share: From pairs, the least share of a phrase's sightings in which it is changed.
         ratio: Without pairs, how many times as often the source style must use a word.
@@ -48,8 +48,12 @@ class Lexicon(stylekit.System):
         ratio: Annotated[float, Field(gt=1)] = 4.0,
         min_count: PositiveInt = 3,
     ) -> None:
-        self.words, self.encoding, self.replace = words, encoding, replace
-        self.share, self.ratio, self.min_count = share, ratio, min_count
+        self.words = words
+        self.encoding = encoding
+        self.replace = replace
+        self.share = share
+        self.ratio = ratio
+        self.min_count = min_count
         self.rules: dict[str, Rules] = {}  # by target style
 
     def rewrite(self, texts: Sequence[str], to: stylekit.Style) -> list[str]:
@@ -65,12 +69,14 @@ class Lexicon(stylekit.System):
         if isinstance(self.words, dict):
             check_styles(self.words, corpus.styles, "system.words")
         for target in dict.fromkeys(target for _, target in training.directions):
-            leading = [each for each in training.directions if each.target == target]
+            directions = [
+                direction for direction in training.directions if direction.target == target
+            ]
             if self.words:
-                rules = self._listed(leading[0], training.directions[0])
-                _warn_if_idle(rules, corpus, leading[0])
+                rules = self._listed(directions[0], training.directions[0])
+                _warn_if_idle(rules, corpus, directions[0])
             else:
-                rules = self._mined(corpus, leading)
+                rules = self._mined(corpus, directions)
             kept = {old: new if self.replace or old == new else "" for old, new in rules.items()}
             self.rules[target] = kept
 
@@ -96,23 +102,28 @@ class Lexicon(stylekit.System):
             )
         return rules_from(read_list(self.words[target], self.encoding, *direction))
 
-    def _mined(self, corpus: stylekit.Corpus, leading: list[stylekit.Direction]) -> Rules:
-        tasks = corpus.tasks("train", leading)
-        if pairs := [
-            (source, answer)
+    def _mined(self, corpus: stylekit.Corpus, directions: list[stylekit.Direction]) -> Rules:
+        """Mine rules for directions that share a target style, from pairs if there are any."""
+        tasks = corpus.tasks("train", directions)
+        pairs = [
+            (source, reference)
             for task in tasks
-            for source, answers in zip(task.sources, task.references, strict=True)
-            for answer in answers
-        ]:
+            for source, references in zip(task.sources, task.references, strict=True)
+            for reference in references
+        ]
+        if pairs:
             return from_pairs(pairs, self.share, self.min_count)
         sources = [source for task in tasks for source in task.sources]
-        if not (sources and (targets := corpus.texts("train", leading[0].target))):
-            raise stylekit.StylekitError(f"Mining {leading[0]} needs training text in both styles.")
+        targets = corpus.texts("train", directions[0].target)
+        if not (sources and targets):
+            raise stylekit.StylekitError(
+                f"Mining {directions[0]} needs training text in both styles."
+            )
         return from_styles(sources, targets, self.ratio, self.min_count)
 
 
 def _warn_if_idle(rules: Rules, corpus: stylekit.Corpus, direction: stylekit.Direction) -> None:
-    """A list in a form that was not understood, such as `awful: great`, matches nothing."""
+    """Warn if no rule matches the training text, as when a list's format was misread."""
     texts = corpus.texts("train", direction.source)
     seen = "\n".join(f" {' '.join(tokens_of(text.lower()))} " for text in texts[:20_000])
     if rules and not any(f" {phrase.lower()} " in seen for phrase in rules):
