@@ -22,7 +22,9 @@ class Bible(stylekit.Dataset):
     """
 
     def load(self) -> stylekit.Corpus:
-        bibles = {style: get_bible(each, "plain_text_readers") for style, each in VERSIONS.items()}
+        bibles = {
+            style: get_bible(version, "plain_text_readers") for style, version in VERSIONS.items()
+        }
         train: list[stylekit.Example] = []
         dev: list[stylekit.Example] = []
         test: list[stylekit.Example] = []
@@ -35,5 +37,5 @@ class Bible(stylekit.Dataset):
 
 
 def _clean(verse: str) -> str:
-    """Brackets mark the words that the translators supplied. The words stay."""
+    """Remove the brackets around words that the translators supplied, and keep the words."""
     return " ".join(verse.replace("[", "").replace("]", "").split())

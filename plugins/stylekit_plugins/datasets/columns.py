@@ -5,7 +5,10 @@ from collections.abc import Sequence
 
 
 def values_in(cells: Sequence[str]) -> list[str]:
-    """A cell holds one value, or a list as Python and JSON write it: ['growth', 'optimism']."""
+    """Return the distinct values in some cells, sorted.
+
+    A cell holds one value, or a list as Python and JSON write it: ['growth', 'optimism'].
+    """
     return sorted({" ".join(value.split()) for cell in cells for value in _listed(cell)} - {""})
 
 

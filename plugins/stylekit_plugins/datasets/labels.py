@@ -15,15 +15,26 @@ NUMBER = re.compile(r"-?(0|[1-9]\d*)([.,]0+)?(e\+?\d\d?)?")
 
 
 def plain(label: str) -> str:
-    """A column of whole numbers with one gap is often saved as 0.0 and 1.0."""
+    """Normalise a label's case and spacing, and write a whole number such as 1.0 as 1.
+
+    A column of whole numbers with one gap is often saved as 0.0 and 1.0.
+    """
     label = label.strip().casefold()
     return str(int(Decimal(label.replace(",", ".")))) if NUMBER.fullmatch(label) else label
 
 
 def styles_among(labels: Sequence[str], file: object) -> Mapping[str, str]:
-    """Each plain label that names a style, and that style's name: the label's shortest spelling.
+    """Decide which values of a style column name styles.
 
-    Beside two labels that are far commoner, one that stands on a row or two is a total or a slip.
+    Missing values do not. Nor does a label on only a row or two beside two that are far commoner,
+    since that is a total or a slip.
+
+    Args:
+        labels: The column's value in each row.
+        file: The table, to name in an error.
+
+    Returns:
+        Each style's name, which is its label's shortest spelling, by the label's `plain` form.
     """
     counts = Counter(plain(label) for label in labels if not MISSING.fullmatch(plain(label)))
     if all(map(NUMBER.fullmatch, counts.keys() - MISSING_NUMBER)):
@@ -33,7 +44,11 @@ def styles_among(labels: Sequence[str], file: object) -> Mapping[str, str]:
             f"{file}: the style column has over {MOST_STYLES} different values. "
             "If it is the right column, list them in dataset.styles."
         )
-    second = counts.most_common(2)[-1][1] if counts else 0
-    fewest = 3 if second >= 10 else 2 if second >= 2 else 1
-    spellings = sorted({label.casefold() for label in labels}, key=lambda each: (-len(each), each))
-    return {plain(each): each for each in spellings if counts[plain(each)] >= fewest}
+    second_count = counts.most_common(2)[-1][1] if counts else 0
+    min_count = 3 if second_count >= 10 else 2 if second_count >= 2 else 1
+    spellings = sorted(
+        {label.casefold() for label in labels}, key=lambda spelling: (-len(spelling), spelling)
+    )
+    return {
+        plain(spelling): spelling for spelling in spellings if counts[plain(spelling)] >= min_count
+    }

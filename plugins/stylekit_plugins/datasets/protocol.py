@@ -42,21 +42,28 @@ class Protocol(stylekit.Dataset):
         split: tuple[PositiveFloat, PositiveFloat, PositiveFloat] | None = None,
         split_seed: int = 0,
     ) -> None:
-        self.source, self.split, self.split_seed = source(), split, split_seed
-        self.lowercase, self.words = lowercase, words
-        self.max_words, self.min_words = max_words, min_words
+        self.source = source()
+        self.split = split
+        self.split_seed = split_seed
+        self.lowercase = lowercase
+        self.words = words
+        self.max_words = max_words
+        self.min_words = min_words
 
     def load(self) -> stylekit.Corpus:
         corpus = self.source.load()
         train, dev, test = map(self._changed, (corpus.train, corpus.dev, corpus.test))
-        if lost := sum(map(len, (corpus.train, corpus.dev, corpus.test))) - len(train + dev + test):
+        lost = sum(map(len, (corpus.train, corpus.dev, corpus.test))) - len(train + dev + test)
+        if lost:
             log.info("Left out %d examples with a text of under %d words.", lost, self.min_words)
         if self.split:
             # Further references would make a test set of the few sentences that have them.
             pool = [replace(example, references={}) for example in train + dev + test]
             dev_size, test_size = (round(len(pool) * n / sum(self.split)) for n in self.split[1:])
             drawn = draw(pool, {"test": test_size, "dev": dev_size}, self.split_seed)
-            train, dev, test = drawn["train"], drawn["dev"], drawn["test"]
+            train = drawn["train"]
+            dev = drawn["dev"]
+            test = drawn["test"]
         signature = "|".join(filter(None, [corpus.signature, self._signature()]))
         return replace(corpus, train=train, dev=dev, test=test, signature=signature)
 
@@ -64,14 +71,14 @@ class Protocol(stylekit.Dataset):
         return self._text(self.source.apply_protocol(text))
 
     def _changed(self, examples: Sequence[Example]) -> list[Example]:
-        """An example goes if any of its texts is too short."""
+        """Apply the protocol to each example, and drop any with a text that is too short."""
         changed = []
         for example in examples:
             texts = {style: self._text(text) for style, text in example.texts.items()}
             if all(len(text.split()) >= self.min_words for text in texts.values()):
                 references = {
-                    style: list(filter(None, map(self._text, answers)))
-                    for style, answers in example.references.items()
+                    style: list(filter(None, map(self._text, originals)))
+                    for style, originals in example.references.items()
                 }
                 changed.append(Example(texts, references, example.columns))
         return changed

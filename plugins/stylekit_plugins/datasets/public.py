@@ -23,7 +23,7 @@ CHECKSUMS = Path(__file__).with_suffix(".sha256")
 
 
 def fetched(name: str) -> Path:
-    """The file REPOSITORY/PATH."""
+    """Download the file REPOSITORY/PATH unless it is already here, and return its local path."""
     checksums = {
         file: digest for digest, file in map(str.split, CHECKSUMS.read_text().splitlines())
     }
@@ -34,10 +34,12 @@ def fetched(name: str) -> Path:
 
 
 def lines(name: str, encoding: str = "utf-8") -> list[str]:
+    """Return the stripped lines of the file REPOSITORY/PATH, downloading it if need be."""
     return [line.strip() for line in stylekit.read_aligned([fetched(name)], encoding)[0]]
 
 
 def pairs(styles: list[str], *sides: list[str]) -> list[stylekit.Example]:
+    """Make an example from each row of some aligned lists of texts, one list for each style."""
     rows = zip(*sides, strict=True)
     return [stylekit.Example(dict(zip(styles, row, strict=True))) for row in rows]
 
@@ -55,7 +57,8 @@ class Carlson(stylekit.Dataset):
     """
 
     def __init__(self, *, pair: Pair = "kjv-asv", others: bool = False) -> None:
-        self.styles, self.others = pair.split("-"), others
+        self.styles = pair.split("-")
+        self.others = others
 
     def load(self) -> stylekit.Corpus:
         train, dev, test = map(self._split, SPLITS)
@@ -65,16 +68,17 @@ class Carlson(stylekit.Dataset):
         return stylekit.Corpus(styles, train, dev, test)
 
     def _joined(self, split: str) -> tuple[list[str], list[stylekit.Example]]:
-        """All four styles, and this pair's verses in as many of them as can be matched."""
-        verses, styles = [dict(row.texts) for row in self._split(split)], list(self.styles)
+        """Return all four styles, and this pair's verses in each that they can be matched in."""
+        verses = [dict(row.texts) for row in self._split(split)]
+        styles = list(self.styles)
         pending = [Carlson(pair=pair) for pair in get_args(Pair)]
         # The files have no verse numbers, so each pair is joined by the version that it shares.
         while other := next((p for p in pending if len({*p.styles} - {*styles}) == 1), None):
             known, new = sorted(other.styles, key=styles.__contains__, reverse=True)
-            found = {row.texts[known]: row.texts[new] for row in other._split(split)}
+            matching = {row.texts[known]: row.texts[new] for row in other._split(split)}
             for verse in verses:
-                if (text := verse.get(known)) in found:
-                    verse[new] = found[text]
+                if verse.get(known) in matching:
+                    verse[new] = matching[verse[known]]
             styles.append(new)
         return styles, list(map(stylekit.Example, verses))
 
@@ -103,8 +107,12 @@ class CarlsonStyles(stylekit.Dataset):
         self.test_size = test_size
 
     def load(self) -> stylekit.Corpus:
-        (styles, train), (_, dev), (_, test) = map(Carlson()._joined, SPLITS)
-        dev, test = ([row for row in rows if len(row.texts) == len(styles)] for rows in (dev, test))
+        carlson = Carlson()
+        styles, train = carlson._joined("Train")
+        _, dev = carlson._joined("Dev")
+        _, test = carlson._joined("Test")
+        dev = [row for row in dev if len(row.texts) == len(styles)]
+        test = [row for row in test if len(row.texts) == len(styles)]
         size = min(self.test_size, len(test))
         return stylekit.Corpus(
             styles, train, dev, [test[i * len(test) // size] for i in range(size)]
@@ -129,7 +137,8 @@ class Shakespeare(stylekit.Dataset):
         self.drop_seen = drop_seen
 
     def load(self) -> stylekit.Corpus:
-        styles, folder = ["modern", "original"], "Shakespearizing-Modern-English/data"
+        styles = ["modern", "original"]
+        folder = "Shakespearizing-Modern-English/data"
         train, dev, test = (
             pairs(styles, *(lines(f"{folder}/{split}.{style}.nltktok") for style in styles))
             for split in ("train", "valid", "test")
@@ -154,7 +163,9 @@ class Yelp(stylekit.Dataset):
 
     def load(self) -> stylekit.Corpus:
         styles = ["negative", "positive"]
-        train, dev, test = [], [], []
+        train = []
+        dev = []
+        test = []
         for label, style in enumerate(styles):
             dev += pairs([style], lines(f"DualRL/data/yelp/dev.{label}"))
             references = [
@@ -164,8 +175,8 @@ class Yelp(stylekit.Dataset):
                 for name in (f"reference{number}.{label}" for number in range(4))
             ]
             test += [
-                stylekit.Example({style: source}, {styles[1 - label]: answers})
-                for source, *answers in zip(
+                stylekit.Example({style: source}, {styles[1 - label]: rewrites})
+                for source, *rewrites in zip(
                     lines(f"DualRL/data/yelp/test.{label}"), *references, strict=True
                 )
             ]
@@ -182,5 +193,5 @@ class Yelp(stylekit.Dataset):
 
 
 def _letters(text: str) -> str:
-    """Without symbols such as $ too, which `sentence_key` keeps."""
+    """Reduce a text to its letters and digits, without even the $ that `sentence_key` keeps."""
     return "".join(filter(str.isalnum, stylekit.sentence_key(text)))

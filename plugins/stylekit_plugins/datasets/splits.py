@@ -22,7 +22,7 @@ log = logging.getLogger("stylekit")
 
 @dataclass(frozen=True)
 class Splits(Generic[T]):
-    """Where each split comes from. One that is not given is drawn from the training examples."""
+    """Where a dataset's splits come from. One that is not given is drawn from the training set."""
 
     given: Mapping[str, T]
     sizes: Mapping[str, Size]
@@ -32,7 +32,15 @@ class Splits(Generic[T]):
     def of(
         cls, key: str, whole: T | None, parts: Sequence[T | None], sizes: Sequence[Size], seed: int
     ) -> "Splits[T]":
-        """`whole` is the option `key`; parts are train, dev and test; sizes are dev and test."""
+        """Check a dataset's options, and collect those that describe its splits.
+
+        Args:
+            key: The name of the option that gives all of the data at once, for messages.
+            whole: That option's value.
+            parts: The values of the options `train`, `dev` and `test`.
+            sizes: The values of `dev_size` and `test_size`.
+            seed: The seed of any split that is drawn.
+        """
         if bool(whole) == bool(parts[0]):
             raise stylekit.StylekitError(
                 f"The dataset needs either `{key}` or `train`, not both."
@@ -46,7 +54,7 @@ class Splits(Generic[T]):
     def load(
         self, read: Callable[[T, str], list[stylekit.Example]]
     ) -> list[list[stylekit.Example]]:
-        """Train, dev and test. `read` is given a source, and the name of its split."""
+        """Return the train, dev and test examples. `read(source, split)` reads one split."""
         splits = {split: read(source, split) for split, source in self.given.items()}
         for split, examples in splits.items():
             if not examples:
@@ -63,7 +71,7 @@ class Splits(Generic[T]):
 
 
 def _scorable(examples: Sequence[stylekit.Example]) -> list[bool]:
-    """Among pairs, a sentence with no partner would not be scored, so it had better train."""
+    """Say which examples can be scored. In paired data, an unpaired sentence cannot."""
     paired = [len({*example.texts, *example.references}) > 1 for example in examples]
     return paired if any(paired) else [True] * len(examples)
 
@@ -80,12 +88,24 @@ def draw(
     seed: int,
     scorable: Sequence[bool] | None = None,
 ) -> dict[str, list[stylekit.Example]]:
-    """Fills each wanted split with whole groups. The rest train. The file's order is kept."""
-    room, places = dict(wanted), ["train"] * len(examples)
+    """Draw held-out splits at random, keeping examples that share a sentence together.
+
+    Args:
+        examples: The pool to draw from. Each split keeps their order.
+        wanted: The most examples to draw for each split, by its name.
+        seed: The seed of the draw.
+        scorable: Which examples may be held out. By default, any may.
+
+    Returns:
+        The examples of each wanted split, and under "train" the rest.
+    """
+    room = dict(wanted)
+    places = ["train"] * len(examples)
     for group in _groups(examples, seed):
         if scorable and not all(scorable[index] for index in group):
             continue
-        if split := next((split for split in room if len(group) <= room[split]), None):
+        split = next((split for split in room if len(group) <= room[split]), None)
+        if split:
             room[split] -= len(group)
             for index in group:
                 places[index] = split
@@ -103,7 +123,7 @@ def draw(
 
 
 def _groups(examples: Sequence[stylekit.Example], seed: int) -> Iterator[list[int]]:
-    """Examples linked by a shared sentence, whatever its case or spacing, in a random order.
+    """Group the examples that share a sentence in any case or spacing, in a random order.
 
     The order comes from a hash of the text, so sorting the file does not change the split.
     """
@@ -139,13 +159,19 @@ def parallel(
     skipped: Skipped,
     columns: Mapping[int, Mapping[str, Sequence[str]]] | None = None,
 ) -> list[stylekit.Example]:
-    """The example in each row that has text in two styles. A style's first answer is its text.
+    """Make an example from each row of a file that has text in at least two styles.
 
-    Among pairs, a row with one text is as often a note or a total, so it is kept only on request.
-    `columns` holds the values of each row's other columns, by its place.
+    Args:
+        rows: Each row's place in the file, and its texts by style. A style's first text is the
+            example's, and any others are further references.
+        split: The split's name. A test split may consist of sources alone.
+        keep_unpaired: Keeps training rows with text in one style only. Among pairs, such a row is
+            as often a note or a total, so by default it is skipped.
+        skipped: Counts and reports the rows that are left out.
+        columns: The values of each row's other columns, by its place.
     """
     filled = [
-        (place, {style: kept for style, texts in row.items() if (kept := [*filter(None, texts)])})
+        (place, {style: [*filter(None, texts)] for style, texts in row.items() if any(texts)})
         for place, row in rows
     ]
     sources_alone = split == "test" and all(len(row) < 2 for _, row in filled)

@@ -45,12 +45,16 @@ class Aligned(stylekit.Dataset):
         self.splits = Splits.of(
             "files", files, (train, dev, test), (dev_size, test_size), split_seed
         )
-        self.styles, self.encoding = list(self.splits.given["train"]), encoding
+        self.styles = list(self.splits.given["train"])
+        self.encoding = encoding
         self.keep_unpaired = keep_unpaired
 
     def load(self) -> stylekit.Corpus:
         def read(files: Files, split: str) -> list[stylekit.Example]:
-            lists = {s: each if isinstance(each, list) else [each] for s, each in files.items()}
+            lists = {
+                style: paths if isinstance(paths, list) else [paths]
+                for style, paths in files.items()
+            }
             return self._read([(style, path) for style in lists for path in lists[style]], split)
 
         return stylekit.Corpus(self.styles, *self.splits.load(read))
@@ -61,10 +65,10 @@ class Aligned(stylekit.Dataset):
         columns = stylekit.read_aligned([path for _, path in files], self.encoding, ENCODING)
         rows = []
         for number, row in enumerate(zip(*columns, strict=True), 1):
-            answers: dict[str, list[str]] = {}
+            texts: dict[str, list[str]] = {}
             for (style, _), line in zip(files, row, strict=True):
-                answers.setdefault(style, []).append(line.strip())
-            rows.append((number, answers))
+                texts.setdefault(style, []).append(line.strip())
+            rows.append((number, texts))
         return parallel(rows, split, self.keep_unpaired, Skipped(files[0][1]))
 
 

@@ -17,7 +17,10 @@ TOKEN = regex.compile(rf"[\w--{stylekit.UNSPACED}]+|\S", regex.V1)
 
 
 def features(text: str) -> list[str]:
-    """Lower-cased words and pairs of them, and cased words too, since case can be the style."""
+    """Return a text's distinct features: lower-cased words and bigrams, and words as written.
+
+    The last are included because case can be the style.
+    """
     tokens = TOKEN.findall(text)
     words = [token.lower() for token in tokens]
     return list(dict.fromkeys([*words, *map(" ".join, pairwise(words)), *tokens]))
@@ -37,13 +40,14 @@ class Accuracy(stylekit.Metric):
             )
         self.styles = sorted(corpus.styles)
         texts = [corpus.texts("train", style) for style in self.styles]
-        texts = [sorted(each)[:: len(each) // MOST_SENTENCES + 1] for each in texts]
+        texts = [sorted(sentences)[:: len(sentences) // MOST_SENTENCES + 1] for sentences in texts]
         if not all(texts):
             raise stylekit.StylekitError("Style accuracy needs training text in every style.")
         self.identity = hashlib.sha256(json.dumps([self.styles, texts]).encode()).hexdigest()
         model = stylekit.cached("classifiers", [VERSION, self.identity], lambda: _train(texts))
         self.rows = {feature: row for row, feature in enumerate(model["features"])}
-        self.weights, self.bias = np.array(model["weights"]), np.array(model["bias"])
+        self.weights = np.array(model["weights"])
+        self.bias = np.array(model["bias"])
         self.dev = [
             self.classify(text) == style
             for style in self.styles
@@ -51,7 +55,7 @@ class Accuracy(stylekit.Metric):
         ]
 
     def classify(self, text: str) -> str | None:
-        """None for an empty text, which has no style."""
+        """Return the style that the classifier gives a text, or None if the text is empty."""
         rows = [self.rows[feature] for feature in features(text) if feature in self.rows]
         scores = self.weights[rows].sum(0) + self.bias
         return self.styles[scores.argmax()] if text.strip() else None
@@ -69,17 +73,19 @@ class Accuracy(stylekit.Metric):
 
 
 def _train(texts: Sequence[Sequence[str]]) -> dict[str, Any]:
-    """The texts of each of K styles -> F features, their weights [F,K] and a bias [K]."""
+    """Fit the classifier to the texts of K styles: F features, weights [F,K] and a bias [K]."""
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.linear_model import LogisticRegression
 
-    labels = [label for label, each in enumerate(texts) for _ in each]
+    labels = [label for label, sentences in enumerate(texts) for _ in sentences]
     vectorizer = CountVectorizer(analyzer=features, min_df=2 if len(labels) > 1000 else 1)
-    counts = vectorizer.fit_transform(text for each in texts for text in each)
+    counts = vectorizer.fit_transform(text for sentences in texts for text in sentences)
     # Balanced, so that the style with more text is not the easier one to reach.
     model = LogisticRegression(class_weight="balanced", max_iter=1000).fit(counts, labels)
-    weights, bias = model.coef_, model.intercept_
+    weights = model.coef_
+    bias = model.intercept_
     if len(texts) == 2:  # scikit-learn then keeps only the second style's row
-        weights, bias = np.vstack([-weights, weights]), np.hstack([-bias, bias])
+        weights = np.vstack([-weights, weights])
+        bias = np.hstack([-bias, bias])
     names = vectorizer.get_feature_names_out().tolist()
     return {"features": names, "weights": weights.T.round(6).tolist(), "bias": bias.tolist()}

@@ -64,18 +64,20 @@ class Ask(stylekit.Metric):
             raise stylekit.StylekitError(
                 f"`ask` needs `chat` or `openai`, and not {system.name!r}."
             )
-        self.part, self.prompt = system, prompt or PROMPTS[aspect] + SCALE
+        self.part = system
+        self.prompt = prompt or PROMPTS[aspect] + SCALE
         if "{output}" not in self.prompt:
             raise stylekit.StylekitError(
                 "The judge's prompt needs {output}, where the rewrite goes."
             )
-        self.answers: dict[str, float | None] = {}
+        self.ratings: dict[str, float | None] = {}  # by question
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         part = replace(self.part, options={**self.part.options, "prompt": "{text}"})
         system = part(stylekit.Context(device=str(stylekit.judge_device())))
         assert isinstance(system, Prompting)
-        self.system, system.verbatim = system, True
+        self.system = system
+        system.verbatim = True
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         style = self.system.described(stylekit.Style(task.direction.target))
@@ -85,13 +87,13 @@ class Ask(stylekit.Metric):
             else ""
             for source, output in zip(task.sources, outputs, strict=True)
         ]
-        if new := [each for each in dict.fromkeys(questions) if each and each not in self.answers]:
-            self.answers |= zip(
-                new, map(rating_in, self.system.rewrite(new, stylekit.Style())), strict=True
-            )
-        return np.array(
-            [25 * ((self.answers[each] or 3) - 1) if each else 0.0 for each in questions]
-        )
+        distinct = dict.fromkeys(filter(None, questions))
+        unasked = [question for question in distinct if question not in self.ratings]
+        if unasked:
+            answers = self.system.rewrite(unasked, stylekit.Style())
+            self.ratings |= zip(unasked, map(rating_in, answers), strict=True)
+        ratings = [(self.ratings[question] or 3) if question else 1 for question in questions]
+        return 25 * (np.array(ratings, dtype=float) - 1)
 
     def signature(self, task: stylekit.Task) -> str:
         left_out = (*UNSIGNED, *self.part.plugin.free_options, *self.part.plugin.fit_options)
@@ -107,19 +109,23 @@ class Ask(stylekit.Metric):
         return {f"asked {self.part.options.get('base') or self.part.options.get('model')}"}
 
     def note(self) -> str:
-        failed = Counter(self.answers.values())[None]
-        note = f"{failed:,} of its {len(self.answers):,} answers hold no rating, and count as 3."
+        failed = Counter(self.ratings.values())[None]
+        note = f"{failed:,} of its {len(self.ratings):,} answers hold no rating, and count as 3."
         return note if failed else ""
 
     def _question(self, values: dict[str, str]) -> str:
-        """In one pass, so that braces in a user's text stay text."""
+        """Fill in the prompt's fields in one pass, so that braces in a user's text stay text."""
         return re.sub(r"\{(source|output|style)\}", lambda match: values[match[0]], self.prompt)
 
 
 def rating_in(answer: str) -> float | None:
-    """The answer's only number, or else the only one that it calls its rating."""
+    """Read a rating from 1 to 5 in a judge's answer, or return None if it has no clear one.
+
+    The rating is the one number that the answer labels as such, or else its only number.
+    """
     text = NO_RATING.sub("", THOUGHT.sub("", answer))
     numbers = {*map(float, LABELLED.findall(text) or re.findall(NUMBER, text))}
     if isinstance(answer, stylekit.NoRewrite) or len(numbers) != 1:
         return None
-    return rating if 1 <= (rating := numbers.pop()) <= 5 else None
+    (rating,) = numbers
+    return rating if 1 <= rating <= 5 else None

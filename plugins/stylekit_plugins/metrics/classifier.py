@@ -10,7 +10,7 @@ from stylekit.hub import judged_whole, load_judge, require_extra, signed, window
 
 
 class ClassifierMetric(stylekit.Metric):
-    """The share of outputs that get the label that `wanted` names."""
+    """The base of the metrics that count the outputs to which a classifier gives some label."""
 
     costly = True
 
@@ -19,44 +19,53 @@ class ClassifierMetric(stylekit.Metric):
         self.name = model
 
     def wanted(self, style: str) -> str:
+        """Return the label that a good output in this target style should get."""
         raise NotImplementedError
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         from transformers import pipeline
 
-        self.judge = judge = load_judge(self.name, "AutoModelForSequenceClassification")
+        judge = load_judge(self.name, "AutoModelForSequenceClassification")
+        self.judge = judge
         self.labels: list[str] = list(judge.model.config.id2label.values())
         self.classify = pipeline(
             "text-classification", judge.model, tokenizer=judge.tokenizer, device=judge.model.device
         )
-        self.reading = judge.tokenizer, window_of(judge.tokenizer, judge.model.config)
+        self.window = window_of(judge.tokenizer, judge.model.config)
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         label = self.labels.index(self.wanted(task.direction.target))
-        verdicts = judged_whole(outputs, *self.reading, self._probabilities).argmax(1)
-        return 100.0 * (verdicts == label) * [bool(output.strip()) for output in outputs]
+        probabilities = judged_whole(
+            outputs, self.judge.tokenizer, self.window, self._probabilities
+        )
+        return (
+            100.0
+            * (probabilities.argmax(1) == label)
+            * [bool(output.strip()) for output in outputs]
+        )
 
     def signature(self, task: stylekit.Task) -> str:
         label = self.wanted(task.direction.target)
-        return f"judge:{self.judge.signature}|label:{label}{signed(task.sources, *self.reading)}"
+        parts = signed(task.sources, self.judge.tokenizer, self.window)
+        return f"judge:{self.judge.signature}|label:{label}{parts}"
 
     def judges(self) -> set[str]:
         return {self.judge.weights}
 
     def checked(self, label: str, advice: str = "") -> str:
-        """The classifier's own spelling of a label."""
-        for own in self.labels:
-            if own.casefold() == label.casefold():
-                return own
+        """Return the classifier's own spelling of a label, or raise an error with the advice."""
+        for known in self.labels:
+            if known.casefold() == label.casefold():
+                return known
         raise stylekit.StylekitError(
             f"{self.name} has no label {label!r}. {advice}{stylekit.choices(label, self.labels)}"
         )
 
     def _probabilities(self, texts: list[str]) -> np.ndarray:
-        """[N,K], in the order of the labels."""
-        found = self.classify(texts, top_k=None, batch_size=16, truncation=True)
-        named = [{each["label"]: each["score"] for each in scores} for scores in found]
-        return np.array([[scores[label] for label in self.labels] for scores in named])
+        """Return each text's probability of each of the K labels [N,K]."""
+        results = self.classify(texts, top_k=None, batch_size=16, truncation=True)
+        by_label = [{entry["label"]: entry["score"] for entry in scores} for scores in results]
+        return np.array([[scores[label] for label in self.labels] for scores in by_label])
 
 
 class Classifier(ClassifierMetric):

@@ -48,7 +48,7 @@ class Perplexity(stylekit.Metric):
         return self.perplexities(outputs)
 
     def total(self, statistics: np.ndarray) -> float:
-        """The median, because one broken sentence would decide a mean."""
+        """Take the median, because one broken sentence would decide a mean."""
         return float(np.median(statistics))
 
     def signature(self, task: stylekit.Task) -> str:
@@ -58,18 +58,22 @@ class Perplexity(stylekit.Metric):
         return {self.judge.weights}
 
     def perplexities(self, texts: Sequence[str]) -> np.ndarray:
-        """An empty text gets that of a blind guess: the size of the vocabulary."""
-        blind = len(self.judge.tokenizer)
+        """Return each text's perplexity. That of an empty text is the size of the vocabulary."""
+        uniform = len(self.judge.tokenizer)
         return np.array(
-            [np.exp(np.mean(each)) if each else blind for each in self.surprisals(texts)],
+            [
+                np.exp(np.mean(surprisals)) if surprisals else uniform
+                for surprisals in self.surprisals(texts)
+            ],
             dtype=float,
         )
 
     def pieces(self, text: str) -> list[int]:
+        """Return the language model's ids for a text, with no special tokens."""
         return self.judge.tokenizer.encode(text.strip(), add_special_tokens=False)
 
     def surprisals(self, texts: Sequence[str]) -> list[list[float]]:
-        """-log p of each piece of each text."""
+        """Return -log p of each piece of each text. A text is only ever scored once."""
         windows = []
         for text in dict.fromkeys(text for text in texts if text not in self.known):
             ids = [self.start, *self.pieces(text)]
@@ -77,16 +81,18 @@ class Perplexity(stylekit.Metric):
             starts = range(0, len(ids) - 1, self.window - 1)
             windows += [(text, ids[i : i + self.window]) for i in starts]
         windows.sort(key=lambda window: -len(window[1]))
-        found: dict[str, list[float]] = {}
-        for (text, _), each in zip(windows, self._surprisals([w for _, w in windows]), strict=True):
-            found.setdefault(text, []).extend(each)
-        self.known |= found
+        by_window = self._surprisals([ids for _, ids in windows])
+        by_text: dict[str, list[float]] = {}
+        for (text, _), surprisals in zip(windows, by_window, strict=True):
+            by_text.setdefault(text, []).extend(surprisals)
+        self.known |= by_text
         return [self.known.get(text, []) for text in texts]
 
     @torch.inference_mode()
     def _reads_ahead(self) -> bool:
-        """A masked model loads as a left-to-right one, but sees the words that it is to predict."""
-        model, last = self.judge.model, len(self.judge.tokenizer) // 2
+        """Detect a masked language model, which loads as a causal one but sees later words."""
+        model = self.judge.model
+        last = len(self.judge.tokenizer) // 2
         rows = (
             torch.tensor([[self.start, word]], device=model.device) for word in (last, last + 1)
         )
@@ -95,8 +101,9 @@ class Perplexity(stylekit.Metric):
 
     @torch.inference_mode()
     def _surprisals(self, rows: list[list[int]]) -> Iterator[list[float]]:
-        """Rows of ids, longest first -> -log p of each row's tokens after its first."""
-        model, first = self.judge.model, 0
+        """Yield -log p of each row's tokens after its first. The rows come longest first."""
+        model = self.judge.model
+        first = 0
         progress = stylekit.Progress("Judging", len(rows))
         while first < len(rows):
             width = len(rows[first])
@@ -107,8 +114,8 @@ class Perplexity(stylekit.Metric):
             losses = functional.cross_entropy(
                 logits.flatten(0, 1), ids[:, 1:].flatten(), reduction="none"
             )
-            for row, each in zip(batch, losses.view(len(batch), -1).tolist(), strict=True):
-                yield each[: len(row) - 1]
+            for row, surprisals in zip(batch, losses.view(len(batch), -1).tolist(), strict=True):
+                yield surprisals[: len(row) - 1]
             first += len(batch)
             progress.advance(len(batch))
 
@@ -131,13 +138,15 @@ class Fluency(stylekit.Metric):
     def __init__(
         self, *, model: str | Path = LANGUAGE_MODEL, ratio: Annotated[float, Field(ge=1)] = 2.0
     ) -> None:
-        self.perplexity, self.ratio = Perplexity(model=model), ratio
+        self.perplexity = Perplexity(model=model)
+        self.ratio = ratio
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         self.perplexity.prepare(corpus)
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        before, after = map(self.perplexity.perplexities, (task.sources, outputs))
+        before = self.perplexity.perplexities(task.sources)
+        after = self.perplexity.perplexities(outputs)
         written = np.array([bool(output.strip()) for output in outputs])
         return 100.0 * (written & (after <= self.ratio * before))
 

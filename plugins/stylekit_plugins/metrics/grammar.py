@@ -14,10 +14,16 @@ from stylekit_plugins.metrics.fluency import LANGUAGE_MODEL, Perplexity
 VERSION = 1  # of the formula, for the signature
 # GPT-2's first 256 pieces are bytes. The others are numbered by frequency, so by Zipf's law one's
 # probability is 1 / (rank × H), where H is the sum of 1 / rank over them all.
-BYTES, LOG_H = 256, 2.4
-RANK_OF_A_STOP, RANK_OF_A_BYTE, FIRST_RANK = 2, 100, 6
+BYTES = 256
+LOG_H = 2.4
+RANK_OF_A_STOP = 2
+RANK_OF_A_BYTE = 100
+FIRST_RANK = 6
 MOST_GAIN = 6  # nats for one piece, which the rest of a rare word would far exceed
-SOURCE_SHARE, MIDDLE, SCALE = 1 / 3, 0.5, 2  # from a regression on Li et al.'s ratings for Amazon
+# These three come from a regression on Li et al.'s ratings for Amazon.
+SOURCE_SHARE = 1 / 3
+MIDDLE = 0.5
+SCALE = 2
 
 
 class Grammar(stylekit.Metric):
@@ -50,9 +56,8 @@ class Grammar(stylekit.Metric):
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         with stylekit.packed_layers(self.model.judge.model):
-            before, after = (
-                self._slor(list(map(as_prose, each))) for each in (task.sources, outputs)
-            )
+            before = self._slor([as_prose(source) for source in task.sources])
+            after = self._slor([as_prose(output) for output in outputs])
         written = [bool(output.strip()) for output in outputs]
         return 100 * expit((after - SOURCE_SHARE * before - MIDDLE) / SCALE) * written
 
@@ -73,8 +78,9 @@ class Grammar(stylekit.Metric):
         return np.array(scores)
 
     def _limits(self, pieces: list[int]) -> list[float]:
-        """The most that each may gain. A loop, or another script, is all too easy to predict."""
-        limits, seen = list[float](), set()
+        """Return the most that each piece may gain: nothing in a loop or in another script."""
+        limits = list[float]()
+        seen = set()
         for pair in pairwise([-1, *pieces]):
             foreign = not self.model.judge.tokenizer.decode(pair[1]).isascii()
             limits.append(0 if foreign or pair in seen or pair[0] == pair[1] else MOST_GAIN)
@@ -83,6 +89,7 @@ class Grammar(stylekit.Metric):
 
 
 def as_prose(text: str) -> str:
+    """Undo a corpus's tokenisation and lower-casing, so that a language model sees usual prose."""
     text = re.sub(r" ([.,!?;:%)]+|n't|'(s|re|ve|ll|d|m))(?!\S)", r"\1", text.strip())
     text = re.sub(r"(?<!\S)i(?=[\s']|$)", "I", text)
     return text[:1].upper() + text[1:]

@@ -23,24 +23,30 @@ BATCH = 256
 
 
 class LSTMMetric(stylekit.Metric):
+    """The base of the metrics that train a small LSTM on the corpus's training text."""
+
     def __init__(
         self, *, words: PositiveInt = 8000, hidden: PositiveInt = 128, steps: PositiveInt = 1000
     ) -> None:
-        self.words, self.hidden, self.steps = words, hidden, steps
+        self.words = words
+        self.hidden = hidden
+        self.steps = steps
 
     def learn(self, text: Text, shape: Shape) -> None:
+        """Train the metric's networks on the text, or load them from the cache."""
         raise NotImplementedError
 
     def probabilities(self, ids: Tensor, style: int) -> Tensor:
-        """ids [N,T] -> [N]."""
+        """Score sentences' ids [N,T] for the target style, each from 0 to 1 [N]."""
         raise NotImplementedError
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         if corpus is None or not all(corpus.texts("train", style) for style in corpus.styles):
             raise stylekit.StylekitError("This metric needs training text in every style.")
-        self.styles, self.split = list(corpus.styles), WordTokenizer().split
+        self.styles = list(corpus.styles)
+        self.split = WordTokenizer().split
         by_style = [list(map(self.split, corpus.texts("train", style))) for style in self.styles]
-        sentences = [sentence for each in by_style for sentence in each]
+        sentences = [sentence for of_style in by_style for sentence in of_style]
         counts = Counter(token for sentence in sentences for token in sentence)
         self.vocabulary = stylekit.Vocabulary.from_counts(counts, 2, self.words)
         rows = list(map(self._ids, sentences))
@@ -50,7 +56,8 @@ class LSTMMetric(stylekit.Metric):
             np.repeat(range(len(by_style)), list(map(len, by_style))),
             self.styles,
         )
-        self.identity, self.device = text.identity(), stylekit.judge_device()
+        self.identity = text.identity()
+        self.device = stylekit.judge_device()
         self.learn(text, Shape(len(self.vocabulary), self.hidden, self.steps))
 
     @torch.inference_mode()
@@ -58,8 +65,8 @@ class LSTMMetric(stylekit.Metric):
         rows = [torch.tensor(self._ids(self.split(output))) for output in outputs]
         style = self.styles.index(task.direction.target)
         batches = (pad_sequence(rows[i : i + BATCH], True) for i in range(0, len(rows), BATCH))
-        found = torch.cat([self.probabilities(ids.to(self.device), style) for ids in batches])
-        return 100 * found.cpu().double().numpy() * [bool(output.strip()) for output in outputs]
+        scores = torch.cat([self.probabilities(ids.to(self.device), style) for ids in batches])
+        return 100 * scores.cpu().double().numpy() * [bool(output.strip()) for output in outputs]
 
     def signature(self, task: stylekit.Task) -> str:
         shape = f"lstm:{self.words},{self.hidden},{self.steps}"
@@ -109,7 +116,8 @@ class Likelihood(LSTMMetric):
         self.networks: list[Any] = [trained_language_model(text, style, shape) for style in styles]
 
     def probabilities(self, ids: Tensor, style: int) -> Tensor:
-        network, mask = self.networks[style], ids != stylekit.PAD
+        network = self.networks[style]
+        mask = ids != stylekit.PAD
         states = network.read(previous_words(ids))[mask]
         surprisals = torch.zeros(ids.shape, device=ids.device)
         surprisals[mask] = functional.cross_entropy(

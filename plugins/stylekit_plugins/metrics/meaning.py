@@ -45,7 +45,8 @@ class Meaning(stylekit.Metric):
         embeddings: str | Path = EMBEDDINGS,
         opinion_may_change: bool = True,
     ) -> None:
-        self.name, self.similarity = entailment, Similarity(model=embeddings)
+        self.name = entailment
+        self.similarity = Similarity(model=embeddings)
         self.opinion_may_change = opinion_may_change
         self.known: dict[Pair, float] = {}
 
@@ -61,13 +62,13 @@ class Meaning(stylekit.Metric):
         self.window = window_of(self.judge.tokenizer, self.judge.model.config)
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        asked = []
+        pairs_by_output = []
         for source, output in zip(task.sources, outputs, strict=True):
             facts = with_old_opinion(source, output) if self.opinion_may_change else output
             parts = split_to_fit((source.strip(), facts.strip()), self._fits, _halve_both)
-            asked.append([pair for part in parts for pair in (part, part[::-1])])
-        self._classify({pair for pairs in asked for pair in pairs} - self.known.keys())
-        entailment = [np.mean([self.known[pair] for pair in pairs]) for pairs in asked]
+            pairs_by_output.append([pair for part in parts for pair in (part, part[::-1])])
+        self._classify({pair for pairs in pairs_by_output for pair in pairs} - self.known.keys())
+        entailment = [np.mean([self.known[pair] for pair in pairs]) for pairs in pairs_by_output]
         return (self.similarity.statistics(task, outputs) + 100 * np.array(entailment)) / 2
 
     def signature(self, task: stylekit.Task) -> str:
@@ -83,21 +84,27 @@ class Meaning(stylekit.Metric):
 
     @torch.inference_mode()
     def _classify(self, pairs: set[Pair]) -> None:
-        self.known |= {(a, b): float(a == b != "") for a, b in pairs if a == b or not (a and b)}
+        """Store the probability that each pair's premise entails its hypothesis."""
+        for premise, hypothesis in pairs:
+            if not (premise and hypothesis):
+                self.known[premise, hypothesis] = 0.0
+            elif premise == hypothesis:
+                self.known[premise, hypothesis] = 1.0
         waiting = sorted(pairs - self.known.keys(), key=lambda pair: (len("".join(pair)), pair))
-        model, progress = self.judge.model, stylekit.Progress("Judging", len(waiting))
+        model = self.judge.model
+        progress = stylekit.Progress("Judging", len(waiting))
         with stylekit.packed_layers(model):
             for first in range(0, len(waiting), BATCH):
                 batch = waiting[first : first + BATCH]
-                sides = map(list, zip(*batch, strict=True))
-                given = self.judge.tokenizer(
-                    *sides, padding=True, truncation=True, return_tensors="pt"
+                premises = [premise for premise, _ in batch]
+                hypotheses = [hypothesis for _, hypothesis in batch]
+                inputs = self.judge.tokenizer(
+                    premises, hypotheses, padding=True, truncation=True, return_tensors="pt"
                 )
-                logits = model(**given.to(model.device)).logits
-                others = logits.index_fill(
-                    1, torch.tensor(self.label, device=model.device), -torch.inf
-                )
-                log_odds = logits[:, self.label] - others.logsumexp(1)
+                logits = model(**inputs.to(model.device)).logits
+                label = torch.tensor(self.label, device=model.device)
+                other_labels = logits.index_fill(1, label, -torch.inf)
+                log_odds = logits[:, self.label] - other_labels.logsumexp(1)
                 self.known |= zip(batch, (log_odds / TEMPERATURE).sigmoid().tolist(), strict=True)
                 progress.advance(len(batch))
 

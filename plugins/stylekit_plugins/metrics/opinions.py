@@ -12,20 +12,26 @@ FAINT = 0.1  # a polarity under this is no opinion
 
 
 def polarity(words: Iterable[str]) -> list[float]:
-    """Each word's, from -1 to 1, by TextBlob's English lexicon."""
+    """Return each word's polarity, from -1 to 1, by TextBlob's English lexicon."""
     return [sentiment.get(word, {}).get(None, [0.0])[0] for word in words]
 
 
 def with_old_opinion(source: str, output: str) -> str:
-    """If the output trades praise for blame or the reverse, those short edits are undone."""
-    old, new = (list(WORD.finditer(text)) for text in (source, output))
-    before, after = ([match[0].lower() for match in each] for each in (old, new))
-    lost, gained = sorted({*before} - {*after}), sorted({*after} - {*before})
+    """Undo the short edits by which an output turns praise into blame, or the reverse.
+
+    An output that does not reverse its source's opinion is returned as it is.
+    """
+    old = list(WORD.finditer(source))
+    new = list(WORD.finditer(output))
+    before = [match[0].lower() for match in old]
+    after = [match[0].lower() for match in new]
+    lost = sorted({*before} - {*after})
+    gained = sorted({*after} - {*before})
     if sum(polarity(lost)) * sum(polarity(gained)) >= 0:
         return output
     pieces = []
     for change, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
-        of_opinion = any(abs(each) >= FAINT for each in polarity(before[i:j] + after[k:m]))
+        of_opinion = any(abs(score) >= FAINT for score in polarity(before[i:j] + after[k:m]))
         undone = change != "equal" and of_opinion and max(j - i, m - k) <= LONGEST
         text, span = (source, old[i:j]) if undone else (output, new[k:m])
         if span:

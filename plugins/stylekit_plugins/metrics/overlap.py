@@ -18,6 +18,8 @@ log = logging.getLogger("stylekit")
 
 
 class Sacrebleu(stylekit.Metric):
+    """The base of the metrics that sacrebleu computes from each sentence's n-gram counts."""
+
     needs_references = True
     metric: sacrebleu.metrics.base.Metric
 
@@ -74,13 +76,17 @@ class Bleu(Sacrebleu):
         self.too_short = False
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        """[N,10]: the two lengths, then the matched and the total n-grams of each order."""
+        """Return counts [N,10]: two lengths, then the matched and total n-grams by order."""
         sample = "".join(references[0] for references in task.references[:100])
         if self.advise and len(regex.findall(r"\p{Han}", sample)) > len(sample) / 3:
             log.warning('Chinese text needs metrics.%s.tokenize = "zh".', self.key)
         self.advise = False
-        every = (self.metric._preprocess_segment(text) for each in task.references for text in each)
-        self.too_short = all(len(text.split()) < 4 for text in every)
+        tokenized = (
+            self.metric._preprocess_segment(text)
+            for references in task.references
+            for text in references
+        )
+        self.too_short = all(len(text.split()) < 4 for text in tokenized)
         return super().statistics(task, outputs)
 
     def note(self) -> str:
@@ -88,10 +94,15 @@ class Bleu(Sacrebleu):
         return note if self.too_short else ""
 
     def sentence(self, row: np.ndarray) -> float:
-        """Leaves out the orders that a short sentence lacks, as sacrebleu's sentence BLEU does."""
-        length, wanted, *counts = row.tolist()
+        """Score one sentence without the orders that it is too short for, as sacrebleu does."""
+        length, reference_length, *counts = row.tolist()
         return sacrebleu.BLEU.compute_bleu(
-            counts[:4], counts[4:], length, wanted, smooth_method="exp", effective_order=True
+            counts[:4],
+            counts[4:],
+            length,
+            reference_length,
+            smooth_method="exp",
+            effective_order=True,
         ).score
 
 

@@ -40,7 +40,8 @@ class Pinc(stylekit.Metric):
     def __init__(
         self, *, tokenize: Literal["words", Tokenize] = "words", lowercase: bool = False
     ) -> None:
-        self.tokenize, self.lowercase = tokenize, lowercase
+        self.tokenize = tokenize
+        self.lowercase = lowercase
         self.tokenizer: Callable[[str], str] = partial(UNSPACED.sub, r" \g<0> ")
         if tokenize != "words":
             self.tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
@@ -52,11 +53,12 @@ class Pinc(stylekit.Metric):
         return f"case:{'lc' if self.lowercase else 'mixed'}|tok:{self.tokenize}"
 
     def ngrams(self, text: str) -> list[Counter[tuple[str, ...]]]:
-        """The counts of each order."""
+        """Count a text's n-grams, with one counter for each n from 1 to 4."""
         words = self.tokenizer(text.lower() if self.lowercase else text).split()
         return [Counter(zip(*(words[i:] for i in range(n)), strict=False)) for n in ORDERS]
 
     def pinc(self, rewrite: str, source: str) -> float:
+        """Return the PINC of one rewrite against its source, from 0 to 100."""
         orders = zip(self.ngrams(rewrite), self.ngrams(source), strict=True)
         # A short source has no long n-grams.
         kept = [len(new.keys() & old.keys()) / len(old) for new, old in orders if old]
@@ -107,7 +109,7 @@ class CorpusPinc(Pinc):
     """
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        """[N,8]: the output's n-grams of each order that the source has, and then all of them."""
+        """Return counts [N,8]: the output's n-grams that the source has, then all, by order."""
         rows = []
         for output, source in zip(outputs, task.sources, strict=True):
             orders = list(zip(self.ngrams(output), self.ngrams(source), strict=True))

@@ -30,20 +30,21 @@ class Sari(stylekit.Metric):
     needs_references = True
 
     def __init__(self, *, tokenize: Tokenize = "13a", lowercase: bool = True) -> None:
-        self.tokenize, self.lowercase = tokenize, lowercase
+        self.tokenize = tokenize
+        self.lowercase = lowercase
         self.tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        """[N,36]: for each order and operation, the n-grams right, done and wanted."""
+        """Return counts [N,36]: correct, predicted and expected, by order and operation."""
         rows = []
-        for source, output, answers in zip(task.sources, outputs, task.references, strict=True):
-            orders = zip(*map(self._ngrams, (source, output, *answers)), strict=True)
+        for source, output, references in zip(task.sources, outputs, task.references, strict=True):
+            orders = zip(*map(self._ngrams, (source, output, *references)), strict=True)
             rows.append([count for order in orders for count in _counts(*order)])
         return np.array(rows)
 
     def total(self, statistics: np.ndarray) -> float:
-        right, done, wanted = statistics.sum(0).reshape(-1, 3).T
-        return float(100 * np.mean(2 * right / np.maximum(done + wanted, 1)))
+        correct, predicted, expected = statistics.sum(0).reshape(-1, 3).T
+        return float(100 * np.mean(2 * correct / np.maximum(predicted + expected, 1)))
 
     def signature(self, task: stylekit.Task) -> str:
         return f"easse|case:{'lc' if self.lowercase else 'mixed'}|tok:{self.tokenize}"
@@ -54,13 +55,19 @@ class Sari(stylekit.Metric):
 
 
 def _counts(source: NGrams, output: NGrams, *references: NGrams) -> Iterator[int]:
-    wanted = sum(references, NGrams())
-    added, to_add = output.keys() - source.keys(), wanted.keys() - source.keys()
+    """Yield the correct, predicted and expected n-grams of adding, keeping and deleting."""
+    pooled = sum(references, NGrams())
+    added = output.keys() - source.keys()
+    to_add = pooled.keys() - source.keys()
     yield from (len(added & to_add), len(added), len(to_add))
+
     # Each reference has a vote on what to keep, so the source and the output count once for each.
-    source, output = (
-        Counter({gram: count * len(references) for gram, count in each.items()})
-        for each in (source, output)
-    )
-    for done, to_do in ((source & output, source & wanted), (source - output, source - wanted)):
-        yield from ((done & to_do).total(), done.total(), to_do.total())
+    source = Counter({gram: count * len(references) for gram, count in source.items()})
+    output = Counter({gram: count * len(references) for gram, count in output.items()})
+    kept = source & output
+    to_keep = source & pooled
+    yield from ((kept & to_keep).total(), kept.total(), to_keep.total())
+
+    deleted = source - output
+    to_delete = source - pooled
+    yield from ((deleted & to_delete).total(), deleted.total(), to_delete.total())

@@ -21,9 +21,8 @@ class SentimentChange(stylekit.Metric):
     higher_is_better = None
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        before, after = (
-            [TextBlob(text).polarity for text in each] for each in (task.sources, outputs)
-        )
+        before = [TextBlob(source).polarity for source in task.sources]
+        after = [TextBlob(output).polarity for output in outputs]
         return np.subtract(after, before)
 
     def signature(self, task: stylekit.Task) -> str:

@@ -32,19 +32,22 @@ class Similarity(stylekit.Metric):
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         self.encoder = load_judge(self.name, "SentenceTransformer")
-        self.reading = self.encoder.tokenizer, self.encoder.model.max_seq_length
+        self.window = self.encoder.model.max_seq_length
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         embed = partial(
             self.encoder.model.encode, normalize_embeddings=True, show_progress_bar=False
         )
-        vectors = judged_whole([*task.sources, *outputs], *self.reading, embed)
+        vectors = judged_whole(
+            [*task.sources, *outputs], self.encoder.tokenizer, self.window, embed
+        )
         sources, rewrites = np.split(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), 2)
         written = [bool(output.strip()) for output in outputs]
         return 100 * (sources * rewrites).sum(1, dtype=float).clip(0, 1) * written
 
     def signature(self, task: stylekit.Task) -> str:
-        return f"embeddings:{self.encoder.signature}{signed(task.sources, *self.reading)}"
+        parts = signed(task.sources, self.encoder.tokenizer, self.window)
+        return f"embeddings:{self.encoder.signature}{parts}"
 
     def judges(self) -> set[str]:
         return {self.encoder.weights}

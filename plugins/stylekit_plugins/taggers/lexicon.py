@@ -28,7 +28,7 @@ class LexiconTagger(stylekit.Tagger):
 
 @cache
 def _textblob() -> tuple[Any, dict[str, str]]:
-    """The one module that tags. Importing the package would also load NLTK, SciPy and more."""
+    """Load only TextBlob's tagging module. The whole package would import NLTK and SciPy."""
     folder = Path(str(distribution("textblob").locate_file("textblob")))
     spec = spec_from_file_location("textblob._text", folder / "_text.py")
     assert spec and spec.loader  # noqa: PT018

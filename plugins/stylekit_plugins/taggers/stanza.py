@@ -31,7 +31,10 @@ class StanzaTagger(stylekit.Tagger):
         tags: Literal["upos", "xpos"] = "upos",
         folder: Path | None = None,
     ) -> None:
-        self.language, self.package, self.tags, self.folder = language, package, tags, folder
+        self.language = language
+        self.package = package
+        self.tags = tags
+        self.folder = folder
 
     def tag(self, sentences: Sequence[Sequence[str]]) -> list[list[str]]:
         document = self._pipeline([list(sentence) for sentence in sentences])

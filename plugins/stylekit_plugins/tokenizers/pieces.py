@@ -11,6 +11,11 @@ FRAGMENT = "\ufffd"  # before the name of a piece that is only some bytes of a c
 
 
 class Pieces:
+    """Maps between a pretrained tokenizer's ids and the text that each piece stands for.
+
+    Special tokens are left out, and pieces that contain a line break are kept apart.
+    """
+
     def __init__(self, tokenizer: Any) -> None:
         self.tokenizer = tokenizer
         special = {*tokenizer.all_special_ids, *tokenizer.added_tokens_decoder}
@@ -26,12 +31,13 @@ class Pieces:
         self.ids = {text: piece for piece, text in self.spellings.items()}
 
     def spell(self, names: list[str]) -> str:
-        """After a letter, since a decoder drops the space that a text starts with."""
+        """Decode pieces' names to text, keeping a leading space that a decoder would drop."""
         return self.tokenizer.backend_tokenizer.decoder.decode(["a", *names])[1:]
 
 
 @cache
 def pieces_of(base: str | Path) -> Pieces:
+    """Load the pieces of a pretrained model's tokenizer, once for each model."""
     tokenizer = load_tokenizer(base)
     if not getattr(getattr(tokenizer, "backend_tokenizer", None), "decoder", None):
         raise stylekit.StylekitError(f"{base} needs a fast tokenizer, as in a tokenizer.json.")

@@ -21,26 +21,28 @@ class PretrainedTokenizer(stylekit.Tokenizer):
     """
 
     def __init__(self, *, base: Base) -> None:
-        self.base, self.pieces = base, pieces_of(base)
+        self.base = base
+        self.pieces = pieces_of(base)
 
     def split(self, text: str) -> list[str]:
         text = f" {text}"  # so that a first word has the pieces that it has elsewhere
-        tokens, at = [], 0
-        for run, spelt, end in self._runs(text):
+        tokens = []
+        done = 0
+        for run, decoded, end in self._runs(text):
             # T5, for one, has no piece for { and reads two spaces as one.
-            start = at if text.startswith(spelt, at) else text.find(spelt, at, end)
-            if spelt and start >= 0:
-                tokens += [text[at:start], *run]
-                at = start + len(spelt)
-        return list(filter(None, [*tokens, text[at:]]))
+            start = done if text.startswith(decoded, done) else text.find(decoded, done, end)
+            if decoded and start >= 0:
+                tokens += [text[done:start], *run]
+                done = start + len(decoded)
+        return list(filter(None, [*tokens, text[done:]]))
 
     def join(self, tokens: Sequence[str]) -> str:
         runs = groupby(tokens, self._is_fragment)
-        parts = (self._spelt(list(run)) if fragments else "".join(run) for fragments, run in runs)
+        parts = (self._decode(list(run)) if fragments else "".join(run) for fragments, run in runs)
         return "".join(parts).removeprefix(" ")
 
     def fit(self, texts: Sequence[str]) -> None:
-        """Every piece is kept, with the training text's commonest first."""
+        """Build a vocabulary of every piece, with the training text's commonest first."""
         counts = Counter(token for text in texts for token in self.split(text))
         self.vocabulary = stylekit.Vocabulary(sorted(self.pieces.ids, key=lambda t: -counts[t]))
 
@@ -52,19 +54,19 @@ class PretrainedTokenizer(stylekit.Tokenizer):
             )
 
     def _runs(self, text: str) -> Iterator[tuple[list[str], str, int]]:
-        """Each piece or run of fragments, with the text that it spells and where that ends."""
-        read = self.pieces.tokenizer.backend_tokenizer.encode(text, add_special_tokens=False)
-        spellings = (self.pieces.spellings.get(piece, "") for piece in read.ids)
-        found = zip(spellings, (end for _, end in read.offsets), strict=True)
-        for fragments, group in groupby(found, lambda each: self._is_fragment(each[0])):
+        """Yield each piece or run of byte fragments, with its text and where that ends."""
+        encoding = self.pieces.tokenizer.backend_tokenizer.encode(text, add_special_tokens=False)
+        spellings = (self.pieces.spellings.get(piece, "") for piece in encoding.ids)
+        tokens = zip(spellings, (end for _, end in encoding.offsets), strict=True)
+        for fragments, group in groupby(tokens, lambda entry: self._is_fragment(entry[0])):
             if fragments:
                 run, ends = map(list, zip(*group, strict=True))
-                yield run, self._spelt(run), ends[-1]
+                yield run, self._decode(run), ends[-1]
             else:
                 yield from (([token], token, end) for token, end in group)
 
     def _is_fragment(self, token: str) -> bool:
         return token.startswith(FRAGMENT) and token in self.pieces.ids
 
-    def _spelt(self, fragments: list[str]) -> str:
+    def _decode(self, fragments: list[str]) -> str:
         return self.pieces.spell([token.removeprefix(FRAGMENT) for token in fragments])
