@@ -73,7 +73,10 @@ class Carlson(stylekit.Dataset):
         styles = list(self.styles)
         pending = [Carlson(pair=pair) for pair in get_args(Pair)]
         # The files have no verse numbers, so each pair is joined by the version that it shares.
-        while other := next((p for p in pending if len({*p.styles} - {*styles}) == 1), None):
+        while True:
+            other = next((pair for pair in pending if len({*pair.styles} - {*styles}) == 1), None)
+            if other is None:
+                break
             known, new = sorted(other.styles, key=styles.__contains__, reverse=True)
             matching = {row.texts[known]: row.texts[new] for row in other._split(split)}
             for verse in verses:

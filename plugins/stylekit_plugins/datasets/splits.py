@@ -130,8 +130,9 @@ def _groups(examples: Sequence[stylekit.Example], seed: int) -> Iterator[list[in
     parents: dict[bytes, bytes] = {}
 
     def root(key: bytes) -> bytes:
-        while (parent := parents.setdefault(key, key)) != key:
-            parents[key] = parents[parent]
+        parents.setdefault(key, key)
+        while parents[key] != key:
+            parents[key] = parents[parents[key]]  # shortens the path for the next search
             key = parents[key]
         return key
 

@@ -34,6 +34,7 @@ LABEL = _pattern(
 ECHO = _pattern(r"\W*(original|source|input)( text| sentence)?\W*:\W*")
 ASSENT = _pattern(r"(sure|certainly|of course|okay|absolutely|no problem)( thing)?(?:[!.]+|$)\s*")
 AGREES = _pattern(r"\W*(sure|certainly|of course|ok|k\b|absolutely|no prob|np\b|ye[aps]|aye?\b)")
+LEAD_IN = re.compile(r'[^"“]+(?=["“].+["”]\.?$)')  # as in: The rewritten sentence is "..."
 ITEM = _pattern(r"(\d+[.)]|[-*•>]|option \d:)\s+")
 ASIDE = _pattern(r"\s*\((note|explanation):.*")
 REFUSAL = _pattern(
@@ -88,26 +89,30 @@ def rewrite_in(answer: str, source: str, style: str = "") -> str:
 def _from_the_rewrite_on(lines: list[str], source: str, style: str) -> list[str]:
     """Drop the assent, labels, copy of the source and talk that come before the rewrite."""
     while lines:
-        line, rest = lines[0], lines[1:]
+        line, *rest = lines
         head, colon, tail = line.partition(":")
         is_label = LABEL.search(head) or (len(head.split()) < 4 and _words(head) & _words(style))
         announces = not tail.strip("* ") and any(rest) and not line.startswith(("Dear", "Hello"))
+        echo = ECHO.match(line)
+        assent = ASSENT.match(line)
+        lead_in = LEAD_IN.match(line)
+        item = ITEM.match(line)
         if not line:
             lines = rest
-        elif (match := ECHO.match(line)) and any(rest) and ":" not in source:
-            lines = rest if line[match.end() :] else [*filter(None, rest)][1:]
-        elif (match := ASSENT.match(line)) and not AGREES.match(source):
-            lines = [line[match.end() :], *rest]
+        elif echo and any(rest) and ":" not in source:
+            lines = rest if line[echo.end() :] else [*filter(None, rest)][1:]
+        elif assent and not AGREES.match(source):
+            lines = [line[assent.end() :], *rest]
         elif (
             colon and (is_label or (announces and ":" not in source)) and _is_foreign(head, source)
         ):
             lines = [tail.removeprefix("**").strip(), *rest]
-        elif (match := re.match(r'[^"“]+(?=["“].+["”]\.?$)', line)) and _is_talk(match[0], source):
-            lines = [line[match.end() :], *rest]  # The rewritten sentence is "..."
+        elif lead_in and _is_talk(lead_in[0], source):
+            lines = [line[lead_in.end() :], *rest]
         elif _is_talk(line, source) and not _quoted(line, source):
             lines = rest
-        elif (match := ITEM.match(line)) and not ITEM.match(source):
-            lines = [line[match.end() :], *rest]
+        elif item and not ITEM.match(source):
+            lines = [line[item.end() :], *rest]
         else:
             break
     return lines

@@ -44,7 +44,8 @@ class Softmax:
         return picked_log_softmax(self.vectors, weight, bias, words)
 
     def _rows(self) -> tuple[Tensor, Tensor]:
-        weight, bias = self.output.weight, self.output.bias
+        weight = self.output.weight
+        bias = self.output.bias
         if self.shortlist is None:
             return weight, bias
         words = self.shortlist.words
