@@ -154,12 +154,10 @@ class Chat(Prompting):
         """Run the model on a batch of prompts' ids, and return each prompt's candidates."""
         network = self.network.eval()
         limits = list(map(self._limit, sources))
-        configured = network.generation_config.eos_token_id
-        end_ids = [
-            *(configured if isinstance(configured, list) else [configured]),
-            self.tokenizer.eos_token_id,
-        ]
-        end_ids = [token for token in end_ids if token is not None]
+        end_ids = network.generation_config.eos_token_id
+        if not isinstance(end_ids, list):
+            end_ids = [end_ids]
+        end_ids = [token for token in [*end_ids, self.tokenizer.eos_token_id] if token is not None]
         width = max(map(len, prompts))
         ids = torch.tensor([[-1] * (width - len(prompt)) + prompt for prompt in prompts])  # [B,P]
         ids = ids.to(network.device)

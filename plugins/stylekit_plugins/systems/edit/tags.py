@@ -72,9 +72,8 @@ def tags_of(source: str, target: str) -> list[Tag]:
         added = [word.gap + word.text for word in new[new_start:new_end]]
         if added and new_start == 0 and new[0].text[1:].islower() and new[0].text[:2] != "I'":
             added[0] = added[0].lower()
-        if (
-            old_end - old_start == new_end - new_start
-        ):  # word for word, since single words recur more often than phrases
+        # Replace word for word if possible, since single words recur more often than phrases.
+        if old_end - old_start == new_end - new_start:
             tags[old_start:old_end] = [Tag(True, word) for word in added]
         else:
             tags[old_start] = tags[old_start]._replace(phrase="".join(added))
