@@ -10,7 +10,6 @@ from stylekit_plugins.fast import softmax
 from stylekit_plugins.fast.attention import attention
 from stylekit_plugins.fast.beams import SourceState
 from stylekit_plugins.fast.dropout import Dropout
-from stylekit_plugins.fast.topk import topk
 
 
 @pytest.mark.parametrize(("words", "length"), [(1, 5), (3, 20)])
@@ -47,17 +46,6 @@ def test_picked_log_softmax_in_bf16():
         fast, plain = both_softmaxes(1)
     for found, expected in zip(fast, plain, strict=True):
         assert 0 < (found - expected).norm() / expected.norm() < 0.02
-
-
-@pytest.mark.parametrize("size", [3, 500, 2048, 3001])
-def test_topk(size):
-    values = torch.randn(4, 2, size)
-    values[0, 0, -2:] += 9  # past the last whole block
-    values[1, 0, :3] += 9  # in one block
-    values.requires_grad_()
-    fast, plain = topk(values, 5), values.topk(min(5, size))
-    assert_close(tuple(fast), tuple(plain))
-    assert_close(*(torch.autograd.grad(each[0].prod(), values) for each in (fast, plain)))
 
 
 def test_dropout():

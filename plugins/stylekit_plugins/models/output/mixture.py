@@ -14,7 +14,6 @@ from torch import Tensor
 from torch.nn import functional
 
 import stylekit
-from stylekit_plugins.fast.topk import topk
 from stylekit_plugins.models.output.shortlist import Shortlist
 from stylekit_plugins.models.output.softmax import Softmax
 
@@ -63,7 +62,7 @@ class Mixture(stylekit.Prediction):
 
     def top(self, k: int) -> tuple[Tensor, Tensor]:
         known, rare = self._probabilities()
-        best, ids = topk(known, k)
+        best, ids = known.topk(min(k, known.size(2)))
         rare_ids = known.size(2) + torch.arange(rare.size(2), device=rare.device)
         ids = torch.cat([ids, rare_ids.expand_as(rare)], dim=2)
         best, order = torch.cat([best, rare], dim=2).topk(min(k, ids.size(2)))

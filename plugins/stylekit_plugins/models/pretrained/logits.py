@@ -6,7 +6,6 @@ import torch
 from torch import Tensor
 
 import stylekit
-from stylekit_plugins.fast.topk import topk
 
 NEVER = -1e4
 
@@ -32,12 +31,12 @@ class PieceLogits(stylekit.Prediction):
 
     def top(self, k: int) -> tuple[Tensor, Tensor]:
         scores, id_of_piece = self._writable()
-        log_probs, pieces = topk(scores.log_softmax(2), k)
+        log_probs, pieces = scores.log_softmax(2).topk(min(k, scores.size(2)))
         return log_probs, id_of_piece[pieces]
 
     def likeliest(self, banned: Tensor) -> Tensor:
         scores, id_of_piece = self._writable(banned)
-        return id_of_piece[topk(scores, 1)[1][..., 0]]
+        return id_of_piece[scores.argmax(2)]
 
     def _writable(self, banned: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """Return logits that rule out the pieces we cannot write, and each piece's id [V']."""
