@@ -1,4 +1,11 @@
-"""`nn.Dropout`, whose CPU generator draws one number at a time."""
+"""A faster `nn.Dropout` for a CPU, where torch's generator draws one number at a time.
+
+The gain is small. A hundred training steps of the recipe `bible_kjv_asv` take 59.6 s with it and
+60.2 s without, or about 1% less, which is within the noise. That is process CPU time in fp32, on
+one thread of an AMD EPYC without native bf16, with each step run both ways in turn.
+
+Its masks differ from torch's, so a run that began with it needs it to resume to the same weights.
+"""
 
 import numpy as np
 import torch
@@ -8,6 +15,8 @@ LEVELS = 2**16
 
 
 class Dropout(nn.Dropout):
+    """Dropout that draws its mask on a CPU in bulk, as 16 random bits for each value."""
+
     def forward(self, values: Tensor) -> Tensor:
         if not (self.training and self.p and values.is_cpu):
             return super().forward(values)
