@@ -1,3 +1,5 @@
+"""Runs the command as `python -m stylekit`."""
+
 from stylekit.cli.process import start
 
 start()

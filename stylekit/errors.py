@@ -1,6 +1,7 @@
 """The errors that a user can mend. The command line prints them without a traceback."""
 
 import difflib
+import traceback
 from collections.abc import Iterable
 
 
@@ -9,11 +10,23 @@ class StylekitError(Exception):
 
 
 class BadKey(StylekitError):
-    """A mistake in a recipe's key, found where the file that set it is not known."""
+    """A mistake in a recipe's key. `Config.naming_files` adds the name of the file that set it."""
 
     def __init__(self, key: str, message: str) -> None:
         super().__init__(f"{key}: {message}")
         self.key, self.message = key, message
+
+
+class UnknownKey(StylekitError):
+    """A recipe's table has a key that its plugin does not take."""
+
+
+class UnknownPlugin(StylekitError):
+    """A recipe names a plugin that is not installed, or that cannot be loaded."""
+
+
+class UntrustedRun(StylekitError):
+    """A run folder needs its own plugin files or addresses, and the user has not trusted it."""
 
 
 class Interrupted(KeyboardInterrupt):
@@ -33,3 +46,9 @@ def choices(given: str, valid: Iterable[str]) -> str:
     if names:
         return f"Choose from: {', '.join(sorted(names.values()))}."
     return "There are none to choose from."
+
+
+def describe(error: BaseException, file: str | None = None) -> str:
+    """Put an exception in one line, with the last line of `file` that it passed through."""
+    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
+    return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")

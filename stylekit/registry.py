@@ -9,21 +9,21 @@ import hashlib
 import importlib
 import inspect
 import sys
-import traceback
 import types
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cache, cached_property
-from importlib.metadata import Distribution, EntryPoint, entry_points
+from importlib.metadata import Distribution, EntryPoint, EntryPoints, entry_points
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from stylekit.errors import StylekitError, choices
+from stylekit.errors import StylekitError, choices, describe
 
 T = TypeVar("T")
-LOCAL_PREFIX = "stylekit_local_"
+LOCAL_PREFIX = "stylekit_local_"  # starts the module name of every local plugin file
 BUILT_IN = "built-in"
 Origins = Mapping[str, Mapping[str, str]]  # by kind and name: BUILT_IN, or a package or a file
+Provider = EntryPoint | type  # a plugin's class, or the entry point that would import it
 
 
 @dataclass(frozen=True)
@@ -35,14 +35,16 @@ class PluginFile:
 
     @property
     def sha256(self) -> str:
+        """The hash of the file's code."""
         return hashlib.sha256(self.code).hexdigest()
 
     @property
     def module(self) -> str:
+        """The name of the module that the file is run as. It changes whenever the code does."""
         return LOCAL_PREFIX + self.sha256[:16]
 
     def load(self) -> None:
-        """Runs the file, unless the same code has run already."""
+        """Run the file, unless the same code has run already."""
         if self.module in sys.modules:
             return
         module = sys.modules[self.module] = types.ModuleType(self.module)
@@ -58,25 +60,29 @@ class PluginFile:
             ) from error
 
 
-class Scope(list[PluginFile]):
-    """A recipe's plugin files, with the origins that a stored run's names are held to."""
+@dataclass(frozen=True)
+class Scope:
+    """What decides which class a name means in one recipe."""
 
-    def __init__(
-        self, files: Iterable[PluginFile], origins: Origins, edition: int | None = None
-    ) -> None:
-        super().__init__(files)
-        self.origins, self.edition = origins, edition  # of the shipped recipes that it may name
+    files: tuple[PluginFile, ...] = ()  # the recipe's local plugin files
+    # Where a stored run's plugins came from. Its names keep those meanings.
+    origins: Origins = field(default_factory=dict, hash=False)
+
+
+NO_RECIPE = Scope()
 
 
 class Registry:
-    """The plugins of one kind."""
+    """The plugins of one kind, such as adjusters. `contract` names their base class."""
 
     def __init__(self, kind: str, plural: str, contract: str) -> None:
-        self.kind, self.plural, self.contract = kind, plural, contract
+        self.kind = kind
+        self.plural = plural
+        self.contract = contract
         self._registered: list[tuple[str, type]] = []
 
     def register(self, name: str) -> Callable[[type[T]], type[T]]:
-        """A class decorator that makes the class available to recipes under `name`."""
+        """Return a class decorator that makes the class available to recipes under `name`."""
         if not isinstance(name, str):
             raise StylekitError(f'Give it a name: @stylekit.{self.plural}.register("name").')
 
@@ -88,25 +94,26 @@ class Registry:
                     for taken, other in self._registered
                     if (taken, _identity(other)) != (name, _identity(plugin))
                 ]
-                self._only(name, [*self._external(name, ()), plugin])
+                self._refuse_two(name, [*self._external(name, NO_RECIPE), plugin])
             self._registered.append((name, plugin))
             return plugin
 
         return add
 
-    def names(self, files: Sequence[PluginFile] = ()) -> list[str]:
-        return sorted({*self._installed.names, *(name for name, _ in self._visible(files))})
+    def names(self, scope: Scope = NO_RECIPE) -> list[str]:
+        """List the names that a recipe may use."""
+        return sorted({*self._installed.names, *(name for name, _ in self._visible(scope))})
 
-    def source(self, name: str, files: Sequence[PluginFile] = ()) -> str:
-        """The package or file that a plugin comes from. Fails if there are none, or two."""
-        return _source(self._find(name, files))
+    def source(self, name: str, scope: Scope = NO_RECIPE) -> str:
+        """Return the package or file that a plugin comes from. Fails if there are none, or two."""
+        return _source(self._find(name, scope))
 
-    def get(self, name: str, files: Sequence[PluginFile] = ()) -> type:
-        """The class called `name`, imported if need be."""
-        found = self._find(name, files)
-        label = f"The {self.kind} {name!r} from {_source(found)}"
+    def get(self, name: str, scope: Scope = NO_RECIPE) -> type:
+        """Return the class called `name`, importing it if need be."""
+        provider = self._find(name, scope)
+        label = f"The {self.kind} {name!r} from {_source(provider)}"
         try:
-            plugin = found.load() if isinstance(found, EntryPoint) else found
+            plugin = provider.load() if isinstance(provider, EntryPoint) else provider
         except (Exception, SystemExit) as error:
             raise StylekitError(f"{label} cannot be loaded: {describe(error)}") from error
         base = getattr(importlib.import_module("stylekit"), self.contract)
@@ -117,30 +124,32 @@ class Registry:
         return plugin
 
     def name_of(self, plugin: type) -> str | None:
-        """The name that a class goes by, if it is one of this registry's."""
+        """Return the name that a class goes by, if it is one of this registry's."""
         names = [name for name, other in self._registered if other is plugin]
-        names += [each.name for each in self._installed if _identity(each) == _identity(plugin)]
+        names += [entry.name for entry in self._installed if _identity(entry) == _identity(plugin)]
         return names[0] if names else None
 
     def forget(self, module: str) -> None:
+        """Remove every plugin that a module has registered."""
         self._registered = [pair for pair in self._registered if pair[1].__module__ != module]
 
     def registered_by(self, module: str) -> list[str]:
+        """List the names that a module has registered."""
         return [name for name, plugin in self._registered if plugin.__module__ == module]
 
     @cached_property
-    def _installed(self) -> Any:
+    def _installed(self) -> EntryPoints:
         return _entry_points().select(group=f"stylekit.{self.plural}")
 
     @cached_property
     def _built_in(self) -> dict[str, EntryPoint]:
-        return {
-            each.name: each for each in self._installed if _source(each).startswith("stylekit ")
-        }
+        ours = [entry for entry in self._installed if _source(entry).startswith("stylekit ")]
+        return {entry.name: entry for entry in ours}
 
-    def _visible(self, files: Sequence[PluginFile]) -> list[tuple[str, type]]:
-        modules = {file.module for file in files}
-        paths = {str(file.path) for file in files}
+    def _visible(self, scope: Scope) -> list[tuple[str, type]]:
+        """The registered classes of the scope's files and of the user's program."""
+        modules = {file.module for file in scope.files}
+        paths = {str(file.path) for file in scope.files}
         return [
             (name, plugin)
             for name, plugin in self._registered
@@ -149,19 +158,21 @@ class Registry:
             or not (plugin.__module__.startswith(LOCAL_PREFIX) or source_file(plugin) in paths)
         ]
 
-    def _external(self, name: str, files: Sequence[PluginFile]) -> list[EntryPoint | type]:
+    def _external(self, name: str, scope: Scope) -> list[Provider]:
         """The plugins of that name that do not come with stylekit."""
-        own = self._built_in.get(name)
-        installed = [each for each in self._installed.select(name=name) if each is not own]
-        return [*installed, *(plugin for taken, plugin in self._visible(files) if taken == name)]
+        built_in = self._built_in.get(name)
+        installed = [entry for entry in self._installed.select(name=name) if entry is not built_in]
+        return [*installed, *(plugin for taken, plugin in self._visible(scope) if taken == name)]
 
-    def _find(self, name: str, files: Sequence[PluginFile]) -> EntryPoint | type:
-        stored = files.origins.get(self.kind, {}).get(name) if isinstance(files, Scope) else None
-        if stored != BUILT_IN and (external := self._external(name, files)):
-            return self._only(name, external)
+    def _find(self, name: str, scope: Scope) -> Provider:
+        stored = scope.origins.get(self.kind, {}).get(name)
+        external = [] if stored == BUILT_IN else self._external(name, scope)
+        if external:
+            self._refuse_two(name, external)
+            return external[0]
         if name not in self._built_in:
             raise StylekitError(
-                f"There is no {self.kind} called {name!r}. {choices(name, self.names(files))}"
+                f"There is no {self.kind} called {name!r}. {choices(name, self.names(scope))}"
             )
         if stored not in (None, BUILT_IN):
             raise StylekitError(
@@ -170,16 +181,15 @@ class Registry:
             )
         return self._built_in[name]
 
-    def _only(self, name: str, candidates: list[EntryPoint | type]) -> EntryPoint | type:
-        first = candidates[0]
-        for other in candidates[1:]:
+    def _refuse_two(self, name: str, providers: list[Provider]) -> None:
+        first, *others = providers
+        for other in others:
             # A package may both declare an entry point and use the decorator.
             if _identity(other) != _identity(first):
                 raise StylekitError(
                     f"The {self.kind} name {name!r} is taken twice: by {_identity(first)[1]} from "
                     f"{_source(first)} and by {_identity(other)[1]} from {_source(other)}."
                 )
-        return first
 
 
 @dataclass(frozen=True)
@@ -193,15 +203,17 @@ class Part(Generic[T]):
     registry: Registry
     name: str
     options: Mapping[str, Any] = field(default_factory=dict)
-    files: Sequence[PluginFile] = ()
+    scope: Scope = NO_RECIPE
 
     @property
     def plugin(self) -> type[T]:
-        return self.registry.get(self.name, self.files)
+        """The plugin's class."""
+        return self.registry.get(self.name, self.scope)
 
     @property
     def label(self) -> str:
-        source = self.registry.source(self.name, self.files)
+        """The start of a message about the plugin, as in "The loss 'mine' from mine.py"."""
+        source = self.registry.source(self.name, self.scope)
         return f"The {self.registry.kind} {self.name!r} from {source}"
 
     def __call__(self, *supplied: Any) -> T:
@@ -209,18 +221,19 @@ class Part(Generic[T]):
 
 
 def built_ins(registry: Registry) -> list[str]:
+    """List the names of the registry's plugins that come with stylekit."""
     return list(registry._built_in)
 
 
 def origin(part: Part[Any]) -> str:
-    """BUILT_IN, or else the plugin's package or file."""
-    found = part.registry._find(part.name, part.files)
-    return BUILT_IN if found is part.registry._built_in.get(part.name) else _source(found)
+    """Return BUILT_IN, or else the package or the file that the plugin comes from."""
+    provider = part.registry._find(part.name, part.scope)
+    return BUILT_IN if provider is part.registry._built_in.get(part.name) else _source(provider)
 
 
-def rivalry(part: Part[Any]) -> str | None:
-    """Says which is used, if a built-in and another plugin both have the part's name."""
-    external = part.registry._external(part.name, part.files)
+def shadowing_note(part: Part[Any]) -> str | None:
+    """Say which plugin is used, if a built-in and another plugin both have the part's name."""
+    external = part.registry._external(part.name, part.scope)
     if not (external and part.name in built_ins(part.registry)):
         return None
     theirs = f"The {part.registry.kind} {part.name!r} from {_source(external[0])}"
@@ -230,7 +243,7 @@ def rivalry(part: Part[Any]) -> str | None:
 
 
 def construct(plugin: type[T], label: str, options: Mapping[str, Any], *supplied: Any) -> T:
-    """A constructor may leave out the positional parameters that it does not need."""
+    """Build a plugin. Its constructor may leave out the `supplied` values that it does not need."""
     wanted = [
         parameter.name
         for parameter in constructor_parameters(plugin)
@@ -251,32 +264,13 @@ def construct(plugin: type[T], label: str, options: Mapping[str, Any], *supplied
 
 
 def constructor_parameters(plugin: type) -> list[inspect.Parameter]:
-    """The named parameters of a class's constructor, without `self`."""
+    """List the named parameters of a class's constructor, without `self`."""
     parameters = list(inspect.signature(plugin.__init__).parameters.values())[1:]  # type: ignore[misc]
     return [p for p in parameters if p.kind not in (p.VAR_POSITIONAL, p.VAR_KEYWORD)]
 
 
-def describe(error: BaseException, file: str | None = None) -> str:
-    """An exception in one line, with the last line of `file` that it passed through."""
-    lines = [at.lineno for at in traceback.extract_tb(error.__traceback__) if at.filename == file]
-    return f"{type(error).__name__}: {error}" + (f" (line {lines[-1]})" if lines else "")
-
-
-def blame(error: BaseException) -> str | None:
-    """Names the innermost plugin that an exception passed through, if there is one."""
-    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
-        if frame.f_globals.get("__name__", "").partition(".")[0] in ("stylekit", "torch"):
-            continue  # a method that a plugin only inherits
-        for registry in REGISTRIES:
-            if name := registry.name_of(type(frame.f_locals.get("self"))):
-                return (
-                    f"The {registry.kind} {name!r} failed at {frame.f_code.co_filename}, line "
-                    f"{line}: {describe(error)}\nSet STYLEKIT_DEBUG=1 to see the traceback."
-                )
-    return None
-
-
 def find_registry(kind: str) -> Registry:
+    """Return the registry of a kind of plugin, given in the singular or the plural."""
     for registry in REGISTRIES:
         if kind in (registry.kind, registry.plural):
             return registry
@@ -284,31 +278,32 @@ def find_registry(kind: str) -> Registry:
     raise StylekitError(f"There is no kind of plugin called {kind!r}. {choices(kind, valid)}")
 
 
+def source_file(plugin: type) -> str | None:
+    """Return the path of the file that defines a class, if it has one."""
+    return getattr(sys.modules.get(plugin.__module__), "__file__", None)
+
+
 @cache
 def _entry_points() -> Any:
     return entry_points()  # it reads every installed package's files, so it is done once
 
 
-def source_file(plugin: type) -> str | None:
-    return getattr(sys.modules.get(plugin.__module__), "__file__", None)
-
-
-def _identity(found: EntryPoint | type) -> tuple[str, str]:
+def _identity(provider: Provider) -> tuple[str, str]:
     """The top-level package and the class's name."""
-    if isinstance(found, EntryPoint):
-        return found.module.partition(".")[0], found.attr
-    return found.__module__.partition(".")[0], found.__qualname__
+    if isinstance(provider, EntryPoint):
+        return provider.module.partition(".")[0], provider.attr
+    return provider.__module__.partition(".")[0], provider.__qualname__
 
 
 @cache
 def _package(distribution: Distribution) -> str:
-    return f"{distribution.name} {distribution.version}"  # each parses a file
+    return f"{distribution.name} {distribution.version}"  # each of the two parses a file
 
 
-def _source(found: EntryPoint | type) -> str:
-    if isinstance(found, EntryPoint):
-        return _package(found.dist) if found.dist else found.module
-    return source_file(found) or found.__module__
+def _source(provider: Provider) -> str:
+    if isinstance(provider, EntryPoint):
+        return _package(provider.dist) if provider.dist else provider.module
+    return source_file(provider) or provider.__module__
 
 
 systems = Registry("system", "systems", "System")

@@ -6,12 +6,12 @@ import filelock
 import hypothesis
 import pytest
 import torch
-from helpers import TOY
+from helpers import TOY, needs_hub
 from tiny_models import save_tiny
 
 import stylekit
 from stylekit.allocator import keep_freed_memory
-from stylekit.recipe.recipe import Recipe
+from stylekit.recipe.config import Config
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -56,14 +56,20 @@ def _corpora():
 @pytest.fixture
 def _corpora_read_once(monkeypatch, _corpora):
     """For tests that change no data. A public corpus takes seconds to read."""
-    load = Recipe.load_corpus
+    load = Config.load_corpus
 
-    def remembered(recipe):
-        if (key := str(recipe.to_table("dataset"))) not in _corpora:
-            _corpora[key] = load(recipe)
+    def remembered(config):
+        if (key := str(config.to_table("dataset"))) not in _corpora:
+            _corpora[key] = load(config)
         return _corpora[key]
 
-    monkeypatch.setattr(Recipe, "load_corpus", remembered)
+    monkeypatch.setattr(Config, "load_corpus", remembered)
+
+
+@pytest.fixture
+def hub():
+    """For a test that downloads a model."""
+    needs_hub()
 
 
 @pytest.fixture(scope="session")
@@ -71,6 +77,7 @@ def tiny(tmp_path_factory):
     """Gives the folder of a tiny form of a pretrained model."""
 
     def folder(name):
+        needs_hub()
         if not (path := tmp_path_factory.getbasetemp() / "tiny" / name).exists():
             save_tiny(name, path)
         return path

@@ -9,7 +9,7 @@ from pathlib import Path
 from subprocess import CompletedProcess
 
 from stylekit.cli import main
-from stylekit.neural.training.learner import Learner
+from stylekit.neural.training.trainer import Trainer
 
 CONTEXT = multiprocessing.get_context("forkserver")
 CONTEXT.set_forkserver_preload(
@@ -29,7 +29,7 @@ def forked(*arguments, before=None):
 
 def signal_before(where, count, number):
     """Has the process signal itself just before its n-th training step or replacement of a file."""
-    owner = {"learn": Learner, "replace": Path}[where]
+    owner = {"train_step": Trainer, "replace": Path}[where]
     original, calls = getattr(owner, where), itertools.count(1)
 
     def sabotaged(*arguments):

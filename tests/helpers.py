@@ -1,20 +1,25 @@
+import functools
 import os
 import re
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
 from safetensors.torch import load_file
+from tiny_models import T5
 
 import stylekit
 from stylekit.cli import main
+from stylekit.experiments.experiment import Experiment
 from stylekit.neural.features import Featurizer
 from stylekit.neural.training.preparation import prepare_data
 from stylekit.recipe.recipe import read_recipe
+from stylekit.runs.folder import RunFolder
 
 ROOT = Path(__file__).parents[1]
 FIXTURES = ROOT / "tests" / "fixtures"
@@ -72,9 +77,24 @@ def on_toy_data(recipe):
     return write(recipe, re.sub('"bible_(kjv_asv|styles)"', f'"{TOY}"', recipe.read_text()))
 
 
+def config_of(recipe, overrides=()):
+    return read_recipe(recipe, overrides).resolve()
+
+
+def network_of(config):
+    """The tables of a config whose system is `neural`."""
+    return SimpleNamespace(**config.system.options)
+
+
+def experiment_and_trainer(config):
+    experiment = Experiment(config, config.load_corpus(), RunFolder("run"))
+    return experiment, experiment.system.build_trainer(experiment.corpus, experiment.training)
+
+
 def training_data(recipe, *settings):
-    recipe = read_recipe(recipe, settings)
-    corpus, features = recipe.load_corpus(), Featurizer(recipe.tokenizer, recipe.tagger)
+    config = config_of(recipe, settings)
+    corpus = config.load_corpus()
+    features = Featurizer(network_of(config).tokenizer, network_of(config).tagger)
     return prepare_data(corpus, corpus.directions, features, max_length=100)
 
 
@@ -86,6 +106,23 @@ def on_shakespeare(folder, model):
 
 def code_blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), flags=re.S)
+
+
+@functools.cache
+def _hub_failure():
+    import huggingface_hub
+
+    try:
+        huggingface_hub.get_hf_file_metadata(huggingface_hub.hf_hub_url(T5, "config.json"))
+    except Exception as error:  # each kind of network, and of version, has its own
+        return type(error).__name__
+    return None
+
+
+def needs_hub():
+    """Skips the test unless models can be downloaded."""
+    if failure := _hub_failure():
+        pytest.skip(f"the Hugging Face Hub cannot be reached ({failure})")
 
 
 def public_data(path):

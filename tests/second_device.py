@@ -214,15 +214,11 @@ def waits_of_search(network):
 
 
 def waits_of_a_step(recipe, settings):
-    from stylekit.experiments.experiment import ModelExperiment
-    from stylekit.recipe.recipe import read_recipe
-    from stylekit.runs.folder import RunFolder
+    from helpers import config_of, experiment_and_trainer
 
-    recipe = read_recipe(recipe, settings)
-    experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("step"))
-    assembly = experiment.system.trainer(experiment.corpus, experiment.fitting).assembly
+    _, trainer = experiment_and_trainer(config_of(recipe, settings))
     waits.clear()
-    assert "policy_gradient" in assembly.take_step(1)[0]
+    assert "policy_gradient" in trainer.train_step(1)
     return len(waits)
 
 
@@ -242,7 +238,7 @@ def main(cases):
             model.transfer(
                 ["the king saw ."], model.styles[0], beam=2, strength=0.4, precision="bf16"
             )
-            network = model._run.system.rewriter.model
+            network = model._run.system.generator.model
             print(name, next(network.parameters()).device)
             counts[name] = waits_of_search(network)
         counts["policy gradient"] = waits_of_a_step(*cases["dual_encoder"])

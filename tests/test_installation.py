@@ -10,6 +10,7 @@ from helpers import ROOT, sets
 
 import stylekit
 
+pytestmark = pytest.mark.slow
 SMALL = sets(
     *("train.max_steps=3", "train.dev_size=5", "train.directions=['kjv-asv']"),
     *("model.hidden=16", "tokenizer.max_size=300", "search.beam=1", "search.max_length_ratio=0.1"),

@@ -1,6 +1,7 @@
 """The functions for programs and notebooks."""
 
 import gc
+import logging
 import pickle
 from pathlib import Path
 
@@ -99,6 +100,7 @@ def test_accuracy_learns_from_lists_and_a_passing_result_is_not_pickled():
         pickle.dumps(result)
 
 
+@pytest.mark.slow
 def test_the_docs_examples_run():
     names = {}
     for block in code_blocks("docs/python.md", "python"):
@@ -110,7 +112,7 @@ def test_the_docs_examples_run():
     assert len(names["table"]) == 3
 
 
-def test_the_log_reaches_a_hook_and_one_that_fails_costs_nothing(capsys):
+def test_the_log_reaches_a_hook_and_one_that_fails_costs_nothing(caplog):
     heard = []
 
     def hook(step, values):
@@ -121,9 +123,40 @@ def test_the_log_reaches_a_hook_and_one_that_fails_costs_nothing(capsys):
     assert {"losses/transfer", "learning_rate"} <= heard[0][1].keys()
     assert heard[1] == (6, {"dev/bleu": result.training["dev"]["bleu"]})
     assert heard[2][1]["test/new-old/bleu"] == result.scores["new-old"]["bleu"]
-    assert "on_log failed" in capsys.readouterr().err
+    assert "on_log failed" in caplog.text
 
 
+def test_the_functions_leave_logging_to_the_program(request):
+    logger, records = logging.getLogger("stylekit"), []
+    handler = logging.Handler()
+    handler.emit = records.append
+    logger.addHandler(handler)
+    logger.setLevel(logging.WARNING)
+    request.addfinalizer(lambda: (logger.removeHandler(handler), logger.setLevel(logging.NOTSET)))
+    stylekit.run(TOY, overrides={"train.max_minutes": 1e-9})
+    assert {record.levelname for record in records} == {"WARNING"}
+    assert "max_minutes stopped" in records[0].getMessage()
+
+
+@pytest.mark.slow
+def test_a_sweep_compares_its_runs_and_outlasts_one_that_fails():
+    vary = {"train.learning_rate": [0.01, 1e30]}
+    swept = stylekit.sweep(TOY, seeds=[1, 2], vary=vary, overrides={"test_sample": 3})
+    assert [result.folder.name for result in swept.results] == ["seed-1", "seed-2"]
+    assert swept.comparison.rows()[0]["system"] == "toy,train.learning_rate=0.01"
+    assert swept.comparison.rows()[0]["seeds"] == 2
+    assert ["became" in message for message in swept.failures.values()] == [True, True]
+    with pytest.raises(stylekit.StylekitError, match="seed must be a list"):
+        stylekit.sweep(TOY, vary={"seed": 1})
+
+
+def test_a_sweep_tells_two_dicts_apart():
+    one = {"extends": str(TOY), "system": "lexicon", "test_sample": 3}
+    swept = stylekit.sweep([one, one | {"system": {"name": "lexicon", "replace": False}}])
+    assert [result.folder.parent.name for result in swept.results] == ["toy-1", "toy-2"]
+
+
+@pytest.mark.slow
 def test_tensorboard_and_wandb_get_it_by_a_recipe_key(monkeypatch):
     from tensorboardX.proto.event_pb2 import Event
 

@@ -24,6 +24,7 @@ def gated(tmp_path):
     return on_toy_data(tmp_path / "gated.toml")
 
 
+@pytest.mark.slow
 def test_a_local_adjuster_trains_and_its_run_can_move(gated, tmp_path):
     succeeds("run", gated, "--out", "run")
     succeeds("run", gated, "--out", "shorter", *sets("train.max_steps=1"))
@@ -65,6 +66,7 @@ def test_a_recipes_own_file_wins_over_a_built_in_and_its_run_never_falls_back(tm
     assert "in place of" not in cli("check", TOY, *sets("model.adjuster=zeros")).stderr
 
 
+@pytest.mark.slow
 def test_a_programs_class_wins_over_a_built_in_but_not_in_a_run_made_with_that(request):
     def run(out, seed):
         return stylekit.run(
@@ -97,6 +99,7 @@ def test_a_programs_class_wins_over_a_built_in_but_not_in_a_run_made_with_that(r
             attempt()
 
 
+@pytest.mark.slow
 def test_an_installed_package_wins_over_a_built_in(tmp_path):
     write(tmp_path / "site/theirs.py", "import stylekit" + ONES)
     info = tmp_path / "site/theirs-1.0.dist-info"
@@ -160,6 +163,7 @@ def test_a_corpus_takes_generators_and_a_lone_reference():
     assert task.references == [["uno"], ["uno"]]
 
 
+@pytest.mark.slow
 def test_a_broken_package_harms_only_its_users(tmp_path, monkeypatch):
     write(tmp_path / "site/bad.py", "raise RuntimeError('no driver')")
     info = tmp_path / "site/bad-1.0.dist-info"

@@ -4,35 +4,39 @@ import hashlib
 import json
 from collections.abc import Iterable, Mapping
 from collections.abc import Set as AbstractSet
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from stylekit.data.files import cache_folder, write_whole
 from stylekit.data.text import MAX_LINE, too_long
 from stylekit.errors import StylekitError
-from stylekit.recipe.layers import Layer, Overrides, find_recipe, read_layers, under
-from stylekit.recipe.recipe import Recipe, read_recipe, recipe_from
+from stylekit.recipe.keys import Overrides, Source
+from stylekit.recipe.recipe import Recipe, read_recipe, recipe_from_table
 
 RecipeLike = str | Path | Mapping[str, Any]  # a name, a file, or what such a file holds
-Data = Mapping[str, Iterable[str]]
+Data = Mapping[str, Iterable[str]]  # a list of sentences for each style, matching line by line
 
 
 def recipe_of(recipe: RecipeLike, overrides: Overrides = (), data: Data | None = None) -> Recipe:
+    """Read a recipe that is given as a name, a file or a dict, with any data of the caller's."""
     if isinstance(recipe, Mapping):
-        own = Layer(dict(recipe), "the recipe", Path.cwd())
-        parents = [name for each in under([own], "extends") for name in _names(each)]
-        layers = {each.origin: each for name in parents for each in read_layers(find_recipe(name))}
-        read = recipe_from(Path(parents[-1]).stem if parents else "recipe", [*layers.values(), own])
+        parents = recipe.get("extends") or "recipe"
+        last = parents[-1] if isinstance(parents, list | tuple) else parents
+        read = recipe_from_table(Path(str(last)).stem, recipe, Source("the recipe"))
     else:
         read = read_recipe(recipe)
-    if data is not None:  # `false` first, so that no key of the recipe's own table is left
-        read = read.overridden({"dataset": False}).overridden({"dataset": _stored(data)})
-    return read.overridden(overrides)
+    return with_data(read, data).overridden(overrides)
+
+
+def with_data(recipe: Recipe, data: Data | None) -> Recipe:
+    """Return the recipe with lists of sentences in place of its dataset, if any are given."""
+    if data is None:
+        return recipe
+    return recipe.without("dataset").overridden({"dataset": _stored(data)})
 
 
 def lines_in(texts: Iterable[str], name: str) -> list[str]:
-    """Each text on one line, as it would be in a file."""
+    """Check that the argument `name` is a list of strings, and put each on one line."""
     if isinstance(texts, str | Path | Mapping | AbstractSet) or not isinstance(texts, Iterable):
         raise StylekitError(f"{name} must be a list of strings, not a {type(texts).__name__}.")
     lines = []
@@ -46,18 +50,15 @@ def lines_in(texts: Iterable[str], name: str) -> list[str]:
 
 
 def check_lengths(lists: Mapping[str, list[Any]]) -> None:
-    if len(lengths := set(map(len, lists.values()))) > 1 or not all(lengths):
-        counts = ", ".join(f"{name} has {len(each):,}" for name, each in lists.items())
+    """Refuse lists, given by name, that are empty or that differ in length."""
+    lengths = set(map(len, lists.values()))
+    if len(lengths) > 1 or not all(lengths):
+        counts = ", ".join(f"{name} has {len(items):,}" for name, items in lists.items())
         raise StylekitError(f"The lists must match line by line, and not be empty: {counts}.")
 
 
-def _names(extends: Layer) -> list[str]:
-    items = extends.value if isinstance(extends.value, list | tuple) else [extends.value]
-    return replace(extends, value=[str(x) if isinstance(x, Path) else x for x in items]).strings()
-
-
 def _stored(data: Data) -> dict[str, Any]:
-    """In the cache, since a run's recipe must say where its text is, and workers must read it."""
+    """A [dataset] table for the text, which is put in the cache so that a recipe can name it."""
     if not hasattr(data, "keys"):
         raise StylekitError(
             'data must have a list for each style: {"plain": [...], "formal": [...]}.'

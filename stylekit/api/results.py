@@ -9,7 +9,6 @@ from stylekit.evaluation.comparison import COPY, Table
 from stylekit.evaluation.scoring import ALL
 from stylekit.experiments.comparing import compared
 from stylekit.reporting import formats
-from stylekit.reporting.console import messages_shown
 from stylekit.reporting.page import render, write_comparison
 from stylekit.reporting.terminal import tables_as_text
 from stylekit.runs.folder import TEMPORARY
@@ -29,20 +28,22 @@ class Result:
 
     @property
     def name(self) -> str:
+        """The system's name in tables."""
         return self._stored.name
 
     @property
     def scores(self) -> dict[str, dict[str, float]]:
-        """`scores["kjv-asv"]["bleu"]`"""
+        """The scores by direction and metric, as in `scores["kjv-asv"]["bleu"]`."""
         return self._stored.totals("test")
 
     @property
     def copy_scores(self) -> dict[str, dict[str, float]]:
-        """The same, for a system that copies its input."""
+        """The scores of a system that copies its input, by direction and metric."""
         return self._stored.totals("copy")
 
     @property
     def signatures(self) -> dict[str, dict[str, str]]:
+        """What two scores must share to be comparable, by direction and metric."""
         return self._stored.totals("test", "signature")
 
     @property
@@ -55,28 +56,33 @@ class Result:
         return self._stored.training
 
     def outputs(self, direction: str) -> list[str]:
-        if direction not in (scored := self._stored.evaluation.directions):
+        """Return the rewrites of one direction's test set, in order."""
+        scored = self._stored.evaluation.directions
+        if direction not in scored:
             raise StylekitError(
                 f"There is no direction {direction!r}. {choices(direction, scored)}"
             )
         return list(scored[direction].outputs)
 
     def sentences(self) -> list[dict[str, Any]]:
-        """A row for each sentence, as `pandas.DataFrame` takes them.
+        """Return a row for each sentence, as `pandas.DataFrame` takes them.
 
         Its scores are to two places. That of a sentence which `judge_sample` left out is None.
         """
         rows = []
         for direction, scored in self._stored.evaluation.directions.items():
-            task, scores = scored.task, {n: as_json(s.sentences) for n, s in scored.scores.items()}
-            for row, output in enumerate(scored.outputs if direction != ALL else ()):
-                columns = task.columns[row] if task.columns else {}
-                rows.append(
-                    {"direction": direction, "source": task.sources[row], "output": str(output)}
-                    | ({"references": list(task.references[row])} if any(task.references) else {})
-                    | {name: ", ".join(values) for name, values in columns.items()}
-                    | {name: each[row] for name, each in scores.items()}
-                )
+            if direction == ALL:
+                continue
+            task = scored.task
+            scores = {name: as_json(score.sentences) for name, score in scored.scores.items()}
+            for index, output in enumerate(scored.outputs):
+                row: dict[str, Any] = {"direction": direction, "source": task.sources[index]}
+                row["output"] = str(output)
+                if any(task.references):
+                    row["references"] = list(task.references[index])
+                for name, values in (task.columns[index] if task.columns else {}).items():
+                    row.setdefault(name, ", ".join(values))  # a column may be called "source"
+                rows.append(row | {name: values[index] for name, values in scores.items()})
         return rows
 
     def __getstate__(self) -> dict[str, Any]:
@@ -94,17 +100,17 @@ class Result:
 
 
 class Comparison:
-    """What `stylekit.compare` returns."""
+    """Several systems' scores side by side, with intervals and paired tests."""
 
     def __init__(self, tables: Sequence[Table]) -> None:
         self._tables = tables
 
     def rows(self) -> list[dict[str, Any]]:
-        """A row for each system's score on each metric, with the columns of the CSV format."""
+        """Return a row for each system's score on each metric, with the CSV format's columns."""
         return formats.records(self._tables)
 
     def text(self, format: str = "markdown") -> str:
-        """As "markdown", "latex" or "csv"."""
+        """Return the tables as "markdown", "latex" or "csv"."""
         if format not in formats.FORMATS:
             raise StylekitError(
                 f"There is no format {format!r}. {choices(format, formats.FORMATS)}"
@@ -112,7 +118,7 @@ class Comparison:
         return formats.FORMATS[format](self._tables)
 
     def save_page(self, path: str | Path) -> None:
-        """The page of `compare --html`, with the sentences side by side."""
+        """Write the page of `compare --html`, with the sentences side by side."""
         write_comparison(self._tables, Path(path))
 
     def __repr__(self) -> str:
@@ -133,7 +139,15 @@ def compare(
     direction: str | None = None,
     by: str | None = None,
 ) -> Comparison:
-    """Sets results or their folders side by side, as the command does. A dict names the rows."""
+    """Set results side by side, as `stylekit compare` does.
+
+    Args:
+        results: Results or their folders, in a list or in a dict that names the rows.
+        baseline: The one that the others are tested against. By default it is copying.
+        metrics: The columns to keep, each as NAME or NAME=HEADING. By default all are kept.
+        direction: The only table to keep, such as "kjv-asv" or "all".
+        by: A column of the data, for a table of each of its values.
+    """
 
     def folder(place: Place) -> Path:
         return place.folder if isinstance(place, Result) else Path(place).expanduser()
@@ -149,10 +163,9 @@ def compare(
     names = {str(folder(place)): str(name) for name, place in named.items()}
     if len(names) < len(named):
         raise StylekitError("Two of the names are given to one result.")
-    rows = {each.name: each for each in places if isinstance(each, Result)}
+    rows = {place.name: place for place in places if isinstance(place, Result)}
     if isinstance(baseline, str) and not Path(baseline).is_dir():
         baseline = None if baseline == COPY else rows.get(baseline, baseline)
     against = None if baseline is None else folder(baseline)
-    with messages_shown():
-        chosen = [metrics] if isinstance(metrics, str) else metrics
-        return Comparison(compared([*map(folder, places)], against, names, chosen, direction, by))
+    chosen = [metrics] if isinstance(metrics, str) else metrics
+    return Comparison(compared([*map(folder, places)], against, names, chosen, direction, by))

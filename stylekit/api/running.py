@@ -5,23 +5,21 @@ from pathlib import Path
 
 from stylekit.api.recipes import Data, RecipeLike, recipe_of
 from stylekit.api.results import Result
-from stylekit.contracts.system import Style
+from stylekit.contracts.system import Candidate, Style
 from stylekit.errors import StylekitError
+from stylekit.experiments.callbacks import OnLog
 from stylekit.experiments.loading import LoadedRun
+from stylekit.experiments.rewriting import warn_of_failures
 from stylekit.experiments.run import run_experiment
-from stylekit.experiments.testing import warn_of_failures
-from stylekit.experiments.tracking import OnLog
-from stylekit.recipe.layers import Overrides
+from stylekit.recipe.keys import Overrides
 from stylekit.recipe.recipe import Recipe
-from stylekit.reporting.console import messages_shown
 from stylekit.reporting.page import write_report
-from stylekit.reporting.progress import progress_monitor
+from stylekit.reporting.progress import progress_callback
 from stylekit.runs.result import StoredResult
-from stylekit.team import Team
 
 
 class TrainedModel:
-    """What `stylekit.load` returns: a finished run's system, of any kind."""
+    """A finished run's system, of any kind, as `stylekit.load` returns it."""
 
     def __init__(
         self,
@@ -32,7 +30,7 @@ class TrainedModel:
         overrides: Overrides = (),
     ) -> None:
         self._run = LoadedRun(folder, trust_plugins, device, overrides)
-        self.styles: list[str] = self._run.styles
+        self.styles: list[str] = self._run.styles  # those that it can write
 
     def transfer(
         self,
@@ -46,7 +44,7 @@ class TrainedModel:
         engine: str | None = None,
         precision: str | None = None,
     ) -> list[str]:
-        """Rewrites each line in the style `to`. The search is the recipe's, unless given.
+        """Rewrite each line in the style `to`. The search is the recipe's, unless given.
 
         `strength` runs from 0, which keeps the input, through 0.5, as trained, to 1. With
         `protocol`, each line is first changed as the training text was: lower-cased, for example.
@@ -54,10 +52,22 @@ class TrainedModel:
         if isinstance(lines, str):
             raise StylekitError("transfer takes a list of sentences. Put the one in [brackets].")
         style = self._run.style(to)
-        rewriter = self._run.rewriter(beam, batch_size, strength, engine, precision)
+        rewriter = self._run.rewriter(
+            beam=beam, batch_size=batch_size, strength=strength, engine=engine, precision=precision
+        )
         rewrites = rewriter.rewrite(self._run.by_protocol(lines) if protocol else [*lines], style)
         warn_of_failures(rewrites)
         return rewrites
+
+    def candidates(self, texts: Iterable[str], to: str | Style) -> list[list[Candidate]]:
+        """Return the rewrites that the run chooses among for each text, such as a beam's."""
+        if isinstance(texts, str):
+            raise StylekitError("candidates takes a list of sentences. Put the one in [brackets].")
+        return self._run.rewriter().candidates(list(texts), self._run.style(to))
+
+    def check_candidates(self) -> None:
+        """Raise `StylekitError`, with the reason, if `candidates` gives only one rewrite."""
+        self._run.system.check_candidates()
 
 
 def run(
@@ -69,28 +79,28 @@ def run(
     data: Data | None = None,
     on_log: OnLog | None = None,
 ) -> Result:
-    """Trains a recipe, and rewrites and scores its test set, into `out` (`runs/NAME` by default).
+    """Train a recipe, and rewrite and score its test set.
 
-    `overrides` maps dotted keys to values, as `--set` does: `{"train.max_steps": 100}`.
-    `data` has a list of sentences for each style, matching line by line, in place of the recipe's.
-    `on_log(step, values)` is given the training log, as a tracker is.
+    Args:
+        recipe: A shipped recipe's name, a file, or a dict of what such a file holds.
+        out: The run's folder. By default it is `runs/NAME`.
+        overrides: Values by dotted key, as `--set` gives them: `{"train.max_steps": 100}`.
+        resume: Whether to take up the run that `out` holds already.
+        data: A list of sentences for each style, matching line by line, in place of the recipe's.
+        on_log: Is called as `on_log(step, values)` with the training log, as a tracker is.
     """
-    checked = recipe_of(recipe, overrides, data)
-    folder = Path("runs", checked.name) if out is None else Path(out)
-    return Result(run_recipe(checked, folder, resume, on_log).folder)
+    read = recipe_of(recipe, overrides, data)
+    folder = Path("runs", read.name) if out is None else Path(out)
+    return Result(run_recipe(read, folder, resume, on_log).folder)
 
 
 def run_recipe(
-    recipe: Recipe,
-    folder: Path,
-    resume: bool,
-    on_log: OnLog | None = None,
-    team: Team | None = None,
+    recipe: Recipe, folder: Path, resume: bool, on_log: OnLog | None = None, processes: int = 1
 ) -> StoredResult:
-    with messages_shown():
-        result = run_experiment(recipe, folder, resume, progress_monitor(), on_log, team)
-        if not result.files.report.exists():
-            write_report(result)
+    """Do one run with its progress on standard error, and write its report."""
+    result = run_experiment(recipe, folder, resume, [progress_callback()], on_log, processes)
+    if not result.files.report.exists():
+        write_report(result)
     return result
 
 
@@ -101,7 +111,13 @@ def load(
     device: str = "auto",
     overrides: Overrides = (),
 ) -> TrainedModel:
-    """Loads a run folder's system. Unless `trust_plugins` is set, no code in the folder is run,
-    and nothing is sent to an address in it."""
+    """Load a finished run's system, to rewrite with it.
+
+    Args:
+        run: The run's folder, or its result.
+        trust_plugins: Without it, no code in the folder is run, and no address in it is used.
+        device: "auto", "cpu", "cuda" or "cuda:N".
+        overrides: Changes to how it rewrites, as `transfer --set` gives them.
+    """
     folder = run.folder if isinstance(run, Result) else run
     return TrainedModel(folder, trust_plugins=trust_plugins, device=device, overrides=overrides)

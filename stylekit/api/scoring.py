@@ -15,12 +15,11 @@ from stylekit.experiments.evaluate import evaluate_run
 from stylekit.experiments.external import (
     Outputs,
     direction_of,
-    recipe_for,
     score_outputs,
     scorer_for,
+    scoring_config,
 )
-from stylekit.recipe.layers import Overrides, parse_overrides
-from stylekit.reporting.console import messages_shown
+from stylekit.recipe.keys import Overrides, parse_overrides
 from stylekit.reporting.page import write_report
 from stylekit.runs.folder import TEMPORARY
 from stylekit.runs.result import StoredResult
@@ -43,7 +42,7 @@ def score(
     device: str = "auto",
     out: str | Path | None = None,
 ) -> Result:
-    """Scores any system's outputs, beside copying the sources.
+    """Score any system's outputs, beside copying the sources.
 
     `to` is the target style, for a metric that judges it. `dataset` is a recipe, which gives
     metrics and their training text, and `data` gives such text as a list for each style. With `out`
@@ -52,17 +51,18 @@ def score(
     names = [metrics] if isinstance(metrics, str) else list(metrics or ())
     options = metrics if isinstance(metrics, Mapping) else {}
     settings = {"metrics": dict(options)} if options else {}
-    sources, outputs = lines_in(sources, "sources"), lines_in(outputs, "outputs")
-    answers = _answers(references, sources)
+    sources = lines_in(sources, "sources")
+    outputs = lines_in(outputs, "outputs")
+    checked = _references(references, sources)
     check_lengths({"sources": sources, "outputs": outputs})
     known = recipe_of(dataset or {}, data=data) if dataset or data is not None else None
 
     def write(folder: Path) -> None:
-        recipe = recipe_for(name, names, known, settings | parse_overrides(overrides))
-        corpus = recipe.load_corpus() if known else None
-        task = Task(direction_of(corpus, None, to, own_sources=True), sources, answers)
+        config = scoring_config(name, names, known, settings | parse_overrides(overrides))
+        corpus = config.load_corpus() if known else None
+        task = Task(direction_of(corpus, None, to, own_sources=True), sources, checked)
         given = [Outputs(task, outputs, "The outputs")]
-        score_outputs(recipe, scorer_for(recipe, names), corpus, given, bool(names), folder, device)
+        score_outputs(config, scorer_for(config, names), corpus, given, bool(names), folder, device)
 
     return _result(write, out)
 
@@ -81,7 +81,7 @@ def evaluate(
     trust_plugins: bool = False,
     out: str | Path | None = None,
 ) -> Result:
-    """Rewrites `sources` with a finished run, and scores that. `metrics` replace the run's.
+    """Rewrite `sources` with a finished run, and score that. `metrics` replace the run's.
 
     Without `sources` it rewrites a split of its own data, or of the recipe `dataset`.
     """
@@ -92,7 +92,7 @@ def evaluate(
     given = None
     if sources is not None:
         lines = lines_in(sources, "sources")
-        given = Task(Direction("", to or ""), lines, _answers(references, lines))
+        given = Task(Direction("", to or ""), lines, _references(references, lines))
     names = [metrics] if isinstance(metrics, str) else metrics or ()
     tables = names if isinstance(names, Mapping) else {name: {} for name in names}
     place = run.folder if isinstance(run, Result) else Path(run)
@@ -104,32 +104,30 @@ def evaluate(
     return _result(write, out)
 
 
-def _answers(references: References | None, sources: list[str]) -> list[list[str]]:
+def _references(references: References | None, sources: list[str]) -> list[list[str]]:
     if references is None:
         check_lengths({"sources": sources})
         return [[] for _ in sources]
     if isinstance(references, str):
         raise StylekitError("references must be a list, with a string or a list for each source.")
-    answers = [
-        [*filter(None, lines_in([each] if isinstance(each, str) else each, f"references[{index}]"))]
-        for index, each in enumerate(references)
+    checked = [
+        [*filter(None, lines_in([own] if isinstance(own, str) else own, f"references[{index}]"))]
+        for index, own in enumerate(references)
     ]
-    check_lengths({"sources": sources, "references": answers})
-    if not all(answers):
-        raise StylekitError(f"references[{answers.index([])}] is empty. Each source needs one.")
-    return answers
+    check_lengths({"sources": sources, "references": checked})
+    if not all(checked):
+        raise StylekitError(f"references[{checked.index([])}] is empty. Each source needs one.")
+    return checked
 
 
 def _result(write: Callable[[Path], None], out: str | Path | None) -> Result:
     if out is not None:
-        with messages_shown():
-            write(Path(out))
+        write(Path(out))
         write_report(StoredResult(out))
         return Result(out)
     folder = Path(tempfile.mkdtemp(prefix=TEMPORARY))
     try:
-        with messages_shown():
-            write(folder)
+        write(folder)
     except BaseException:
         shutil.rmtree(folder, ignore_errors=True)
         raise

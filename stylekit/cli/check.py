@@ -1,3 +1,5 @@
+"""The command `stylekit check`, which checks a recipe before it is run."""
+
 import click
 
 from stylekit.cli import options
@@ -15,49 +17,45 @@ def command(
     """Check a recipe's keys and its own plugins, take one step, and print it filled in."""
     import tomli_w
 
-    from stylekit.experiments.checks import check_directions, check_recipe, continued, note_recipe
-    from stylekit.experiments.dry_run import dry_run
-    from stylekit.neural.training.inheriting import parent_run
-    from stylekit.recipe.layers import under
-    from stylekit.recipe.origins import note_rivals
+    from stylekit.experiments.checks import (
+        check_baselines,
+        check_config,
+        note_config,
+        note_shadowing,
+    )
+    from stylekit.experiments.continuing import resolve_with_stored
+    from stylekit.experiments.dry_run import check_directions, dry_run
     from stylekit.recipe.recipe import read_recipe
     from stylekit.reporting.console import printable
     from stylekit.reporting.progress import numbers
     from stylekit.testing.kit import check_plugins
-    from stylekit.tuning.settings import Tuning
+    from stylekit.tuning.objective import Tuning
 
-    checked = read_recipe(recipe, overrides)
-    if checked.is_data_alone:
-        checked.dataset()
-        given = [section for section in checked.sections if under(checked.layers, section)]
-        click.echo(tomli_w.dumps(checked.to_table(*given)), nl=False)
+    read, config = resolve_with_stored(read_recipe(recipe, overrides))
+    table = config.to_table()
+    if config.is_data_alone:
+        config.build_dataset()
+        given = {key: table[key] for key in table if read.mentions(key)}
+        click.echo(tomli_w.dumps(given), nl=False)
         click.echo("The recipe is valid. It has no model, so extend it to train.", err=True)
         return
-    checked = continued(checked, None)
-    table, recipes = checked.to_table(), [checked]
-    if under(checked.layers, "tune"):
-        tuning = Tuning(checked)
-        table["tune"] = tuning.to_table()
-        recipes += map(tuning.space.recipe, tuning.space.corners())
-    note_recipe(checked)
-    own = [part.label for part in checked.parts()]
-    note_rivals(part for each in recipes for part in each.parts() if part.label not in own)
+
+    trials = Tuning(read, config).space.corner_configs() if config.tune else []
+    note_config(config)
+    own = [part.label for _, part in config.parts()]
+    note_shadowing(part for trial in trials for _, part in trial.parts() if part.label not in own)
     if not no_kit:
-        check_plugins(recipes, built_ins)
-    for each in recipes:
-        check_recipe(each)
-    if not checked.has_system:
-        with checked.blamed():
-            parent_run(
-                checked.train.init_from, {"tokenizer": checked.tokenizer, "tagger": checked.tagger}
-            )
+        check_plugins([config, *trials], built_ins)
+    for checked in (config, *trials):
+        check_config(checked)
+    check_baselines(read, config)
     if no_step:
-        check_directions(checked)
+        check_directions(config)
     else:
-        losses, rewrites = dry_run(checked)
-        if losses:
+        losses, source, rewrite = dry_run(config)
+        if losses:  # one step's rewrite would say nothing
             click.echo(printable(f"One training step: {numbers(losses)}"), err=True)
-        for source, rewrite in rewrites:
+        else:
             click.echo(printable(f"After a dry run: {source} → {rewrite}"), err=True)
     click.echo(tomli_w.dumps(table), nl=False)
     click.echo("The recipe is valid.", err=True)

@@ -1,3 +1,5 @@
+"""The command `stylekit compare`, which sets results side by side."""
+
 import sys
 from pathlib import Path
 
@@ -54,7 +56,7 @@ def command(
     from stylekit.reporting.terminal import show_tables
 
     # At the last =, since the name of a varied run has one.
-    renamed = {old: new for old, _, new in (each.rpartition("=") for each in names)}
+    renamed = {old: new for old, _, new in (flag.rpartition("=") for flag in names)}
     if not all([*renamed, *renamed.values()]):
         raise click.UsageError("--name takes OLD=NEW, as in bible_kjv_asv=Ours.")
     tables = compared(results, baseline, renamed, metrics, direction, by)

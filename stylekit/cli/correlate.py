@@ -1,3 +1,5 @@
+"""The command `stylekit correlate`, which sets metrics against people's ratings."""
+
 import json
 from dataclasses import asdict
 from pathlib import Path
@@ -20,7 +22,7 @@ USUAL_METRICS = ("meaning", "grammar", "source_bleu")
     help=f"[default: {', '.join(USUAL_METRICS)}]",
 )
 @click.option("--dataset", metavar="RECIPE", help="Gives metrics, and training text for them.")
-@click.option("--encoding", default="utf-8", help="Of the table.")
+@click.option("--encoding", default="utf-8", help="The table's text encoding.")
 @options.device
 @options.overrides
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of tables.")
@@ -39,22 +41,30 @@ def command(
     numbers for each thing that was rated. Or it is li_yelp, li_amazon, pauli, pauli_dev or
     pauli_test.
     """
-    from stylekit.experiments.external import recipe_for, scorer_for
+    from stylekit.experiments.external import scorer_for, scoring_config
     from stylekit.hardware import choose_device
-    from stylekit.people.agreement import correlations, krippendorff_alpha, sentence_scores
-    from stylekit.people.published import PUBLISHED
-    from stylekit.people.ratings import read_ratings
-    from stylekit.people.terminal import show_correlations
+    from stylekit.human_evaluation.agreement import (
+        correlations,
+        krippendorff_alpha,
+        sentence_scores,
+    )
+    from stylekit.human_evaluation.published import PUBLISHED
+    from stylekit.human_evaluation.ratings import read_ratings
+    from stylekit.human_evaluation.terminal import show_correlations
+    from stylekit.recipe.recipe import read_recipe
 
-    if (path := Path(ratings).expanduser()).is_file():
+    path = Path(ratings).expanduser()
+    if path.is_file():
         items = read_ratings(path, encoding)
     elif ratings in PUBLISHED:
         items = list(PUBLISHED[ratings]())
     else:
         raise StylekitError(f"There is no file {ratings}. {choices(ratings, PUBLISHED)}")
     metrics = metrics or (() if dataset else USUAL_METRICS)
-    recipe = recipe_for("correlate", metrics, dataset, [*overrides, "judge_sample=false"])
-    scorer, corpus = scorer_for(recipe, metrics), recipe.load_corpus() if dataset else None
+    recipe = read_recipe(dataset) if dataset else None
+    config = scoring_config("correlate", metrics, recipe, [*overrides, "judge_sample=false"])
+    scorer = scorer_for(config, metrics)
+    corpus = config.load_corpus() if dataset else None
     if corpus and (foreign := {item.to for item in items} - {*corpus.styles}):
         valid = choices(min(foreign), corpus.styles)
         raise StylekitError(

@@ -1,3 +1,5 @@
+"""The command `stylekit demo`, which serves a page on which to try runs."""
+
 from importlib.util import find_spec
 from pathlib import Path
 

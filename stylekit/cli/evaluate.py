@@ -1,3 +1,5 @@
+"""The command `stylekit evaluate`, which scores a finished run again."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""The command `stylekit export`, which writes a run's model for transformers."""
+
 import logging
 import tempfile
 from pathlib import Path
@@ -61,4 +63,4 @@ def command(
 
 def _nearest_folder(path: Path) -> Path:
     """One on the same disk, from which files can be moved."""
-    return next(each for each in (path, *path.resolve().parents) if each.is_dir())
+    return next(folder for folder in (path, *path.resolve().parents) if folder.is_dir())

@@ -7,11 +7,14 @@ from typing import Any
 
 import click
 
-from stylekit.errors import Interrupted, StylekitError
+from stylekit.errors import Interrupted
 
 
 class Commands(click.Group):
+    """The group of all commands, which shows their messages and explains their failures."""
+
     def invoke(self, ctx: click.Context) -> Any:
+        from stylekit.blame import explain
         from stylekit.reporting.console import messages_shown, printable
 
         for stream in (sys.stdout, sys.stderr):
@@ -30,19 +33,3 @@ class Commands(click.Group):
             if message is None or os.environ.get("STYLEKIT_DEBUG"):
                 raise
             raise click.ClickException(printable(message)) from error
-
-
-def explain(error: Exception) -> str | None:
-    """A message for the user, or None for a fault in stylekit itself, which keeps its traceback."""
-    from stylekit.registry import blame
-
-    if isinstance(error, StylekitError):
-        return str(error)
-    if type(error).__name__ == "OutOfMemoryError" or "can't allocate memory" in str(error):
-        advice = "Lower train.batch_tokens, search.batch_size or the sizes in [model]."
-        return f"The memory has run out. {advice}\n{error}"
-    if message := blame(error):
-        return message
-    if isinstance(error, OSError):
-        return f"{error.filename}: {error.strerror}." if error.filename else str(error)
-    return None

@@ -89,9 +89,9 @@ def command(
     if out.exists():
         raise StylekitError(f"{out} exists already. Choose another name with --out.")
     from stylekit.data.files import write_whole
+    from stylekit.init.dataset import Given
+    from stylekit.init.draft import draft
     from stylekit.reporting.console import printable
-    from stylekit.starting.dataset import Given
-    from stylekit.starting.draft import draft
 
     given = Given(file, source, targets, controls, labelled, not no_header, pairs, sheet, encoding)
     try:

@@ -1,3 +1,5 @@
+"""The command `stylekit list`, which describes the plugins and the shipped recipes."""
+
 import inspect
 import textwrap
 from typing import TYPE_CHECKING
@@ -15,12 +17,12 @@ if TYPE_CHECKING:
 @click.argument("name", required=False)
 def command(kind: str | None, name: str | None) -> None:
     """Name the plugins and shipped recipes, list those of one KIND, or describe one in full."""
-    from stylekit.recipe.layers import find_recipe, shipped_recipes
+    from stylekit.recipe.files import find_recipe, shipped_recipes
     from stylekit.registry import REGISTRIES, find_registry
 
     if kind is None:
-        for each in REGISTRIES:
-            click.echo(f"{each.plural:<11} {', '.join(each.names())}")
+        for listed in REGISTRIES:
+            click.echo(f"{listed.plural:<11} {', '.join(listed.names())}")
         click.echo(f"{'recipes':<11} {', '.join(shipped_recipes())}")
     elif kind in ("recipe", "recipes"):
         text = find_recipe(name).read_text("utf-8") if name else "\n".join(shipped_recipes())
@@ -38,7 +40,7 @@ def command(kind: str | None, name: str | None) -> None:
 def _described(registry: "Registry", name: str, in_full: bool) -> str:
     import tomli_w
 
-    from stylekit.recipe.options import options_of, to_toml
+    from stylekit.recipe.schema import options_of, to_toml
     from stylekit.registry import Part
 
     plugin, defaults = registry.get(name), []
@@ -53,6 +55,6 @@ def _described(registry: "Registry", name: str, in_full: bool) -> str:
         lines = [*about.splitlines()[:1], *defaults]
     else:
         lines = (
-            [about, "", "Defaults:", *(f"    {each}" for each in defaults)] if defaults else [about]
+            [about, "", "Defaults:", *(f"    {line}" for line in defaults)] if defaults else [about]
         )
     return f"{name}  ({registry.source(name)})\n" + textwrap.indent("\n".join(lines), "    ")

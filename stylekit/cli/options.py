@@ -8,7 +8,7 @@ import click
 
 def _by_name(context: click.Context, option: click.Parameter, given: tuple[str, ...]) -> Any:
     values: dict[str, list[str]] = {}
-    for name, equals, value in (each.partition("=") for each in given):
+    for name, equals, value in (flag.partition("=") for flag in given):
         if not equals:
             raise click.BadParameter(f"Expected NAME=VALUE, as in strategy=optimism, not {name!r}.")
         values.setdefault(name.strip(), []).append(value)

@@ -36,8 +36,8 @@ def command(
     """Write blinded sheets on which people rate each RESULT's outputs, or read them back."""
     from stylekit.evaluation.comparison import compare
     from stylekit.experiments.grouping import read_systems
-    from stylekit.people.ratings import can_be_rated
-    from stylekit.people.sheets import KEY, QUESTIONS, SHEETS, write_sheets
+    from stylekit.human_evaluation.ratings import can_be_rated
+    from stylekit.human_evaluation.sheets import KEY, QUESTIONS, SHEETS, write_sheets
     from stylekit.reporting.console import printable
 
     if read and not (results or out):
@@ -70,10 +70,10 @@ def command(
 def _read(folder: Path) -> None:
     """Print the ratings in a folder of filled sheets, and write them as ratings.csv."""
     from stylekit.data.files import write_whole
-    from stylekit.people.agreement import krippendorff_alpha
-    from stylekit.people.returns import Returns
-    from stylekit.people.summary import means_of
-    from stylekit.people.terminal import show_means
+    from stylekit.human_evaluation.agreement import krippendorff_alpha
+    from stylekit.human_evaluation.returns import Returns
+    from stylekit.human_evaluation.summary import means_of
+    from stylekit.human_evaluation.terminal import show_means
     from stylekit.reporting.console import printable
 
     returns = Returns(folder)

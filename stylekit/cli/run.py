@@ -1,10 +1,13 @@
+"""The command `stylekit run`, which trains recipes and scores them."""
+
 from pathlib import Path
+from typing import Any
 
 import click
 
 from stylekit.cli import options
-from stylekit.cli.failures import explain
 from stylekit.errors import StylekitError
+from stylekit.recipe.keys import parse_value
 
 
 @click.command("run")
@@ -31,51 +34,54 @@ def command(
     one run together.
     """
     from stylekit.api.running import run_recipe
-    from stylekit.evaluation.comparison import compare
-    from stylekit.experiments.checks import check_recipe, continued
-    from stylekit.experiments.grouping import read_systems
-    from stylekit.experiments.plan import baseline_folder, in_one_edition, plan_runs
-    from stylekit.experiments.run import check_free
-    from stylekit.experiments.together import run_together
-    from stylekit.reporting.console import printable
+    from stylekit.api.sweeping import run_sweep, sweep_error
+    from stylekit.distributed import launched_processes
+    from stylekit.experiments.sweep import plan_runs, read_recipes
+    from stylekit.experiments.torchrun import run_distributed
+    from stylekit.recipe.recipe import Recipe
     from stylekit.reporting.terminal import show_result, show_tables
-    from stylekit.runs.folder import RunFolder
-    from stylekit.team import launched_together
 
-    runs = plan_runs(recipes, overrides, seeds, vary, out)
-    against = baseline_folder(runs, baseline) if baseline else None
-    if launched_together():
-        if len(runs) > 1:
+    seed_list = None if seeds is None else _values(seeds)
+    runs = plan_runs(
+        read_recipes(recipes), overrides, seed_list, _varied(vary), out or Path("runs")
+    )
+    processes = launched_processes()
+    if len(runs) > 1 or baseline:
+        if processes > 1:
             raise StylekitError(f"torchrun trains one run at a time, and this is {len(runs)}.")
-        recipe, out = runs[0]
-        run_together(
-            recipe,
-            out,
-            resume,
-            lead=lambda whole, team: show_result(run_recipe(whole, out, resume, team=team)),
-        )
+        sweep = run_sweep(runs, baseline, resume)
+        show_tables(sweep.comparison._tables)
+        if sweep.failures:
+            raise sweep_error(sweep.failures, len(runs))
         return
-    if len(runs) == 1:
-        show_result(run_recipe(*runs[0], resume))
-        return
-    if resume:
-        runs = in_one_edition(runs)
-    for recipe, folder in runs:  # so that a mistake in the last does not wait for the first
-        check_recipe(continued(recipe, RunFolder(folder) if resume else None))
-        check_free(RunFolder(folder), resume, recipe.has_system)
-    done, failed = [], []
-    for number, (recipe, folder) in enumerate(runs, 1):
-        click.echo(printable(f"Run {number} of {len(runs)}: {folder}"), err=True)
-        try:
-            done.append(run_recipe(recipe, folder, resume).folder)
-        except Exception as error:  # one that diverges must not cost the others their night
-            if (message := explain(error)) is None:
-                raise
-            failed.append(f"{folder}: {message}")
-            click.echo(printable(f"It failed: {message}"), err=True)
-    chosen = [folder for folder in done if folder.parent == against]
-    if against and not chosen:
-        click.echo("The baseline's runs failed, so the tests are against copying.", err=True)
-    show_tables(compare(*read_systems(done, chosen[0] if chosen else None)))
-    if failed:
-        raise StylekitError("\n  ".join([f"{len(failed)} of {len(runs)} runs failed.", *failed]))
+
+    # One run is planned as a sweep of one, but needs no seed-N folder.
+    folder = out or runs[0].folder.parent
+
+    def run(recipe: Recipe) -> None:
+        show_result(run_recipe(recipe, folder, resume, processes=processes))
+
+    if processes > 1:
+        run_distributed(runs[0].recipe, folder, resume, processes, run)
+    else:
+        run(runs[0].recipe)
+
+
+def _varied(flags: tuple[str, ...]) -> dict[str, list[Any]]:
+    varied = {}
+    for text in flags:
+        key, equals, values = text.partition("=")
+        if not equals:
+            raise StylekitError(f"--vary {text}: Expected KEY=A,B, as in model.copy=true,false.")
+        if key.strip() in varied:
+            raise StylekitError("--vary names a key twice. List all its values at once: KEY=A,B,C.")
+        varied[key.strip()] = _values(values)
+    return varied
+
+
+def _values(text: str) -> list[Any]:
+    """A TOML list without its brackets, or else values between commas."""
+    values = parse_value(f"[{text}]")
+    if not (values and isinstance(values, list)):
+        values = [parse_value(part.strip()) for part in text.split(",")]
+    return values

@@ -1,3 +1,5 @@
+"""The command `stylekit score`, which scores any system's outputs."""
+
 import json
 from itertools import zip_longest
 from pathlib import Path
@@ -26,7 +28,7 @@ from stylekit.cli import options
 @click.option("--dataset", metavar="RECIPE", help="Gives training text, a test set and metrics.")
 @click.option("--to", "targets", multiple=True, metavar="STYLE", help="The style of each --output.")
 @click.option("--from", "origins", multiple=True, metavar="STYLE", help="Its source's style.")
-@click.option("--encoding", default="utf-8", help="Of the files.")
+@click.option("--encoding", default="utf-8", help="The files' text encoding.")
 @options.device
 @options.overrides
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of a table.")

@@ -1,3 +1,5 @@
+"""The command `stylekit transfer`, which rewrites text with a finished run."""
+
 import io
 import logging
 import sys
@@ -35,9 +37,11 @@ log = logging.getLogger(__name__)
     help="0 keeps the input, 0.5 is the model as trained, and 1 changes the most.",
 )
 @click.option("--engine", type=click.Choice(["torch", "ctranslate2"]), help="What searches.")
-@click.option("--precision", type=click.Choice(["fp32", "bf16", "int8"]), help="Of the search.")
+@click.option(
+    "--precision", type=click.Choice(["fp32", "bf16", "int8"]), help="The precision of the search."
+)
 @click.option("--protocol", is_flag=True, help="First change each line as the training text was.")
-@click.option("--encoding", default="utf-8", help="Of the input. The output is always UTF-8.")
+@click.option("--encoding", default="utf-8", help="The input's encoding. The output is UTF-8.")
 @options.device
 @options.overrides
 @options.trust_plugins
@@ -69,15 +73,19 @@ def command(
     wanted = _new_style(describe, like, encoding) if to is None else Style(to)
     loaded = LoadedRun(run, trust_plugins, device, overrides)
     style = loaded.style(replace(wanted, controls=controls))
-    rewriter = loaded.rewriter(beam, batch_size, strength, engine, precision)
-    progress, size = Progress("Lines rewritten"), batch_size or loaded.recipe.search.batch_size
+    rewriter = loaded.rewriter(
+        beam=beam, batch_size=batch_size, strength=strength, engine=engine, precision=precision
+    )
+    progress = Progress("Lines rewritten")
+    size = rewriter.system.decoding_settings().get("batch_size", rewriter.group_size)
     for waiting in _arriving(file, encoding):
         if protocol:
             waiting = loaded.by_protocol(waiting)
         elif not progress.done:
             loaded.note_protocol(waiting[:size])
         while waiting:
-            lines, waiting, started = waiting[:size], waiting[size:], time.monotonic()
+            lines, waiting = waiting[:size], waiting[size:]
+            started = time.monotonic()
             first = progress.done + 1
             rewrites = rewriter.rewrite(lines, style, first, progress)
             sys.stdout.buffer.write("".join(f"{line}\n" for line in rewrites).encode())

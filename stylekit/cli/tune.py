@@ -1,3 +1,5 @@
+"""The command `stylekit tune`, which searches a recipe's hyperparameters."""
+
 from pathlib import Path
 
 import click

@@ -1,24 +1,29 @@
 """A system takes text and gives text: a few rules, a trained network, or a chat model."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, Self
 
-from stylekit.contracts.metric import Metric
 from stylekit.data.controls import prefix
-from stylekit.data.corpus import Columns, Corpus, Direction, as_lists
+from stylekit.data.corpus import Columns, Corpus, Direction, Rewrites, Task, as_lists
 from stylekit.errors import StylekitError
+from stylekit.progress import Progress
+
+if TYPE_CHECKING:
+    import numpy as np
+
+    from stylekit.contracts.training import Training
 
 
 @dataclass(frozen=True)
 class Style:
-    """A style of the corpus has a name. Any other has none, and a description or examples."""
+    """The style to write: one of the corpus's by name, or any other by description or example."""
 
-    name: str = ""
-    description: str = ""
-    examples: Sequence[str] = ()
+    name: str = ""  # one of the corpus's styles
+    description: str = ""  # such as "a patient teacher"
+    examples: Sequence[str] = ()  # sentences that are written in it
     # How to write it, if the corpus has controls: {"strategy": ["growth", "optimism"]}.
     controls: Columns = field(default_factory=dict, hash=False)
 
@@ -32,12 +37,14 @@ class Style:
 
 
 class Candidate(NamedTuple):
+    """One of several rewrites of a text, which rerankers choose among."""
+
     text: str
     score: float = 0.0  # a log-probability or the like, to which rerankers add
 
 
 class NoRewrite(str):
-    """Stands for a rewrite that could not be made. It is the source, and the run counts it."""
+    """Stands for a rewrite that could not be made. Its text is the source, and runs count it."""
 
     reason: str  # a word or two, such as "refused"
 
@@ -49,68 +56,150 @@ class NoRewrite(str):
 
 @dataclass(frozen=True)
 class Context:
-    """What the command decides."""
+    """What the command decides for a system, which gets it as its constructor's first argument."""
 
-    seed: int = 1
+    seed: int = 1  # the run's seed
     device: str = "cpu"  # "cpu", "cuda" or "cuda:N"
     trusted: bool = False  # whether the user trusts what other run folders hold
+    processes: int = 1  # how many processes train the run together, under torchrun
 
 
-class Training(Protocol):
-    """What `fit` is given beside its corpus."""
+# (the target style's name, sources, each one's candidates) -> the best rewrite of each source
+Choose = Callable[[str, Sequence[str], Sequence[Sequence[Candidate]]], list[str]]
 
-    directions: Sequence[Direction]  # those to learn, the headline first
-    dry_run: bool  # true under `stylekit check`, which wants only a step or a few sentences
 
-    @property
-    def folder(self) -> Path:
-        """For checkpoints. A resumed run finds it as it was left, and a finished one removes it."""
+class RewriteJob(Protocol):
+    """One request to rewrite lines, as `System.rewrite_lines` is given it."""
 
-    def report(self, step: int, total: int, losses: Mapping[str, float] | None = None) -> None:
-        """Shows progress, and logs any losses."""
+    first_line: int  # the number of the first line in its file, for messages and for sampling
+    from_corpus: bool  # whether the lines are a split's, and so worth caching anything about
+    choose: Choose | None  # the recipe's rerankers, if it has any
+    progress: Progress  # to be advanced by one for each line
 
-    def score(self, step: int, total: int) -> float:
-        """Logs and returns the dev score of the system as it now stands. A search prunes by it."""
+    def in_groups(self, lines: Sequence[str], to: Style) -> list[str]:
+        """Give the lines that are not blank to `rewrite` or `candidates`, a group at a time."""
 
-    def stage(self, name: str, system: "System", corpus: Corpus) -> None:
-        """Fits an inner system, or loads it if a run that was cut off had finished with it."""
 
-    def prepare_guide(self, metric: Metric) -> None:
-        """Prepares a metric that will guide training. One that judges the result is refused."""
+@dataclass(frozen=True)
+class Diagnostics:
+    """What a system can say about itself, beyond its scores. The report shows each part."""
+
+    notes: Mapping[str, str] = field(default_factory=dict)  # shown under every table, by name
+    measures: Mapping[str, float] = field(default_factory=dict)  # added to `Result.training`
+    # Attention maps. Each has a "direction", the tokens of a "source" and of its "output", and
+    # "weights", which are [T,S] lists by name.
+    attention: Sequence[Mapping[str, Any]] | None = None
+    # The number of dev "sentences", and "points" with a "strength", the percentage of tokens
+    # "kept" and "scores".
+    strength_sweep: Mapping[str, Any] | None = None
 
 
 class System(ABC):
-    """Built as `System(context: Context, *, options)`. Only `rewrite` must be defined."""
+    """A method of style transfer. Only `rewrite` must be defined.
+
+    It is built as `System(context: Context, *, options)`. A run calls, in this order:
+
+    1. `check_setup`, on an instance that is then thrown away;
+    2. `fit`, and `provenance` as soon as `fit` reports a step or asks for its folder;
+    3. `rewrite` on the test set, by way of `rewrite_lines`, and then `diagnostics`;
+    4. `statistics`. `save` comes at some point after `fit`.
+
+    Later commands call `load` in place of `fit`.
+    """
 
     # The options that only `fit` reads, which `--set` therefore cannot change in a finished run.
     fit_options: tuple[str, ...] = ()
-    # Those that do not change its results, and so may differ when a run is resumed.
+    # The options that do not change its results, and so may differ when a run is resumed.
     free_options: tuple[str, ...] = ()
-    # Those that a stranger's run folder could abuse, such as an address. A stored value is used
-    # only if it is the default, or the user repeats it or trusts the folder.
+    # The options that a stranger's run folder could abuse, such as an address. A stored value is
+    # used only if it is the default, or the user repeats it or trusts the folder.
     guarded_options: tuple[str, ...] = ()
+    # Whether `save` writes at the top of the run folder, and not into `system/`.
+    saves_at_top: bool = False
+    # Whether `fit` is quick under `training.dry_run`. If not, a dry run gives it less text.
+    heeds_dry_run: bool = False
 
     @abstractmethod
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
-        """One line for each text, in order. No text is blank."""
+        """Return one line for each text, in order. No text is blank."""
 
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
-        """Several rewrites of each text, best first, for rerankers to choose among."""
+        """Return several rewrites of each text, best first, for rerankers to choose among."""
         return [[Candidate(text)] for text in self.rewrite(texts, to)]
 
-    def fit(self, corpus: Corpus, training: Training) -> None:  # noqa: B027
-        """Learns from a corpus that has no test split."""
+    def fit(self, corpus: Corpus, training: "Training") -> None:  # noqa: B027
+        """Learn from a corpus, which has no test split."""
 
     def save(self, folder: Path) -> None:  # noqa: B027
-        """Writes what `fit` learnt into an existing folder, as data and never as a pickle."""
+        """Write what `fit` learnt into an existing folder, as data and never as a pickle."""
 
     def load(self, folder: Path) -> None:  # noqa: B027
-        """Called in place of `fit`, on what `save` wrote."""
+        """Read what `save` wrote. It is called in place of `fit`."""
 
     def export(self, folder: Path, to: Style) -> None:
-        """Writes a model and a tokenizer for transformers' `generate`, into an existing folder."""
+        """Write a model and a tokenizer for transformers' `generate`, into an existing folder."""
         raise StylekitError("It is not one sequence-to-sequence network, as `generate` needs.")
 
     def statistics(self) -> dict[str, float]:
-        """Numbers for the run to record at its end, such as the tokens used."""
+        """Return numbers for the run to record at its end, such as the tokens used."""
         return {}
+
+    # The rest are hooks that few systems need. They are called on the recipe's own system, so
+    # one that has stages passes on those that it wants. Only `check_setup` reaches every stage.
+
+    def check_setup(self) -> None:  # noqa: B027
+        """Raise `StylekitError` if the options cannot work. No data has been read yet."""
+
+    def check_candidates(self) -> None:
+        """Raise `StylekitError`, with the reason, if `candidates` gives only one rewrite."""
+        if type(self).candidates is System.candidates:
+            raise StylekitError("It offers one rewrite.")
+
+    def rewrite_lines(self, lines: Sequence[str], to: Style, job: RewriteJob) -> list[str]:
+        """Rewrite a file's lines, blank ones too. Define it to batch or rerank in another way."""
+        return job.in_groups(lines, to)
+
+    def decoding_settings(self) -> Mapping[str, Any]:
+        """Return the settings that `transfer` may change, such as `beam`, with their values."""
+        return {}
+
+    def with_decoding(self, **changes: Any) -> "System":
+        """Return a copy that shares the weights, with some of `decoding_settings` changed."""
+        return self
+
+    def for_dev_scoring(self) -> "System":
+        """Return the system as it is scored during training, which may be with a cheaper search."""
+        return self
+
+    def provenance(self) -> dict[str, Any]:
+        """Return what else decides its results, as JSON, such as the version of a word list.
+
+        It goes in the manifest, and runs that differ in it are not pooled as seeds of one system.
+        Under "pretrained", give the revision of each pretrained model by its name or its folder.
+        """
+        return {}
+
+    def diagnostics(
+        self,
+        rewrites: Rewrites,
+        dev: Sequence[Task],
+        score: Callable[[Rewrites], dict[str, float]],
+    ) -> Diagnostics:
+        """Examine the system for the report, once the test set is rewritten.
+
+        Args:
+            rewrites: The test set of each direction, with the system's outputs.
+            dev: Dev sentences to experiment on. There may be none.
+            score: Gives the run's metrics for any rewrites of those.
+        """
+        return Diagnostics()
+
+    def encode_splits(
+        self, corpus: Corpus, directions: Sequence[Direction]
+    ) -> "tuple[dict[tuple[str, str], list[np.ndarray]], int] | None":
+        """Return each split's token ids by style, and the vocabulary's size, for `prepare`."""
+        return None
+
+    def assist_training(self, corpus: Corpus, training: "Training") -> None:
+        """Take part in `fit` as one of torchrun's further processes, which write nothing."""
+        raise NotImplementedError

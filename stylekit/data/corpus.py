@@ -4,9 +4,10 @@ import hashlib
 import itertools
 import json
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from stylekit.errors import StylekitError, choices
 
@@ -15,13 +16,14 @@ Columns = Mapping[str, Sequence[str]]  # the values of each, as in {"strategy": 
 
 
 def check_style_name(style: str) -> None:
+    """Refuse a style's name that could not be part of a file's name."""
     if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|]{1,60}', style):
         raise StylekitError(f"The style {style!r} needs a name that can be in a file name.")
 
 
 def as_lists(table: Columns) -> Columns:
-    """A lone string would be read as its letters."""
-    if not any(isinstance(each, str) for each in table.values()):
+    """Put each lone string in a list, since it would otherwise be read as its letters."""
+    if not any(isinstance(value, str) for value in table.values()):
         return table
     return {key: [each] if isinstance(each, str) else each for key, each in table.items()}
 
@@ -44,16 +46,22 @@ class Example:
         object.__setattr__(self, "columns", as_lists(self.columns))
 
     def answers(self, style: str) -> list[str]:
+        """Return every reference in a style: the example's own text, and then any others."""
         own = [self.texts[style]] if style in self.texts else []
         return [*own, *self.references.get(style, ())]
 
 
 class Direction(NamedTuple):
+    """From one style to another. Its text, such as "kjv-asv", names it in recipes and results."""
+
     source: str
     target: str
 
     def __str__(self) -> str:
-        return f"{self.source}-{self.target}"
+        name = f"{self.source}-{self.target}"
+        # With the styles "no" and "no-no", both directions would have that name.
+        is_ambiguous = self.source != self.target and name == f"{self.target}-{self.source}"
+        return f"{self.source}-to-{self.target}" if is_ambiguous else name
 
 
 @dataclass(frozen=True)
@@ -63,42 +71,50 @@ class Task:
     direction: Direction
     sources: Sequence[str]
     references: Sequence[Sequence[str]]
-    signature: str = ""  # the corpus's
-    columns: Sequence[Columns] = ()  # each sentence's, if any has some
-    controls: Sequence[str] = ()  # the corpus's
+    signature: str = ""  # how the corpus changed its text, as in `Corpus.signature`
+    columns: Sequence[Columns] = ()  # each sentence's columns, if any sentence has some
+    controls: Sequence[str] = ()  # the names of the columns that are controls
 
     def controls_of(self, row: int) -> Columns:
+        """Return one sentence's values of the controls."""
         columns = self.columns[row] if self.columns else {}
         return {name: columns.get(name, ()) for name in self.controls}
 
     @property
     def has_references(self) -> bool:
+        """Whether every sentence has a reference."""
         return all(self.references)
 
     def identity(self) -> str:
-        """The same for the same test set, whatever its styles are called or its files' order."""
-        references = [sorted(map(str.strip, each)) for each in self.references]
+        """Return a hash of the test set, whatever its styles' names or its references' order."""
+        references = [sorted(map(str.strip, row)) for row in self.references]
         target = None if self.has_references else self.direction.target
         content = [[source.strip() for source in self.sources], references, target]
         return hashlib.sha256(json.dumps(content).encode()).hexdigest()
 
     def thinned(self, size: int) -> "Task":
-        """At most `size` sentences, evenly spaced so that they stand for the whole."""
+        """Return at most `size` sentences, evenly spaced so that they stand for the whole."""
         total = len(self.sources)
         return self.only([i * total // min(size, total) for i in range(min(size, total))])
 
     def sampled(self, size: int | None) -> "Task":
+        """Return the sentences of `sample_rows`, or all of them if `size` is None."""
         return self if size is None else self.only(self.sample_rows(size))
 
     def sample_rows(self, size: int) -> list[int]:
-        """The `size` sentences with the lowest hashes, so a larger sample holds a smaller one."""
+        """Return the `size` rows with the lowest hashes, so a larger sample holds a smaller one."""
         hashes = [hashlib.sha256(source.strip().encode()).digest() for source in self.sources]
         return sorted(sorted(range(len(hashes)), key=hashes.__getitem__)[:size])
 
     def only(self, kept: Sequence[int]) -> "Task":
-        sources, references = [self.sources[i] for i in kept], [self.references[i] for i in kept]
+        """Return the sentences in the given rows."""
+        sources = [self.sources[i] for i in kept]
+        references = [self.references[i] for i in kept]
         columns = [self.columns[i] for i in kept] if self.columns else ()
         return replace(self, sources=sources, references=references, columns=columns)
+
+
+Rewrites = Sequence[tuple[Task, Sequence[str]]]  # tasks, each with an output for every source
 
 
 @dataclass(frozen=True)
@@ -121,6 +137,12 @@ class Corpus:
             raise StylekitError(f"A corpus needs two or more different styles, not {self.styles}.")
         for style in self.styles:
             check_style_name(style)
+        names = Counter(str(direction) for direction in self.directions)
+        if max(names.values()) > 1:
+            raise StylekitError(
+                f"Two directions would both be called {names.most_common(1)[0][0]!r}. "
+                "Rename a style, so that it has no hyphen."
+            )
         for split in SPLITS:
             for number, example in enumerate(self.split(split), 1):
                 if not (isinstance(example, Example) and isinstance(example.texts, Mapping)):
@@ -143,17 +165,20 @@ class Corpus:
                 )
 
     def split(self, name: str) -> Sequence[Example]:
+        """Return the examples of "train", "dev" or "test"."""
         return {"train": self.train, "dev": self.dev, "test": self.test}[name]
 
     @property
     def directions(self) -> list[Direction]:
+        """Every direction between two of the styles, the headline first."""
         return [Direction(*pair) for pair in itertools.permutations(self.styles, 2)]
 
     def texts(self, split: str, style: str) -> list[str]:
+        """Return a split's sentences in one style."""
         return [example.texts[style] for example in self.split(split) if style in example.texts]
 
     def task(self, split: str, direction: Direction) -> Task:
-        """The split's sentences in the source style: those with an answer, if any has one."""
+        """Return the split's sources for a direction: those with a reference, if any has one."""
         examples = [example for example in self.split(split) if direction.source in example.texts]
         examples = [
             example for example in examples if example.answers(direction.target)
@@ -164,11 +189,12 @@ class Corpus:
         return Task(direction, sources, references, self.signature, columns, self.controls)
 
     def tasks(self, split: str, directions: Sequence[Direction]) -> list[Task]:
-        """The directions that have any sentence in the split."""
-        return [task for each in directions if (task := self.task(split, each)).sources]
+        """Return a task for each of the directions that has any sentence in the split."""
+        tasks = [self.task(split, direction) for direction in directions]
+        return [task for task in tasks if task.sources]
 
     def hashes(self) -> dict[str, str]:
-        """The sha256 of each split's text, whatever kind of file it came from."""
+        """Return the sha256 of each split's text, whatever kind of file it came from."""
         hashes = {}
         for split in SPLITS:
             digest = hashlib.sha256(json.dumps(list(self.styles)).encode())
@@ -179,3 +205,22 @@ class Corpus:
                     digest.update(json.dumps([name, *example.columns.get(name, ())]).encode())
             hashes[split] = digest.hexdigest()
         return hashes
+
+
+def training_text_as_json(corpus: Corpus) -> str:
+    """Return the train and dev splits as JSON, which `training_text_from_json` reads."""
+    splits = [
+        [[dict(row.texts), dict(row.references), dict(row.columns)] for row in split]
+        for split in (corpus.train, corpus.dev)
+    ]
+    about = {"styles": corpus.styles, "signature": corpus.signature, "controls": corpus.controls}
+    return json.dumps(about | {"splits": splits}, default=list)
+
+
+def training_text_from_json(content: Mapping[str, Any]) -> Corpus:
+    """Return the corpus that `training_text_as_json` wrote, with an empty test split."""
+    train, dev = ([Example(*row) for row in split] for split in content["splits"])
+    controls = content.get("controls", ())
+    return Corpus(
+        content["styles"], train, dev, (), signature=content["signature"], controls=controls
+    )

@@ -1,6 +1,6 @@
 """Tables of systems. Only scores with one test set and one signature share a column."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from statistics import fmean, stdev
@@ -11,19 +11,21 @@ from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, failures
 from stylekit.evaluation.significance import LEVEL, holm, interval, over_seeds, p_value
 
 COPY = "copy"
-# These speak of one system, and the others of a metric.
-OWN_NOTES = ("overlap", "heeding", "budget", "fit", "test_sample")
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredSystem:
+    """A system to be compared, with the scores of each of its runs."""
+
     name: str
     runs: Sequence[Evaluation]  # one for each seed
-    folders: Sequence[Path] = ()
+    folders: Sequence[Path] = ()  # where those runs are stored
 
 
 @dataclass(frozen=True)
 class Column:
+    """A metric with one signature, as a column of a table."""
+
     label: str = field(compare=False)  # the metric's name, numbered if it has several signatures
     metric: str
     signature: str
@@ -31,15 +33,17 @@ class Column:
     about: str = field(compare=False)  # what it measures
 
     def gain(self, difference: float) -> float:
-        """Above 0 if the difference is for the better, and 0 if neither way is."""
+        """Sign a difference so that better is above 0. It is 0 if the metric does not rank."""
         return {True: difference, False: -difference, None: 0.0}[self.higher_is_better]
 
 
 @dataclass(frozen=True)
 class Cell:
-    mean: float
+    """One system's score in one column, with its tests."""
+
+    mean: float  # over the seeds
     spread: float | None  # the standard deviation over seeds
-    interval: tuple[float, float]
+    interval: tuple[float, float]  # the 95% bootstrap interval
     difference: float | None  # from the baseline
     p: float | None  # of that difference
     best: bool = False  # among two or more systems. Copying is not one.
@@ -47,49 +51,98 @@ class Cell:
 
     @property
     def significant(self) -> bool:
+        """Whether the paired test tells it from the baseline."""
         return self.p is not None and self.p < LEVEL
 
 
 @dataclass(frozen=True)
 class Row:
+    """One system on one test set, as a row of a table."""
+
     name: str
-    runs: Sequence[Scored]
+    runs: Sequence[Scored]  # one for each seed
     cells: dict[Column, Cell] = field(default_factory=dict)
 
     def scores(self, column: Column) -> list[Score]:
-        """Each seed's score, or none if any seed lacks it."""
+        """Return each seed's score in a column, or none if any seed lacks it."""
         found = [run.scores.get(column.metric) for run in self.runs]
         same = [score for score in found if score and score.signature == column.signature]
         return same if len(same) == len(found) else []
 
 
+class Remark(NamedTuple):
+    """A sentence under a table. One about a metric goes when that metric's column is left out."""
+
+    text: str  # {metric} stands for that column's heading
+    metric: str = ""  # the label of the metric that it is about, if any
+    subject: str = ""  # the start of the sentence, such as a system's name
+
+    def worded(self, headings: Mapping[str, str]) -> str:
+        """Return the sentence, with any heading that the user has given to its metric."""
+        heading = headings.get(self.metric, self.metric)
+        return self.subject + self.text.replace("{metric}", heading, 1 if self.metric else 0)
+
+
 @dataclass(frozen=True)
 class Table:
-    direction: str
-    split: str
+    """Every system that was scored on one test set, beside copying."""
+
+    direction: str  # its name, or ALL
+    split: str  # "test" or "dev"
     task: Task
     columns: Sequence[Column]
     rows: Sequence[Row]  # the copy row last
-    baseline: str
-    notes: Sequence[str]
-    verdicts: Sequence[str]  # what the reader must not miss
+    baseline: str  # the name of the row that the others are tested against
+    footnotes: Sequence[Remark]  # what a reader needs to judge the scores
+    warnings: Sequence[Remark]  # what the reader must not miss
     headline: str = ""  # how the first system stands to copying, if it is better
     subset: str = ""  # which of the test set's sentences it is of, if not all
+    headings: Mapping[str, str] = field(default_factory=dict)  # the user's names for metrics
+
+    @property
+    def notes(self) -> list[str]:
+        """The footnotes, as sentences."""
+        return [remark.worded(self.headings) for remark in self.footnotes]
+
+    @property
+    def verdicts(self) -> list[str]:
+        """The warnings, as sentences."""
+        return [remark.worded(self.headings) for remark in self.warnings]
+
+    def with_metrics(self, headings: Mapping[str, str]) -> "Table":
+        """Return the table with only these metrics, in this order, each under its heading."""
+        columns = [
+            replace(column, label=column.label.replace(metric, heading, 1))
+            for metric, heading in headings.items()
+            for column in self.columns
+            if column.metric == metric
+        ]
+        wanted = {"", *headings}
+        return replace(
+            self,
+            columns=columns,
+            footnotes=[remark for remark in self.footnotes if remark.metric in wanted],
+            warnings=[remark for remark in self.warnings if remark.metric in wanted],
+            headings=headings,
+        )
 
     @property
     def title(self) -> str:
+        """The direction, and the number of sentences."""
         named = "All directions" if self.direction == ALL else " → ".join(self.task.direction)
         named = f"{named}, {self.subset}" if self.subset else named
         return f"{named}: {len(self.task.sources):,} {self.split} sentences"
 
 
 class Verdict(NamedTuple):
+    """How a system stands to copying."""
+
     better: bool  # than copying
-    text: str
+    remark: Remark | None = None
 
 
 def compare(systems: Sequence[ScoredSystem], baseline: ScoredSystem | None = None) -> list[Table]:
-    """A table for each test set. The baseline is copying, unless one is given."""
+    """Return a table for each test set. The baseline is copying, unless one is given."""
     sets: dict[str, list[tuple[ScoredSystem, str]]] = {}
     for system in systems:
         for direction, scored in system.runs[0].directions.items():
@@ -125,20 +178,24 @@ def _table(
         _mark_best([row for row in rows if column in row.cells], column)
 
     judged = [_verdict(row, s.runs[0], copies) for row, (s, _) in zip(rows, members, strict=True)]
-    verdicts = [verdict for better, verdict in judged if verdict and not better]
+    verdicts = [remark for better, remark in judged if remark and not better]
     for row in rows:
         if note := failures([output for run in row.runs for output in run.outputs]):
             seeds = f", over its {len(row.runs)} seeds," if row.runs[1:] else ""
-            verdicts.append(f"{row.name}{seeds} {note}")
+            verdicts.append(Remark(f"{row.name}{seeds} {note}"))
     if len(members) < systems:
-        verdicts.append("The systems that are missing here were scored on other test sets.")
+        verdicts.append(Remark("The systems that are missing here were scored on other test sets."))
     if len({column.metric for column in columns}) < len(columns):
-        verdicts.append("Numbered columns have different signatures, and are not comparable.")
+        verdicts.append(
+            Remark("Numbered columns have different signatures, and are not comparable.")
+        )
     notes = dict.fromkeys(
-        f"{metric} of {system.name}: {note}" if metric in OWN_NOTES else f"{metric}: {note}"
+        Remark(f"{{metric}}: {note}", topic)
+        if topic in run.higher_is_better  # it is a metric's, and not this one system's
+        else Remark(f"{topic} of {system.name}: {note}")
         for system, _ in members
         for run in system.runs
-        for metric, note in run.notes.items()
+        for topic, note in run.notes.items()
     )
     # Outputs from elsewhere may not name their styles, so a run's names are preferred.
     first = min(range(len(rows)), key=lambda i: rows[i].runs[0].task.direction.source == "source")
@@ -154,13 +211,13 @@ def _table(
         against_name,
         [*notes],
         verdicts,
-        judged[0].text if judged[0].better else "",
+        judged[0].remark.worded({}) if judged[0].better and judged[0].remark else "",
     )
 
 
 def _columns(scored: Sequence[Scored], evaluations: Sequence[Evaluation]) -> list[Column]:
-    higher = {name: way for each in evaluations for name, way in each.higher_is_better.items()}
-    about = {name: text for each in evaluations for name, text in each.about.items()}
+    higher = {name: way for run in evaluations for name, way in run.higher_is_better.items()}
+    about = {name: text for run in evaluations for name, text in run.about.items()}
     signatures: dict[str, dict[str, None]] = {}
     for run in scored:
         for metric, score in run.scores.items():
@@ -187,7 +244,7 @@ def _cell(row: Row, column: Column, baseline: Row) -> Cell:
         difference = fmean(values) - fmean(score.score for score in others)
         resampled = totals - over_seeds([score.resamples for score in others], stream=1)
         outputs = zip(*(run.outputs for run in (*row.runs, *baseline.runs)), strict=True)
-        p = p_value(difference, resampled, sum(len(set(each)) > 1 for each in outputs))
+        p = p_value(difference, resampled, sum(len(set(line)) > 1 for line in outputs))
     return Cell(
         fmean(values), stdev(values) if values[1:] else None, interval(totals), difference, p
     )
@@ -207,29 +264,26 @@ def _mark_best(rows: Sequence[Row], column: Column) -> None:
 
 
 def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> Verdict:
-    """Whether a system beats copying, on the first metric where that is possible, and in words."""
-    for metric, higher_is_better in evaluation.higher_is_better.items():
-        for column in row.cells:
-            if column.metric == metric and higher_is_better is not None:
-                cell, copying = _cell(row, column, copies[column]), copies[column].scores(column)[0]
-                if higher_is_better and copying.score > 99.99:
-                    continue
-                if cell.mean == copying.score == 0 and _is_ever_right(row.runs[0]):
-                    continue  # the metric is blind here, as BLEU is on lines of under four words
-                figures = f"on {metric} ({cell.mean:.2f} against {copying.score:.2f})"
-                if (cell.mean - copying.score) * (1 if higher_is_better else -1) <= 1e-9:
-                    return Verdict(False, f"{row.name} does not beat copying the input {figures}.")
-                if not cell.significant:
-                    return Verdict(
-                        False, f"{row.name} is not significantly better than copying {figures}."
-                    )
-                way = "over" if higher_is_better else "against"
-                gain = f"{cell.difference:+.2f} {metric} {way} copying"
-                return Verdict(
-                    True,
-                    f"{gain} ({cell.mean:.2f} against {copying.score:.2f}, p = {cell.p:.3f})",
-                )
-    return Verdict(False, "")
+    """Whether a system beats copying, on the first metric where that is possible."""
+    ranking = [name for name, higher in evaluation.higher_is_better.items() if higher is not None]
+    for column in (column for name in ranking for column in row.cells if column.metric == name):
+        cell = _cell(row, column, copies[column])
+        copying = copies[column].scores(column)[0].score
+        if column.higher_is_better and copying > 99.99:
+            continue
+        if cell.mean == copying == 0 and _is_ever_right(row.runs[0]):
+            continue  # the metric is blind here, as BLEU is on lines of under four words
+        figures = f"{cell.mean:.2f} against {copying:.2f}"
+        if column.gain(cell.mean - copying) <= 1e-9:
+            text = f" does not beat copying the input on {{metric}} ({figures})."
+        elif not cell.significant:
+            text = f" is not significantly better than copying on {{metric}} ({figures})."
+        else:
+            way = "over" if column.higher_is_better else "against"
+            text = f"{cell.difference:+.2f} {{metric}} {way} copying ({figures}, p = {cell.p:.3f})"
+            return Verdict(True, Remark(text, column.metric))
+        return Verdict(False, Remark(text, column.metric, row.name))
+    return Verdict(False)
 
 
 def _is_ever_right(scored: Scored) -> bool:

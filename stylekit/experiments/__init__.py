@@ -1,1 +1,1 @@
-"""A recipe and a system in, a result out."""
+"""A config in, a result out: run, sweep, load, evaluate, score and compare. Start at run.py."""

@@ -1,95 +1,66 @@
-"""Scores for each value of one of the test set's columns."""
+"""`compare --by`: scores for each value of one of the test set's columns."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 
-from stylekit.contracts.metric import Metric
-from stylekit.data.corpus import Task
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.comparison import ScoredSystem, Table, compare
 from stylekit.evaluation.scoring import ALL, Evaluation
-from stylekit.experiments.building import stored_recipe
-from stylekit.experiments.rescoring import lines_of, plain_metrics, selected
-from stylekit.recipe.options import options_of
+from stylekit.experiments.subsets import lines_of, subset
 from stylekit.runs.result import StoredResult
 
 MOST_VALUES = 50
 BLANK = "(blank)"
-Values = dict[tuple[str, ...], Sequence[str]]  # of the column, for each line of a test set
+Values = dict[tuple[str, ...], Sequence[str]]  # the column's values, for each line of a test set
 
 
 def broken_down(
-    systems: Sequence[ScoredSystem],
-    baseline: ScoredSystem | None,
-    results: Sequence[StoredResult],
-    column: str,
+    systems: Sequence[ScoredSystem], baseline: ScoredSystem | None, column: str
 ) -> list[Table]:
-    """A table for each value. A sentence that has several values is in the table of each."""
-    values = _values(results, column)
-    if len(distinct := sorted({value for each in values.values() for value in each})) > MOST_VALUES:
+    """Return a table for each value. A sentence that has several is in the table of each."""
+    results = {folder: StoredResult(folder) for system in systems for folder in system.folders}
+    values = _values(list(results.values()), column)
+    distinct = sorted({value for own in values.values() for value in own})
+    if len(distinct) > MOST_VALUES:
         raise StylekitError(
             f"--by {column}: It has {len(distinct):,} different values. The limit is {MOST_VALUES}."
         )
-    metrics: dict[tuple[str, str], Metric] = {}
-    for result in results:  # by signature, since two results may use one label for two metrics
-        plain = plain_metrics(result)
-        for signatures in result.totals("test", "signature").values():
-            metrics |= {(name, signatures[name]): plain[name] for name in plain.keys() & signatures}
 
-    def part(run: Evaluation, value: str) -> Evaluation:
-        wanted, own = {}, dict[str, Metric]()
-        for key, scored in run.directions.items():
+    def with_value(result: StoredResult, compared: Evaluation, value: str) -> Evaluation:
+        wanted = {}
+        for direction, scored in compared.directions.items():
             lines = lines_of(scored.task)
             rows = [row for row, line in enumerate(lines) if value in values.get(line, ())]
-            if rows and key != ALL:
-                wanted[key] = scored.task.only(rows)
-                signed = ((name, score.signature) for name, score in scored.scores.items())
-                own |= {each[0]: metrics[each] for each in signed if each in metrics}
-        whole = replace(run, directions={key: run.directions[key] for key in wanted})
-        return selected(whole, wanted, own)[0]
+            if rows and direction != ALL:
+                wanted[direction] = scored.task.only(rows)
+        return replace(subset(result, wanted)[0], notes=compared.notes)
 
     tables = []
     for value in distinct:
-        parts = {s: ScoredSystem(s.name, [part(run, value) for run in s.runs]) for s in systems}
-        found = compare(list(parts.values()), baseline and parts[baseline])
-        tables += [replace(table, subset=f"{column} = {value}") for table in found]
+        parts = {}
+        for system in systems:
+            runs = zip(system.folders, system.runs, strict=True)
+            own = [with_value(results[folder], run, value) for folder, run in runs]
+            parts[system] = ScoredSystem(system.name, own)
+        for table in compare(list(parts.values()), baseline and parts[baseline]):
+            tables.append(replace(table, subset=f"{column} = {value}"))
     return tables
 
 
 def _values(results: Sequence[StoredResult], column: str) -> Values:
-    """From any result that kept the column, or else from the table that one was made of."""
-    kept = [each.task for result in results for each in result.evaluation.directions.values()]
-    problems: list[str] = []
-    for tasks in (kept, _read_again(results, column, problems)):
-        values = {
-            line: columns[column] or [BLANK]
-            for task in tasks
-            for line, columns in zip(lines_of(task), task.columns, strict=False)
-            if column in columns
-        }
-        if values:
-            return values
-    known = {name for task in kept for columns in task.columns for name in columns}
-    reason = (
-        problems[0] if problems else f"The test set has no such column. {choices(column, known)}"
-    )
-    raise StylekitError(f"--by {column}: {reason}")
-
-
-def _read_again(
-    results: Sequence[StoredResult], column: str, problems: list[str]
-) -> Iterator[Task]:
-    tried = []
-    for result in results:
-        with suppress(StylekitError):  # a result of `score` may have no dataset
-            recipe = stored_recipe(result.files, trust_plugins=False)
-            table = recipe.to_table("dataset")
-            if "other_columns" in options_of(recipe.dataset.plugin) and table not in tried:
-                tried.append(table)
-                try:
-                    corpus = recipe.overridden({"dataset.other_columns": [column]}).load_corpus()
-                except StylekitError as error:
-                    problems.append(str(error))
-                else:
-                    yield from corpus.tasks(result.manifest["split"], corpus.directions)
+    """The column's values, from whichever of the results have stored it."""
+    tasks = [scored.task for result in results for scored in result.evaluation.directions.values()]
+    values = {
+        line: columns[column] or [BLANK]
+        for task in tasks
+        for line, columns in zip(lines_of(task), task.columns, strict=False)
+        if column in columns
+    }
+    if not values:
+        known = {name for task in tasks for columns in task.columns for name in columns}
+        raise StylekitError(
+            f"--by {column}: No result has stored the column {column!r}. {choices(column, known)} "
+            "If the data's table has it, name it in dataset.other_columns for `stylekit evaluate`, "
+            "and compare that result too."
+        )
+    return values

@@ -1,184 +1,192 @@
-"""A run's system, its judges and its folder, from fitting to the scores of the test set."""
+"""One run's system, judges and folder, from fitting to the scores of the test set."""
 
+import json
 import logging
 import time
-from collections.abc import Sequence
-from pathlib import Path
-from statistics import fmean
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import torch
 
 from stylekit.contracts.system import Context
-from stylekit.data.corpus import Corpus, Task
-from stylekit.data.files import own_cache, read_json, whole_folder, write_json
+from stylekit.data.corpus import Corpus, Rewrites, Task
+from stylekit.data.files import own_cache, write_json, write_whole
+from stylekit.evaluation.alignment import misalignment
 from stylekit.evaluation.reranking import Reranker
 from stylekit.evaluation.scoring import Evaluation, Scorer
-from stylekit.experiments.building import build_system, join_ensemble, load_partners, with_rerankers
+from stylekit.experiments.callbacks import Callback
 from stylekit.experiments.checks import chosen_directions
-from stylekit.experiments.testing import partners_of, rewrite_and_score
-from stylekit.fitting import Fitting, Monitor
-from stylekit.hardware import choose_device, choose_precision
-from stylekit.neural.heeding import heeds_style, with_heeding
-from stylekit.neural.system import NeuralSystem
-from stylekit.recipe.recipe import Recipe
+from stylekit.experiments.rewriting import Rewriter, warn_of_failures
+from stylekit.experiments.training import RunTraining
+from stylekit.hardware import choose_device
+from stylekit.recipe.config import Config
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import make_manifest, named_files, write_record
-from stylekit.runs.rerankers import write_materials
+from stylekit.runs.identity import runs_used
+from stylekit.runs.record import make_manifest, write_recipe
+from stylekit.runs.rerankers import write_reranker_state
 from stylekit.runs.result import write_result
 from stylekit.runs.seen import with_overlap, write_seen
 
 log = logging.getLogger(__name__)
 
 
-def experiment_for(recipe: Recipe) -> type["Experiment"]:
-    return Experiment if recipe.has_system else ModelExperiment
-
-
 class Experiment:
-    """`watched` names the metrics that a search wants logged on dev, if this is its trial."""
+    """Builds what a config names. Call `fit`, and then `test`.
+
+    Args:
+        config: The run's settings.
+        corpus: Its text.
+        folder: Where it is written. If that holds the same run, cut off, it is resumed.
+        callbacks: Those that are told how training goes.
+        trial_metrics: If this is a trial of `stylekit tune`, the metrics that it scores on dev.
+            A trial needs no test set.
+        processes: How many processes train together, under torchrun.
+    """
 
     def __init__(
         self,
-        recipe: Recipe,
+        config: Config,
         corpus: Corpus,
         folder: RunFolder,
-        monitor: Monitor | None = None,
-        watched: Sequence[str] = (),
+        callbacks: Sequence[Callback] = (),
+        trial_metrics: Sequence[str] = (),
+        processes: int = 1,
     ) -> None:
-        self.recipe, self.corpus, self.folder = recipe, corpus, folder
-        settings, self.recorded = recipe.train, False
-        self.device = choose_device(settings.device)
-        self.directions = chosen_directions(recipe, corpus, tested=not watched)
-        self.dev = [t.thinned(settings.dev_size) for t in corpus.tasks("dev", self.directions)]
-        self.machine = {"device": self.device.type, "threads": torch.get_num_threads()}
+        self.config = config
+        self.corpus = corpus
+        self.folder = folder
+        device = choose_device(config.train.device)
+        self.machine = {"device": device.type, "threads": torch.get_num_threads()}
+        self.directions = chosen_directions(config, corpus, tested=not trial_metrics)
+        dev = corpus.tasks("dev", self.directions)
+        self.dev = [task.thinned(config.train.dev_size) for task in dev]
 
-        # Judges and rerankers are tried now, so that a broken one fails before training.
-        self.scorer, reranker = Scorer(recipe.metrics, recipe.judge_sample), Reranker(recipe.rerank)
-        self.headline = self.scorer.headline(settings.keep_best, self.dev)
-        self.scorer.prepare(corpus, self.device)
+        # The metrics and the rerankers are tried now, so that a broken one fails before training.
+        self.scorer = Scorer(config.metrics, config.judge_sample)
+        self.headline = self.scorer.headline(config.train.keep_best, self.dev)
+        self.scorer.prepare(corpus, device)
         self.scorer.dry_run(self.dev[0].thinned(3))
-        self.cached: dict[str, bytes] = {}  # what the rerankers took from the cache
-        with own_cache(self.cached):
-            reranker.prepare(corpus, self.device)
+        reranker = Reranker(config.rerank)
+        self._reranker_cache: dict[str, bytes] = {}
+        with own_cache(self._reranker_cache):
+            reranker.prepare(corpus, device)
         reranker.check_apart_from(self.scorer)
         reranker.dry_run(self.dev[0].thinned(3))
 
-        self.context = Context(recipe.seed, str(self.device))
-        self.system = build_system(recipe, self.context)
-        self.reranked = with_rerankers(recipe, self.system, reranker)
-        self.fitting = Fitting(
+        # `config.system` is a Part, which builds its plugin when called. A [model] gives `neural`.
+        self.system = config.system(Context(config.seed, str(device), processes=processes))
+        self.rewriter = Rewriter(self.system, config.system.label, config.seed, reranker)
+        self.training = RunTraining(
             system=self.system,
+            seed=config.seed,
             directions=self.directions,
             dev=self.dev,
             scorer=self.scorer,
-            headline=self.headline,
+            dev_metric=self.headline,
             work=folder.work,
             log_file=folder.log,
-            seed=recipe.seed,
-            monitor=monitor or Monitor(),
-            watched=watched,
-            begin=self._record,
+            callbacks=callbacks,
+            also_logged=trial_metrics,
+            start_record=self._start_record,
         )
-        self.training: dict[str, Any] = {}  # for metrics.json
+        self.summary: dict[str, Any] = {}  # how training went, for `Result.training`
+        self._is_saved = False
 
     def fit(self) -> None:
-        if self.folder.fitted.exists():
-            self.system.load(self.folder.system)
-            self.training, self.recorded = read_json(self.folder.fitted), True
+        """Train the system, or load it if an earlier attempt got as far as saving it."""
+        fitted = self.folder.read_fitted()
+        if fitted and not (self.folder.is_paused() or self.folder.lost_files()):
+            self.system.load(self.folder.saved)
+            self.summary = fitted["training"]
+            self._is_saved = True
             return
+        if self.folder.manifest.exists():
+            self._prepare_to_resume()
         started = time.monotonic()
-        self.fitting.fit(self.corpus)
-        steps, seconds = self.fitting.outcome.get("steps", 0), time.monotonic() - started
-        self.training = {"steps": steps, "planned_steps": steps, "seconds": seconds}
-        if self.recorded:  # it has done work that should not be lost
+        self.training.fit_system(self.corpus)
+        steps = self.training.summary.get("steps", 0)
+        self.summary = {"steps": steps, "planned_steps": steps}
+        self.summary |= {"seconds": time.monotonic() - started, **self.training.summary}
+        if self.folder.manifest.exists():  # it has done work that should not be lost
             self.save()
 
     def save(self) -> None:
-        if not self.folder.fitted.exists():
-            self._record()
-            with whole_folder(self.folder.system) as partial:
-                self.system.save(partial)
-            write_json(self.folder.fitted, self.training)
+        """Store the fitted system, unless that has been done."""
+        if not self._is_saved:
+            self._start_record()
+            self.folder.save_system(self.system, self.summary)
+            self._is_saved = True
 
     def test(self) -> None:
-        evaluation = self._tested()
-        self.save()
-        evaluation = with_overlap(evaluation, [self.folder.path, *partners_of(self.system)])
-        statistics = {"statistics": self.system.statistics()}
-        write_result(self.folder, evaluation, training=self.training | statistics)
-
-    def dev_rewrites(self) -> list[tuple[Task, Sequence[str]]]:
-        """By the system as it would rewrite the test set."""
-        return self.reranked.rewrite_tasks(self.scorer.scorable(self.scorer.metrics, self.dev))
-
-    def _tested(self) -> Evaluation:
+        """Rewrite the test set, score it, and write the result, which finishes the run."""
+        log.info("Rewriting the test set.")
         tasks = self.corpus.tasks("test", self.directions)
-        tasks = [task.sampled(self.recipe.test_sample) for task in tasks]
-        return rewrite_and_score(
-            self.reranked, tasks, self.dev, self.scorer, self.folder, self.headline
+        tasks = [task.sampled(self.config.test_sample) for task in tasks]
+        evaluation, measures = rewrite_and_score(
+            self.rewriter, tasks, self.dev, self.scorer, self.folder, self.headline
         )
+        self.save()
+        evaluation = with_overlap(evaluation, [self.folder.path])
+        training = {**self.summary, **measures, "statistics": self.system.statistics()}
+        write_result(self.folder, evaluation, training=training)
 
-    def _record(self, **facts: Any) -> None:
-        if self.recorded:
-            return
-        recipe, folder = self.recipe, self.folder
-        manifest = make_manifest(recipe, self.corpus, self.directions, recipe.parts())
-        manifest |= {"machine": self.machine, "files": named_files(recipe), **facts}
-        write_record(folder, manifest, recipe, recipe.to_table())
-        write_seen(folder, self.corpus, self._inherited())
-        if recipe.rerank:
-            write_materials(folder, self.corpus, self.cached)
-        self.recorded = True
+    def dev_rewrites(self) -> Rewrites:
+        """Rewrite the dev sentences as the test set would be, with any beam and rerankers."""
+        return self.rewriter.rewrite_tasks(self.scorer.scorable(self.scorer.metrics, self.dev))
 
-    def _inherited(self) -> list[Path]:
-        """The finished runs that the system is made of, whose text it has been trained on too."""
-        values = (value for part in self.recipe.parts("system") for value in part.options.values())
-        places = (getattr(value, "init_from", value) for value in values)
-        return [each for each in places if isinstance(each, Path) and RunFolder(each).seen.exists()]
-
-
-class ModelExperiment(Experiment):
-    """That of a [model]. Its files lie at the top of the run folder, and it may have partners."""
-
-    system: NeuralSystem
-
-    def __init__(self, *given: Any, **named: Any) -> None:
-        super().__init__(*given, **named)
-        self.machine["precision"] = choose_precision(self.recipe.train.precision, self.device)
-        self.partners = load_partners(self.system, self.context)
-        self.fitting.work = self.folder.path
-
-    def fit(self) -> None:
-        folder = self.folder
-        if (
-            folder.checkpoint.exists()
-            and (began := folder.read_manifest()["machine"]) != self.machine
-        ):
+    def _prepare_to_resume(self) -> None:
+        began = self.folder.read_manifest()["machine"]
+        if any(began[key] != value for key, value in self.machine.items()):
             log.warning("The run began on %s. It may end unlike an unbroken one.", began)
-        for stale in (folder.metrics, folder.report):  # of a run that has been given more minutes
+        for stale in (self.folder.metrics, self.folder.report):  # if it has more minutes now
             stale.unlink(missing_ok=True)
-        self.fitting.fit(self.corpus)
-        join_ensemble(self.system, self.partners)
-        self.training = self.fitting.outcome
 
-    def save(self) -> None:
-        """Its checkpoint holds it until it is tested."""
+    def _start_record(self) -> None:
+        """Write each file that says how the run was made, unless an earlier attempt has."""
+        config, folder = self.config, self.folder
+        if not folder.manifest.exists():
+            manifest = make_manifest(config, self.corpus, self.directions)
+            manifest["machine"] = self.machine
+            manifest["provenance"] = dict(self.system.provenance())
+            manifest["pretrained"] = manifest["provenance"].pop("pretrained", {})
+            manifest["saved_in"] = "." if self.system.saves_at_top else "system"
+            write_json(folder.manifest, manifest)
+        if not folder.recipe.exists():
+            write_recipe(folder, config, config.to_table())
+        if not folder.seen.exists():
+            write_seen(folder, self.corpus, runs_used(config))
+        if config.rerank and not folder.rerankers.exists():
+            write_reranker_state(folder, self.corpus, self._reranker_cache)
 
-    def _tested(self) -> Evaluation:
-        self.system.save(self.folder.path)
-        log.info("Rewriting the test set with the weights of step %d.", self.training["best_step"])
-        evaluation = super()._tested()
-        if len(targets := list(dict.fromkeys(self.system.targets))) == 1:
-            return evaluation
-        heeded = heeds_style(self.system.rewriter, self.dev, targets, self.system.search)
-        self.training["heeds_style"] = 100 * fmean(heeded)
-        return with_heeding(evaluation, heeded)
 
-    def _record(self, **facts: Any) -> None:
-        join_ensemble(self.system, self.partners)  # one that does not fit must not wait for the end
-        super()._record(**facts)
+def rewrite_and_score(
+    rewriter: Rewriter,
+    tasks: Sequence[Task],
+    dev: Sequence[Task],
+    scorer: Scorer,
+    folder: RunFolder,
+    headline: str | None = None,
+) -> tuple[Evaluation, Mapping[str, float]]:
+    """Score a system on a test set, and write its diagnostics into `folder`.
 
-    def _inherited(self) -> list[Path]:
-        parent = self.recipe.train.init_from
-        return [parent] if parent else []
+    Returns:
+        The scores with their notes, and the measures among the system's diagnostics.
+    """
+    rewrites = rewriter.rewrite_tasks(tasks)
+    evaluation = scorer.evaluate(rewrites, headline)
+    warn_of_failures([line for _, outputs in rewrites for line in outputs])
+    causes = [misalignment(task, outputs, others=()) for task, outputs in rewrites]
+    if cause := next(filter(None, causes), ""):
+        log.warning("The outputs may not fit the test set. %s", cause)
+        evaluation = evaluation.with_note("fit", cause)
+
+    diagnostics = rewriter.system.diagnostics(rewrites, dev, partial(scorer.means, scorer.ranking))
+    for name, note in diagnostics.notes.items():
+        log.warning("%s", note)
+        evaluation = evaluation.with_note(name, note)
+    if diagnostics.attention is not None:
+        write_whole(folder.attention, json.dumps(diagnostics.attention))
+    if diagnostics.strength_sweep:
+        write_json(folder.strength_sweep, diagnostics.strength_sweep)
+    return evaluation, diagnostics.measures

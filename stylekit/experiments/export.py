@@ -1,7 +1,6 @@
 """A run's model as a folder for plain transformers, checked against the run itself."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
 from pathlib import Path
 
 import torch
@@ -10,34 +9,35 @@ from stylekit.contracts.system import Style
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import pooled
 from stylekit.experiments.loading import LoadedRun
-from stylekit.neural.decoding.strength import AS_TRAINED
-from stylekit.neural.system import NeuralSystem
 from stylekit.runs.result import StoredResult
 
 CHECKED = 64  # test sentences
 BATCH = 16
+# The decoding settings with which a system searches as `generate` does by default.
+AS_GENERATE = {"beam": 1, "engine": "torch", "precision": "fp32", "strength": 0.5}
 
 
 def export_model(loaded: LoadedRun, to: Style, folder: Path) -> list[tuple[str, str]]:
-    """Returns the run's greedy rewrite and that of `generate`, for some test sentences."""
+    """Export a run's system into `folder`.
+
+    Returns:
+        The run's greedy rewrite and that of transformers' `generate`, for some test sentences.
+    """
     try:
         loaded.system.export(folder, to)
     except StylekitError as error:
-        recipe = loaded.recipe
-        part = recipe.system if recipe.has_system else recipe.model
+        part = loaded.config.sections().get("model") or loaded.config.system
         raise StylekitError(
             f"The {part.registry.kind} {part.name!r} cannot be exported. {error}\n"
             "To share it, send the run folder, which `stylekit transfer` and `stylekit.load` read."
         ) from error
-    tasks = [each.task for each in StoredResult(loaded.files.path).evaluation.directions.values()]
-    sources = (
-        pooled([t for t in tasks if t.direction.target == to.name] or tasks)
-        .thinned(CHECKED)
-        .sources
-    )
+    tested = StoredResult(loaded.files.path).evaluation.directions.values()
+    tasks = [scored.task for scored in tested]
+    into_style = [task for task in tasks if task.direction.target == to.name]
+    sources = pooled(into_style or tasks).thinned(CHECKED).sources
     system = loaded.system
-    if isinstance(system, NeuralSystem):
-        system = system.with_search(**asdict(system.search.greedy) | {"strength": AS_TRAINED})
+    settings = system.decoding_settings()
+    system = system.with_decoding(**{k: v for k, v in AS_GENERATE.items() if k in settings})
     ours = system.rewrite(sources, to)
     return list(zip(ours, _generated(folder, sources, ours), strict=True))
 
@@ -46,10 +46,8 @@ def export_model(loaded: LoadedRun, to: Style, folder: Path) -> list[tuple[str, 
 def _generated(folder: Path, sources: Sequence[str], expected: Sequence[str]) -> list[str]:
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-    tokenizer, network = (
-        AutoTokenizer.from_pretrained(folder),
-        AutoModelForSeq2SeqLM.from_pretrained(folder),
-    )
+    tokenizer = AutoTokenizer.from_pretrained(folder)
+    network = AutoModelForSeq2SeqLM.from_pretrained(folder)
     outputs = []
     for first in range(0, len(sources), BATCH):
         given, wanted = (

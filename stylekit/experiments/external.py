@@ -10,11 +10,12 @@ from typing import NamedTuple
 from stylekit.data.corpus import Corpus, Direction, Task, check_style_name
 from stylekit.data.text import read_aligned, read_text
 from stylekit.errors import StylekitError, choices
-from stylekit.evaluation.fit import misfit
+from stylekit.evaluation.alignment import misalignment
 from stylekit.evaluation.scoring import Evaluation, Scorer
+from stylekit.experiments.checks import note_shadowing
 from stylekit.hardware import choose_device
-from stylekit.recipe.layers import Layer, Overrides, under
-from stylekit.recipe.origins import note_rivals
+from stylekit.recipe.config import Config
+from stylekit.recipe.keys import Overrides, Source
 from stylekit.recipe.recipe import Recipe, read_recipe
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import make_manifest, write_record
@@ -28,15 +29,17 @@ log = logging.getLogger(__name__)
 class Files:
     """One direction's files. Without a source, the dataset's test set is meant."""
 
-    output: Path
+    output: Path  # a line for each source line
     source: Path | None
     references: Sequence[Path]
     origin: str | None  # the source's style
-    to: str | None
-    encoding: str
+    to: str | None  # the output's style
+    encoding: str  # of all the files
 
 
 class Outputs(NamedTuple):
+    """Some system's outputs for one direction's test set."""
+
     task: Task
     outputs: Sequence[str]
     label: str  # for messages
@@ -52,25 +55,25 @@ def score_files(
     out: Path | None,
     device: str = "auto",
 ) -> Evaluation:
+    """Read and score each direction's files, as `stylekit score` does. `out` keeps the result."""
     if out:
         RunFolder(out).check_empty()
-    recipe = recipe_for(name, metrics, dataset, overrides)
-    scorer, corpus = scorer_for(recipe, metrics), recipe.load_corpus() if dataset else None
-    given_outputs = []
+    config = scoring_config(name, metrics, read_recipe(dataset) if dataset else None, overrides)
+    scorer = scorer_for(config, metrics)
+    corpus = config.load_corpus() if dataset else None
+    read = []
     for files in given:
         others = None
         if corpus and not files.source:
-            others = [
-                t.sampled(recipe.test_sample) for t in corpus.tasks("test", corpus.directions)
-            ]
-        given_outputs.append(
-            Outputs(*_read(files, corpus, recipe.test_sample), str(files.output), others)
-        )
-    return score_outputs(recipe, scorer, corpus, given_outputs, bool(metrics), out, device)
+            tasks = corpus.tasks("test", corpus.directions)
+            others = [task.sampled(config.test_sample) for task in tasks]
+        task, outputs = _read(files, corpus, config.test_sample)
+        read.append(Outputs(task, outputs, str(files.output), others))
+    return score_outputs(config, scorer, corpus, read, bool(metrics), out, device)
 
 
 def score_outputs(
-    recipe: Recipe,
+    config: Config,
     scorer: Scorer,
     corpus: Corpus | None,
     given: Sequence[Outputs],
@@ -78,29 +81,33 @@ def score_outputs(
     out: Path | None,
     device: str,
 ) -> Evaluation:
-    """Unless `all_needed`, a metric that lacks its references is left out."""
-    misfits = []
+    """Score outputs, warning of any that do not fit their test set, and keep the result in `out`.
+
+    A metric that lacks its references is left out, unless `all_needed` makes that an error.
+    """
+    causes = []
     for task, outputs, label, others in given:
         check_references(scorer, task, all_needed)
-        if cause := misfit(task, outputs, others):
+        if cause := misalignment(task, outputs, others):
             log.warning("%s may not fit the test set. %s", label, cause)
-            misfits.append(cause)
+            causes.append(cause)
     scorer.prepare(corpus, choose_device(device))
-    evaluation = scorer.evaluate([(each.task, each.outputs) for each in given])
-    evaluation = evaluation.with_note("fit", " ".join(dict.fromkeys(misfits)))
+    evaluation = scorer.evaluate([(outputs.task, outputs.outputs) for outputs in given])
+    evaluation = evaluation.with_note("fit", " ".join(dict.fromkeys(causes)))
     if out:
-        folder, sections = RunFolder(out), ["dataset"] if corpus else []
-        sections += ["metrics", "judge_sample"]
+        folder = RunFolder(out)
         with folder.locked():
             folder.check_empty()
-            directions = [each.task.direction for each in given]
-            manifest = make_manifest(recipe, corpus, directions, recipe.parts(*sections), "score")
-            write_record(folder, manifest, recipe, recipe.to_table(*sections))
+            directions = [outputs.task.direction for outputs in given]
+            manifest = make_manifest(config, corpus, directions, "score")
+            table = config.to_table("dataset", "metrics", "judge_sample")
+            write_record(folder, manifest, config, table)
             write_result(folder, evaluation)
     return evaluation
 
 
 def check_references(scorer: Scorer, task: Task, all_needed: bool) -> None:
+    """Warn of metrics that a task has no references for, or refuse them if `all_needed`."""
     lacking = [key for key in scorer.metrics if key not in scorer.usable(task)]
     if lacking and (all_needed or not scorer.usable(task)):
         raise StylekitError(
@@ -110,28 +117,38 @@ def check_references(scorer: Scorer, task: Task, all_needed: bool) -> None:
         log.warning("Left out, for lack of references: %s.", ", ".join(lacking))
 
 
-def scorer_for(recipe: Recipe, first: Sequence[str]) -> Scorer:
-    """With the metrics that were asked for first, in that order."""
-    if not (parts := recipe.metrics):
+def scorer_for(config: Config, first: Sequence[str]) -> Scorer:
+    """Build the config's metrics, starting with those named in `first`, in that order."""
+    if not config.metrics:
         raise StylekitError("No metric is left to score with. Name one with --metric.")
-    sections = [key for key in ("dataset", "metrics") if under(recipe.layers, key)]
-    note_rivals(recipe.parts(*sections))
-    return Scorer(
-        {key: parts[key] for key in (*first, *parts) if key in parts}, recipe.judge_sample
+    note_shadowing(part for _, part in config.parts("dataset", "metrics"))
+    labels = [label for label in (*first, *config.metrics) if label in config.metrics]
+    return Scorer({label: config.metrics[label] for label in labels}, config.judge_sample)
+
+
+def scoring_config(
+    name: str, metrics: Sequence[str], dataset: Recipe | None, overrides: Overrides
+) -> Config:
+    """Return the config of a command that only scores.
+
+    Args:
+        name: The name of the system whose outputs are scored.
+        metrics: The labels of the metrics. With none, they are the dataset's or the usual ones.
+        dataset: A recipe that gives the data, and the metrics' options.
+        overrides: Changes to the metrics and the data.
+    """
+    recipe = dataset or Recipe(name)
+    recipe = replace(
+        recipe.only("seed", "dataset", "metrics", "test_sample", "judge_sample"), name=name
     )
-
-
-def recipe_for(
-    name: str, metrics: Sequence[str], dataset: str | Recipe | None, overrides: Overrides
-) -> Recipe:
-    recipe = read_recipe(dataset) if isinstance(dataset, str) else dataset or Recipe(name, [], [])
-    if not (metrics or under(recipe.layers, "metrics")):
+    if not (metrics or recipe.mentions("metrics")):
         metrics = [*USUAL_METRICS, "accuracy"] if dataset else USUAL_METRICS
-    others = {name: False for name in recipe.metrics if metrics}
-    chosen = Layer({"metrics": others | {each: {} for each in metrics}}, "--metric", Path.cwd())
-    recipe = replace(recipe, name=name, layers=[*recipe.layers, chosen])
+    if metrics:
+        chosen: dict[str, object] = dict.fromkeys(recipe.only("metrics").resolve().metrics, False)
+        chosen |= {label: {} for label in metrics}
+        recipe = recipe.overridden({"metrics": chosen}, sources={"metrics": Source("--metric")})
     of_data = ("dataset", "test_sample") if dataset else ()
-    return recipe.overridden(overrides, only=("metrics", "judge_sample", "plugins", *of_data))
+    return recipe.overridden(overrides, ("metrics", "judge_sample", "plugins", *of_data)).resolve()
 
 
 def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task, list[str]]:
@@ -141,7 +158,8 @@ def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task
     ]
     direction = direction_of(corpus, files.origin, files.to, bool(files.source))
     if corpus and not files.source:
-        task, (outputs,) = corpus.task("test", direction).sampled(sample), columns
+        task = corpus.task("test", direction).sampled(sample)
+        (outputs,) = columns
         missing = len(task.sources) - len(outputs)
         ended = read_text(files.output, files.encoding).count("\n")
         if missing < 0 or (missing and ended < len(task.sources)):
@@ -161,7 +179,8 @@ def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task
     for number, row in numbered:
         if files.references and any(row) and not any(row[2:]):
             raise StylekitError(f"{files.references[0]}, line {number}: There is no reference.")
-    if (tag := re.match(r"<\S+> ", rows[0][0])) and all(r[0].startswith(tag[0]) for r in rows):
+    tag = re.match(r"<\S+> ", rows[0][0])
+    if tag and all(row[0].startswith(tag[0]) for row in rows):
         log.warning(
             "Every source starts with %s. It is scored as text, in the copy row too.",
             tag[0].strip(),
@@ -173,6 +192,10 @@ def _read(files: Files, corpus: Corpus | None, sample: int | None) -> tuple[Task
 def direction_of(
     corpus: Corpus | None, origin: str | None, to: str | None, own_sources: bool
 ) -> Direction:
+    """Return the direction of some outputs, from the styles that the user has named.
+
+    With `own_sources` the user has given the sources too, so their style need not be known.
+    """
     if corpus is None:
         check_style_name(to or "output")
         return Direction(origin or "source", to or "output")

@@ -9,34 +9,30 @@ from typing import Any
 
 from stylekit.errors import StylekitError
 from stylekit.evaluation.comparison import COPY, ScoredSystem
-from stylekit.experiments.rescoring import check_unedited, on_the_same_sentences
-from stylekit.recipe.layers import read_layer
-from stylekit.recipe.options import entries
-from stylekit.recipe.settings import FIRST_TRAIN_SETTINGS
-from stylekit.registry import BUILT_IN, REGISTRIES, Scope, built_ins
+from stylekit.experiments.subsets import on_the_same_sentences
+from stylekit.registry import BUILT_IN, REGISTRIES, built_ins
 from stylekit.runs.folder import TEMPORARY, RunFolder
-from stylekit.runs.record import movable_keys, weights_of
+from stylekit.runs.identity import Identity
 from stylekit.runs.result import StoredResult
-from stylekit.runs.resuming import MAY_CHANGE, free_keys
-from stylekit.runs.upgrades import stored_origins, with_new_defaults
 
 log = logging.getLogger(__name__)
 
 
 def find_results(path: Path) -> list[StoredResult]:
-    """The result in a folder, or else all those below it."""
+    """Return the result in a folder, or else all those below it."""
     if not path.is_dir():
         raise StylekitError(
             f"{path} is not a folder. `stylekit score --out` makes one from a file."
         )
-    if (manifest := RunFolder(path).manifest).exists():
+    manifest = RunFolder(path).manifest
+    if manifest.exists():
         return [_checked(path)]
     found: list[StoredResult] = []
-    for each in sorted(path.rglob(manifest.name), key=lambda each: each.parent.parts):
-        if any(each.is_relative_to(result.files.baselines) for result in found):
+    for file in sorted(path.rglob(manifest.name), key=lambda file: file.parent.parts):
+        if any(file.is_relative_to(result.files.baselines) for result in found):
             continue  # it comes with its run
         try:
-            found.append(_checked(each.parent))
+            found.append(_checked(file.parent))
         except StylekitError as error:  # a run that diverged must not hide the others
             log.warning("Left out: %s", error)
     if not found:
@@ -46,31 +42,25 @@ def find_results(path: Path) -> list[StoredResult]:
 
 def _checked(folder: Path) -> StoredResult:
     result = StoredResult(folder)
-    result.evaluation  # noqa: B018  (reading it checks the text's hashes)
-    check_unedited(result)
+    result.check_unedited()
     return result
 
 
 def read_systems(
     paths: Sequence[Path], baseline: Path | None
 ) -> tuple[list[ScoredSystem], ScoredSystem | None]:
-    """The systems, and the one among them that is the baseline."""
+    """Return the systems in some result folders, and the one among them that is the baseline."""
     chosen = find_results(baseline) if baseline else []
     every = [result for path in paths for result in find_results(path)] + chosen
-    groups: dict[tuple[str, int], list[StoredResult]] = {}
-    repeats: Counter[tuple[str, int]] = Counter()
     results = list({result.folder.resolve(): result for result in every}.values())
     results += _baselines(results)
     evaluations = dict(zip(results, on_the_same_sentences(results), strict=True))
-    for result in results:
-        identity, seed = _identity(result), result.manifest["seed"]
-        # The same seed again is no further evidence, so it gets a row of its own.
-        groups.setdefault((identity, repeats[identity, seed]), []).append(result)
-        repeats[identity, seed] += 1
+    groups = _seeds_together(results)
 
-    names = Counter([COPY, *(_name(runs[0]) for runs in groups.values())])
-    systems, baselines = list[ScoredSystem](), []
-    for runs in groups.values():
+    names = Counter([COPY, *(_name(runs[0]) for runs in groups)])
+    systems: list[ScoredSystem] = []
+    baselines = []
+    for runs in groups:
         runs.sort(key=lambda run: run.manifest["seed"])
         name = _name(runs[0])
         name = name if names[name] == 1 else f"{name} ({_place(runs[0], len(systems) + 1)})"
@@ -86,14 +76,14 @@ def read_systems(
 
 
 def _baselines(results: Sequence[StoredResult]) -> list[StoredResult]:
-    """Those that the runs bring. Runs on the same data bring the same one, which is shown once."""
+    """The runs' own `baselines`. Runs on the same data bring the same one, which is shown once."""
 
     def scores(result: StoredResult) -> str:
         return json.dumps([result.metrics.get("texts"), result.metrics["test"]])
 
-    brought = {scores(each): each for result in results for each in result.baselines}
+    brought = {scores(other): other for result in results for other in result.baselines}
     present = set(map(scores, results))
-    return [each for key, each in brought.items() if key not in present]
+    return [other for key, other in brought.items() if key not in present]
 
 
 def _place(result: StoredResult, row: int) -> str | Path:
@@ -104,57 +94,56 @@ def _name(result: StoredResult) -> str:
     return f"{result.name}, stopped early" if result.stopped_early else result.name
 
 
-def _identity(result: StoredResult) -> str:
-    """What the seeds of one system share, whichever release or machine they were run on."""
-    manifest, stored = result.manifest, read_layer(result.files.recipe).value
-    origins = stored_origins(manifest, stored)
-    recipe = with_new_defaults(stored, Scope([], origins))
-    # Data and pretrained networks may have moved, and their hashes say what they held.
-    networks = sorted(manifest.get("pretrained", {}).values())
-    keys = (key for top in ("model", "tokenizer") for key in movable_keys(recipe.get(top, {}), top))
-    moved = [key for key in keys if networks and key.endswith(".base")]
-    # Seeds that had the same minutes are one system, but not with those that took every step.
-    minutes = result.stopped_early and recipe["train"]["max_minutes"]
-    ensemble = recipe.get("search", {}).pop("ensemble", None) or []
-    partners = manifest.get("partners") or weights_of(map(Path, ensemble))
-    # These keys matter only if the data has such text, and the manifest says whether it had.
-    by_data = [f"train.{key}" for key in FIRST_TRAIN_SETTINGS]
-    free = {"seed", "dataset", *MAY_CHANGE, *moved, *by_data}
-    free |= {*free_keys(recipe, Scope([], origins))}
-    # A system's own files are known by their hashes, wherever they are.
-    files = {
-        key: each for key, each in manifest.get("files", {}).items() if key.startswith("system")
-    }
-    facts = [
-        manifest.get(key) for key in ("kind", "name", "split", "data", "trained_on", "plugins")
-    ]
+def _seeds_together(results: Sequence[StoredResult]) -> list[list[StoredResult]]:
+    """The results of each system. The same seed again is no further evidence, and stands apart."""
+    identities = {result: Identity(result.config, result.manifest) for result in results}
+    conditions = {result: _conditions(result) for result in results}
+
+    def are_one_system(first: StoredResult, second: StoredResult) -> bool:
+        ours, theirs = identities[first], identities[second]
+        if conditions[first] != conditions[second] or ours.changed_contents(theirs):
+            return False
+        if ours.changed_settings(theirs, ignoring=("seed", "dataset")):
+            return False
+        facts, others = first.manifest["provenance"], second.manifest["provenance"]
+        if any(facts[key] != others[key] for key in facts.keys() & others.keys()):
+            return False
+        # The data's hashes, and a pretrained network's, say what they held wherever they were.
+        revisions = [sorted(result.manifest["pretrained"].values()) for result in (first, second)]
+        has_hashes = all(revisions)
+        if has_hashes and revisions[0] != revisions[1]:
+            return False
+        return all(
+            key.startswith("dataset.") or (has_hashes and key.endswith(".base"))
+            for key in ours.unverified_moves(theirs)
+        )
+
+    groups: list[list[StoredResult]] = []
+    for result in results:
+        for group in groups:
+            is_new_seed = all(run.manifest["seed"] != result.manifest["seed"] for run in group)
+            if is_new_seed and all(are_one_system(run, result) for run in group):
+                group.append(result)
+                break
+        else:
+            groups.append([result])
+    return groups
+
+
+def _conditions(result: StoredResult) -> list[Any]:
+    """What the seeds of one system share, beside its identity: how they were run and tested."""
+    manifest = result.manifest
     in_place_of_built_ins = [
-        (each.kind, name)
-        for each in REGISTRIES
-        for name in built_ins(each)
-        if origins.get(each.kind, {}).get(name, BUILT_IN) != BUILT_IN
+        (registry.kind, name)
+        for registry in REGISTRIES
+        for name in built_ins(registry)
+        if manifest["origins"].get(registry.kind, {}).get(name, BUILT_IN) != BUILT_IN
     ]
-    tests = [scored.task.identity() for scored in result.evaluation.directions.values()]
-    identity = [
-        _switched_on(recipe, free | set(files)),
-        files,
-        [networks, minutes, partners, manifest.get("added", {})],
+    return [
+        [manifest.get(key) for key in ("kind", "name", "split", "data", "trained_on")],
         in_place_of_built_ins,
-        facts,
-        tests,
+        # Seeds that had the same minutes are one system, but not with those that took every step.
+        result.stopped_early and result.config.get("train.max_minutes"),
+        [scored.task.identity() for scored in result.evaluation.directions.values()],
         result.totals("test", "signature"),
     ]
-    return json.dumps(identity, sort_keys=True)
-
-
-def _switched_on(value: Any, free: set[str], key: str = "") -> Any:
-    """Without the `free` keys, or what is `false`, as a new option is in a subclass that cannot be
-    loaded here."""
-    if not isinstance(value, dict | list):
-        return value
-    keys = {name: f"{key}.{name}".lstrip(".") for name, _ in entries(value)}
-    return {
-        name: _switched_on(inner, free, keys[name])
-        for name, inner in entries(value)
-        if inner is not False and keys[name] not in free
-    }

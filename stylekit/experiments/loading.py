@@ -14,32 +14,31 @@ from stylekit.data.corpus import Columns, Corpus
 from stylekit.data.files import own_cache
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.reranking import Reranker
-from stylekit.experiments.building import (
-    check_trained,
-    join_ensemble,
-    load_partners,
-    load_system,
-    plugins_needed,
-    stored_recipe,
-    with_rerankers,
-)
-from stylekit.experiments.checks import check_beam, without_rerankers
+from stylekit.experiments.checks import check_reranking, without_rerankers
 from stylekit.experiments.guards import check_stored_judges, check_stored_system
-from stylekit.experiments.rewriting import RerankedSystem
+from stylekit.experiments.rewriting import Rewriter
 from stylekit.hardware import choose_device
-from stylekit.neural.checks import check_search
-from stylekit.neural.system import NeuralSystem
-from stylekit.recipe.layers import Overrides, under
-from stylekit.recipe.recipe import Recipe
+from stylekit.recipe.config import Config
+from stylekit.recipe.keys import Overrides
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import movable_keys, weights_of
-from stylekit.runs.rerankers import read_materials
+from stylekit.runs.record import Record, check_trained
+from stylekit.runs.rerankers import read_reranker_state
 
+# The top-level keys that `--set` may change. guards.py says which keys within them.
+CHANGEABLE = ("system", "search", "model", "tagger", "rerank", "seed", "plugins")
 log = logging.getLogger(__name__)
 
 
 class LoadedRun:
-    """`also` names further keys that the command may change."""
+    """A finished run, ready to rewrite.
+
+    Args:
+        folder: The run's folder.
+        trusted: Whether to run its copies of local plugins, and to use the addresses in it.
+        device: Where the system computes.
+        overrides: Changes to its recipe.
+        also: Further top-level keys that `overrides` may change.
+    """
 
     def __init__(
         self,
@@ -49,29 +48,27 @@ class LoadedRun:
         overrides: Overrides = (),
         also: Sequence[str] = (),
     ) -> None:
-        self.files = files = RunFolder(folder)
-        check_trained(files)
-        self.manifest, self.stored = files.read_manifest(), stored_recipe(files, trusted)
-        # Anything else, but the new place of what has moved, would not fit the weights.
-        own = ["system"] if self.stored.has_system else ["search", *_movable(self.stored)]
-        changeable = (*also, *own, "rerank", "seed", "plugins")
-        self.recipe = recipe = self.stored.overridden(overrides, only=changeable)
-        given = recipe.layers[len(self.stored.layers) :]
-        self.device, self._checked = choose_device(device), set[str]()
-        self.context = Context(recipe.seed, str(self.device), trusted)
-        with plugins_needed(files, trusted):
-            if recipe.has_system:
-                check_stored_system(recipe, self.stored, files.path, trusted)
-            elif self.stored.has_system:
-                raise StylekitError("--set system: A finished run's system cannot be removed.")
-            elif not under(under(given, "search"), "ensemble"):
-                self._check_partners()
-        self.system = load_system(files, recipe, self.context)
+        self.files = RunFolder(folder)
+        check_trained(self.files)
+        self.record = Record.of_run(self.files)
+        self.manifest = self.record.manifest
+        self.trusted = trusted
+        self.device = choose_device(device)
+        self.recipe = self.record.for_rewriting(trusted).overridden(overrides, (*also, *CHANGEABLE))
+        with self.record.explaining_plugins(trusted):
+            # The plugins of its data and of its metrics need not be here.
+            self.config = self.recipe.without("dataset", "metrics").resolve()
+        check_stored_system(self.config, self.record, trusted)
+        with self.config.naming_files():
+            self.system = self.config.system(Context(self.config.seed, str(self.device), trusted))
+            self.system.load(self.files.saved)
+
         targets = {target for _, target in self.manifest["directions"]}
-        self.controls: dict[str, list[str]] = self.manifest.get("controls", {})  # with their values
         self.styles: list[str] = [style for style in self.manifest["styles"] if style in targets]
+        self.controls: dict[str, list[str]] = self.manifest["controls"]  # each one's values
 
     def style(self, to: str | Style) -> Style:
+        """Check a style against the run's, and fill in any control that it lacks."""
         style = Style(to) if isinstance(to, str) else to
         if style.name not in self.styles and (isinstance(to, str) or style.name):
             valid = choices(style.name, self.styles)
@@ -82,55 +79,41 @@ class LoadedRun:
             raise StylekitError("The style needs a name, a description or some examples.")
         return replace(style, controls=self._controls(style.controls))
 
-    def rewriter(
-        self,
-        beam: int | None = None,
-        batch_size: int | None = None,
-        strength: float | None = None,
-        engine: str | None = None,
-        precision: str | None = None,
-    ) -> RerankedSystem:
-        """With the recipe's search, unless given."""
-        given: dict[str, Any] = {"beam": beam, "batch_size": batch_size, "strength": strength}
-        given |= {"engine": engine, "precision": precision}
-        given = {key: value for key, value in given.items() if value is not None}
-        keys = {f"search.{key}": value for key, value in given.items()}
-        if (asked := repr(keys)) not in self._checked:  # which takes longer than a short sentence
-            self.recipe.overridden(keys, flags=dict.fromkeys(keys, "transfer")).to_table("search")
-            self._checked.add(asked)
-        if isinstance(self.system, NeuralSystem):
-            changes = given if beam is None else given | {"sample": False}
-            self.check_search(**changes)
-            reranked = self._reranked  # first, since it gives the system its partners
-            return replace(reranked, system=self.system.with_search(**changes))
-        if lacking := [key for key in given if key != "batch_size"]:
-            raise StylekitError(
-                f"{self.recipe.system.label} has no {lacking[0]}, as a [model] has."
-            )
-        return replace(self._reranked, group=batch_size or self._reranked.group)
+    def rewriter(self, **decoding: Any) -> Rewriter:
+        """Return the system with its rerankers, and with any `decoding` settings that are not None.
 
-    def check_search(self, **changes: Any) -> None:
-        if isinstance(self.system, NeuralSystem):
-            with self.recipe.blamed(), plugins_needed(self.files, self.context.trusted):
-                check_search(search := replace(self.system.search, **changes))
-                check_beam(self.recipe, search)
+        The settings are such as `beam` and `strength`. Every system takes a `batch_size`.
+        """
+        changes = {name: value for name, value in decoding.items() if value is not None}
+        own = self.system.decoding_settings()
+        group_size = None if "batch_size" in own else changes.pop("batch_size", None)
+        for name in changes.keys() - own.keys():
+            raise StylekitError(f"{self.config.system.label} has no {name}, as a [model] has.")
+        with self.config.naming_files():
+            system = self.system.with_decoding(**changes)
+        check_reranking(self.config, system)
+        rewriter = Rewriter(system, self.config.system.label, self.config.seed, self._own_reranker)
+        return replace(rewriter, group_size=group_size) if group_size else rewriter
 
-    def with_rerankers(self, recipe: Recipe, corpus: Corpus | None) -> RerankedSystem:
-        """And with its ensemble. `corpus` is the text that the rerankers learn from."""
-        check_stored_judges(recipe, self.stored, "rerank", self.files.path, self.context.trusted)
-        reranker = Reranker(recipe.rerank)
-        stored = self.files.rerankers.exists()
-        with own_cache(read_materials(self.files).cached if stored else {}):
+    def load_reranker(self, corpus: Corpus | None) -> Reranker:
+        """Build the run's rerankers, reusing any weights that its folder stores.
+
+        Args:
+            corpus: Training text, for rerankers that learn from it. None if all are pretrained.
+        """
+        check_stored_judges(self.config, "rerank", self.files.path, self.trusted)
+        reranker = Reranker(self.config.rerank)
+        is_stored = self.files.rerankers.exists()
+        with own_cache(read_reranker_state(self.files).cached if is_stored else {}):
             reranker.prepare(corpus, self.device)
-        if isinstance(system := self.system, NeuralSystem):
-            join_ensemble(system, load_partners(system, self.context))
-        return with_rerankers(recipe, system, reranker)
+        return reranker
 
     def by_protocol(self, lines: Iterable[str]) -> list[str]:
-        with plugins_needed(self.files, self.context.trusted):
-            return list(map(self.recipe.dataset().apply_protocol, lines))
+        """Change each line as the dataset changed the training text: to lower case, for example."""
+        return list(map(self._data.build_dataset().apply_protocol, lines))
 
     def note_protocol(self, lines: list[str]) -> None:
+        """Warn if `by_protocol` would change any of the lines."""
         with suppress(StylekitError):  # its dataset may be a plugin that is not here
             changed = zip(lines, self.by_protocol(lines), strict=True)
             if any(old.split() != new.split() for old, new in changed):
@@ -139,24 +122,28 @@ class LoadedRun:
                 )
 
     @cached_property
-    def _reranked(self) -> RerankedSystem:
-        recipe = self.recipe
-        if not recipe.rerank:
-            return self.with_rerankers(recipe, None)
+    def _data(self) -> Config:
+        with self.record.explaining_plugins(self.trusted):
+            return self.recipe.only("dataset").resolve()
+
+    @cached_property
+    def _own_reranker(self) -> Reranker | None:
+        if not self.config.rerank:
+            return None
         if self.files.rerankers.exists():
-            return self.with_rerankers(recipe, read_materials(self.files).corpus)
-        try:  # the run had no rerankers, or is of the first release
-            corpus = recipe.load_corpus()
+            return self.load_reranker(read_reranker_state(self.files).corpus)
+        try:  # the run was trained without them
+            corpus = self._data.load_corpus()
         except StylekitError as error:
             with suppress(StylekitError):  # a pretrained one needs no text
-                return self.with_rerankers(recipe, None)
+                return self.load_reranker(None)
             raise StylekitError(
-                f"{error}\nRerankers are given the training text. {without_rerankers(recipe)}"
+                f"{error}\nRerankers are given the training text. {without_rerankers(self.config)}"
             ) from error
-        return self.with_rerankers(recipe, corpus)
+        return self.load_reranker(corpus)
 
     def _controls(self, given: Columns) -> Columns:
-        """All that the run was trained with, and no others."""
+        """Values for all the controls that the run was trained with, and for no others."""
         for name in given.keys() - self.controls.keys():
             raise StylekitError(f"This run has no control {name!r}. {choices(name, self.controls)}")
         controls = {}
@@ -167,26 +154,12 @@ class LoadedRun:
                 )
             values = {*filter(None, map(str.strip, given.get(name, known[:1])))}
             for value in values - {*known}:
-                if {*known} >= (parts := {part.strip() for part in value.split(",")}):
-                    values = values - {value} | parts
+                listed = {part.strip() for part in value.split(",")}
+                if listed <= {*known}:
+                    values = values - {value} | listed
                 elif len(known) < MOST_VALUES:
                     log.warning(
                         "No training row has %s = %r. %s", name, value, choices(value, known)
                     )
             controls[name] = sorted(values)
         return controls
-
-    def _check_partners(self) -> None:
-        runs, digests = self.stored.search.ensemble or (), self.manifest.get("partners", ())
-        for run, digest in zip(runs, digests, strict=False):
-            if RunFolder(run).weights.exists() and weights_of([run]) != [digest]:
-                raise StylekitError(
-                    f"search.ensemble: The weights of {run} are not those that this run was "
-                    "scored with. Name the runs to use, or set search.ensemble = false."
-                )
-
-
-def _movable(stored: Recipe) -> list[str]:
-    """The keys that say where the run's tagger and pretrained networks are."""
-    table = stored.layers[0].value
-    return [key for name in ("tagger", "model") for key in movable_keys(table.get(name, {}), name)]

@@ -1,31 +1,35 @@
-"""Rewriting lines with any system, and reranking. Test sets and `transfer` both come here."""
+"""Rewriting lines with any system, and reranking. Dev sets, test sets and `transfer` come here."""
 
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from stylekit.contracts.system import Candidate, NoRewrite, Style, System
+from stylekit.contracts.system import Candidate, Choose, NoRewrite, Style, System
 from stylekit.data.controls import by_controls
-from stylekit.data.corpus import Columns, Task
+from stylekit.data.corpus import Columns, Rewrites, Task
 from stylekit.data.text import check_line_lengths
 from stylekit.errors import StylekitError
-from stylekit.evaluation.reranking import Reranker
+from stylekit.evaluation.reranking import Reranker, rerank
+from stylekit.evaluation.scoring import failures
 from stylekit.hardware import forked_random_state, seed_everything
-from stylekit.neural.system import NeuralSystem
 from stylekit.progress import Progress
 
-GROUP = 128  # lines given to a system at a time, between reports of progress
+GROUP_SIZE = 128  # lines given to a system at a time, between reports of progress
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class RerankedSystem:
+class Rewriter:
+    """A fitted system, with the rerankers that choose among its candidates."""
+
     system: System
-    label: str
-    reranker: Reranker
-    seed: int
-    group: int = GROUP
+    label: str  # names the system in messages
+    seed: int  # for a system that samples
+    reranker: Reranker | None = None
+    group_size: int = GROUP_SIZE
 
     def rewrite(
         self,
@@ -33,56 +37,88 @@ class RerankedSystem:
         to: Style,
         first_line: int = 1,
         progress: Progress | None = None,
-        of_corpus: bool = False,
+        from_corpus: bool = False,
     ) -> list[str]:
-        """A rewrite for each line. `first_line` numbers them, for messages and for sampling."""
+        """Return a rewrite of each line. `stylekit.RewriteJob` explains the other arguments."""
         check_line_lengths(lines, first_line)
+        choose = self.reranker.choose if self.reranker and self.reranker.metrics else None
         progress = progress or Progress("Rewriting", len(lines))
-        if isinstance(self.system, NeuralSystem):  # it cuts long lines, and reranks each part
-            choose = self.reranker.choose if self.reranker.metrics else None
-            return self.system.rewrite_lines(lines, to, choose, first_line, of_corpus, progress)
-        rewrites = list(lines)
-        for first in range(0, len(lines), self.group):
-            group = range(first, min(first + self.group, len(lines)))
-            if filled := [index for index in group if lines[index].strip()]:
-                with forked_random_state():
-                    seed_everything(self.seed, first_line + first)
-                    found = self._rewrites([lines[index].strip() for index in filled], to)
-                for index, rewrite in zip(filled, found, strict=True):
-                    rewrites[index] = _in_place_of(lines[index], rewrite)
-            progress.advance(len(group))
-        return rewrites
+        job = _Job(self, first_line, from_corpus, choose, progress)
+        return self.system.rewrite_lines(lines, to, job)
 
-    def rewrite_tasks(self, tasks: Sequence[Task]) -> list[tuple[Task, Sequence[str]]]:
+    def rewrite_tasks(self, tasks: Sequence[Task]) -> Rewrites:
+        """Rewrite the sources of each task, with each sentence's own controls."""
         progress = Progress("Rewriting", sum(len(task.sources) for task in tasks))
 
         def rewrite(to: str, lines: list[str], controls: Columns) -> list[str]:
-            return self.rewrite(lines, Style(to, controls=controls), 1, progress, of_corpus=True)
+            return self.rewrite(lines, Style(to, controls=controls), 1, progress, from_corpus=True)
 
         return [
             (task, by_controls(task, partial(rewrite, task.direction.target))) for task in tasks
         ]
 
-    def _rewrites(self, texts: list[str], to: Style) -> list[str]:
-        if not self.reranker.metrics:
-            return self._one_each(self.system.rewrite(texts, to), texts, str, "rewrite")
-        found = self._one_each(self.system.candidates(texts, to), texts, list, "candidates")
-        if not all(each and all(isinstance(one, Candidate) for one in each) for each in found):
-            raise StylekitError(f"{self.label} must give each text at least one Candidate.")
-        return self.reranker.choose(to.name, texts, found)
+    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
+        """Return each text's candidates, best first once the rerankers have scored them."""
+        candidates = self.system.candidates(texts, to)
+        if not (self.reranker and self.reranker.metrics):
+            return candidates
+        return rerank(self.reranker.weighted, to.name, texts, candidates)
 
-    def _one_each(self, given: Any, texts: list[str], kind: type, method: str) -> list[Any]:
-        items = [given] if given is None or isinstance(given, str) else list(given)
+
+def warn_of_failures(outputs: Sequence[str]) -> None:
+    """Say how many of the outputs are a `NoRewrite`, if any are."""
+    if note := failures(outputs):
+        log.warning("The system %s", note)
+
+
+@dataclass
+class _Job:
+    """The engine's `stylekit.RewriteJob`."""
+
+    rewriter: Rewriter
+    first_line: int
+    from_corpus: bool
+    choose: Choose | None
+    progress: Progress
+
+    def in_groups(self, lines: Sequence[str], to: Style) -> list[str]:
+        rewrites = list(lines)
+        size = self.rewriter.group_size
+        for first in range(0, len(lines), size):
+            group = range(first, min(first + size, len(lines)))
+            rows = [row for row in group if lines[row].strip()]
+            if rows:
+                with forked_random_state():
+                    seed_everything(self.rewriter.seed, self.first_line + first)
+                    outputs = self._rewrite([lines[row].strip() for row in rows], to)
+                for row, output in zip(rows, outputs, strict=True):
+                    rewrites[row] = _in_place_of(lines[row], output)
+            self.progress.advance(len(group))
+        return rewrites
+
+    def _rewrite(self, texts: list[str], to: Style) -> list[str]:
+        system = self.rewriter.system
+        if self.choose is None:
+            return self._one_each(system.rewrite(texts, to), texts, str, "rewrite")
+        candidates = self._one_each(system.candidates(texts, to), texts, list, "candidates")
+        if not all(own and all(isinstance(one, Candidate) for one in own) for own in candidates):
+            raise StylekitError(
+                f"{self.rewriter.label} must give each text at least one Candidate."
+            )
+        return self.choose(to.name, texts, candidates)
+
+    def _one_each(self, returned: Any, texts: list[str], kind: type, method: str) -> list[Any]:
+        items = [returned] if returned is None or isinstance(returned, str) else list(returned)
         if len(items) != len(texts) or not all(isinstance(item, kind) for item in items):
             raise StylekitError(
-                f"{self.label} must return a {kind.__name__} for each text from `{method}`. "
-                f"For {len(texts)} it gave {len(items)}: {items!r:.80}"
+                f"{self.rewriter.label} must return a {kind.__name__} for each text from "
+                f"`{method}`. For {len(texts)} it gave {len(items)}: {items!r:.80}"
             )
         return items
 
 
 def _in_place_of(line: str, rewrite: str) -> str:
-    """With the line's own white space around it, and no new line break."""
+    """The rewrite with the line's own white space around it, and with no new line break."""
     if isinstance(rewrite, NoRewrite):
         return NoRewrite(line, rewrite.reason)
     if "\n" not in line:

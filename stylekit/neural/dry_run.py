@@ -6,13 +6,14 @@ Otherwise it could train for an hour and then fail in search, or quietly score b
 import torch
 from torch import Tensor
 
+from stylekit.blame import blame
 from stylekit.contracts.model import Model
 from stylekit.contracts.sizes import STAND_IN
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END, PAD, START
-from stylekit.errors import StylekitError
+from stylekit.errors import StylekitError, describe
 from stylekit.hardware import has_bf16_weights
-from stylekit.registry import Part, blame, describe
+from stylekit.registry import Part
 
 SOURCE = [[4, 5, 6, 7, END, PAD], [9, END, PAD, PAD, PAD, PAD], [10, 4, END, PAD, PAD, PAD]]
 TARGET = [[4, 11, 6, END], [9, 12, 13, END], [14, 4, 15, END]]
@@ -21,7 +22,8 @@ BF16_TOLERANCE = 2.0  # such weights give a large logit only to about a quarter
 
 
 @torch.no_grad()
-def dry_run(model: Model, part: Part[Model]) -> None:
+def check_model_contract(model: Model, part: Part[Model]) -> None:
+    """Refuse a model that fails on a made-up batch, or that breaks its contract there."""
     try:
         problem = stepping_problem(model.eval())
     except StylekitError:
@@ -34,7 +36,10 @@ def dry_run(model: Model, part: Part[Model]) -> None:
 
 
 def stepping_problem(model: Model) -> str | None:
-    ids, target, style = torch.tensor(SOURCE), torch.tensor(TARGET), torch.tensor([0, 1, 1])
+    """Say what is wrong if `step` disagrees with `score`, or if padding changes either."""
+    ids = torch.tensor(SOURCE)
+    target = torch.tensor(TARGET)
+    style = torch.tensor([0, 1, 1])
     tags = ids.clamp_max(STAND_IN.tags - 1)
 
     def scored(rows: slice, length: int) -> Tensor:
@@ -43,8 +48,10 @@ def stepping_problem(model: Model) -> str | None:
 
     tolerance = BF16_TOLERANCE if has_bf16_weights(model) else TOLERANCE
     whole = scored(slice(None), ids.size(1))
-    state, previous = model.start(model.encode(Sentences(ids, tags)), style), torch.full([3], START)
-    rows, turn = torch.arange(3), torch.tensor([2, 0, 1])
+    state = model.start(model.encode(Sentences(ids, tags)), style)
+    previous = torch.full([3], START)
+    rows = torch.arange(3)
+    turn = torch.tensor([2, 0, 1])  # the rows are shuffled after each word, as a beam's are
     for position in range(target.size(1)):
         prediction, state = model.step(state, previous)
         stepped = prediction.log_probs(target[rows, position, None])[:, 0]
@@ -53,7 +60,8 @@ def stepping_problem(model: Model) -> str | None:
                 "gives other probabilities word by word than for a whole sentence. A position "
                 "may not read later words, and a state must have a row for each sentence."
             )
-        rows, state = rows[turn], state.select(turn)
+        rows = rows[turn]
+        state = state.select(turn)
         previous = target[rows, position]
     if (scored(slice(1, 2), 2) - whole[1:2]).abs().max() > tolerance:
         return "scores a sentence differently alone and in a batch. Padding must be masked."
@@ -61,5 +69,6 @@ def stepping_problem(model: Model) -> str | None:
 
 
 def _named(part: Part[Model]) -> str:
-    inner = [f"{key} {each.name!r}" for key, each in part.options.items() if isinstance(each, Part)]
+    options = part.options.items()
+    inner = [f"{key} {value.name!r}" for key, value in options if isinstance(value, Part)]
     return f"The model {part.name!r}" + (f" (with {', '.join(inner)})" if inner else "")

@@ -18,7 +18,7 @@ from stylekit.data.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
 from stylekit.errors import StylekitError
 from stylekit.hardware import forked_random_state
 from stylekit.progress import Progress
-from stylekit.recipe.options import to_toml
+from stylekit.recipe.schema import to_toml
 from stylekit.registry import Part
 
 # Sentences that are tagged and cached at a time, so that an interrupted tagger loses little work.
@@ -82,7 +82,7 @@ class Featurizer:
             np.array(ids), tag_array, np.array(starts), len(vocabulary), word_ids.new
         )
 
-    def spell(self, ids: Iterable[int], texts: EncodedTexts, row: int) -> list[str]:
+    def decode(self, ids: Iterable[int], texts: EncodedTexts, row: int) -> list[str]:
         """Return the tokens for `ids`, a rewrite of `texts[row]`, with its rare words restored."""
         source = texts[row].tolist()
         # A model that cannot copy writes UNKNOWN. The source's rare words fill those in order.

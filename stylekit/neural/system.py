@@ -1,37 +1,49 @@
 """A left-to-right network over token ids, as a system: features, training and decoding."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
 import torch
 
 from stylekit.contracts.model import Model
-from stylekit.contracts.system import Candidate, Context, Style, System, Training
+from stylekit.contracts.system import (
+    Candidate,
+    Context,
+    Diagnostics,
+    NoRewrite,
+    RewriteJob,
+    Style,
+    System,
+)
 from stylekit.contracts.tagger import Tagger
 from stylekit.contracts.tokenizer import Tokenizer
-from stylekit.data.corpus import Corpus, Direction
-from stylekit.data.files import read_json, write_json
-from stylekit.errors import StylekitError, choices
-from stylekit.fitting import Fitting
+from stylekit.contracts.training import Training
+from stylekit.data.corpus import Corpus, Direction, Rewrites, Task
+from stylekit.data.files import write_json
+from stylekit.errors import BadKey, StylekitError, choices
 from stylekit.hardware import forked_random_state
+from stylekit.neural.checks import check_network, check_search
 from stylekit.neural.decoding.ctranslate import check_convertible
-from stylekit.neural.decoding.rewriter import Choose, Rewriter
+from stylekit.neural.decoding.generator import Generator
+from stylekit.neural.decoding.segments import usual_length
+from stylekit.neural.diagnostics import diagnose
 from stylekit.neural.features import Featurizer
-from stylekit.neural.training.assembly import Assembly
-from stylekit.neural.training.preparation import Prepared
+from stylekit.neural.members import load_members
+from stylekit.neural.training.preparation import VOCABULARIES, count_extra_texts, encode_splits
 from stylekit.neural.training.trainer import Trainer
-from stylekit.progress import Progress
-from stylekit.recipe.layers import EDITION, Layer, under
-from stylekit.recipe.options import Labelled
-from stylekit.recipe.recipe import Recipe
+from stylekit.recipe.schema import Labelled, options_of
 from stylekit.recipe.settings import SearchSettings, TrainSettings
-from stylekit.registry import Part, PluginFile
-from stylekit.runs.folder import RunFolder
+from stylekit.registry import Part
+from stylekit.runs import migrate
 from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
+
+# What `save` writes, beside the vocabularies.
+WEIGHTS = "model.safetensors"
+FACTS = "network.json"
 
 
 class NeuralSystem(System):
@@ -41,22 +53,18 @@ class NeuralSystem(System):
     given by the recipe that it extends: student = "models/t5".
 
     Options:
-        tokenizer: Each of these is the recipe section of that name.
-        tagger: Tags for the model to read beside the tokens.
+        tokenizer: What cuts text into tokens. Each option is the recipe's table of that name.
+        tagger: What gives tags for the model to read beside the tokens.
         model: The network.
-        losses: What it learns by.
+        losses: What it is trained to lower.
         train: The budget and the optimiser.
         search: How it decodes.
     """
 
-    free_options = (
-        "train.checkpoint_steps",
-        "train.precision",
-        "search.batch_size",
-        "search.draft",
-    )
-    fit_options = ("tokenizer", "losses", "train")
-    rewriter: Rewriter  # once it is fitted or loaded
+    fit_options = ("tokenizer", "tagger", "model", "losses", "train")
+    saves_at_top = True
+    heeds_dry_run = True
+    generator: Generator  # the trained model, once the system is fitted or loaded
 
     def __init__(
         self,
@@ -64,122 +72,202 @@ class NeuralSystem(System):
         *,
         tokenizer: Part[Tokenizer],
         tagger: Part[Tagger],
-        model: Part[Model],
+        model: Part[Model] | None,
         losses: Labelled,
         train: TrainSettings,
         search: SearchSettings,
     ) -> None:
-        self.seed, self.device = context.seed, torch.device(context.device)
+        self.context = context
         self.features = Featurizer(tokenizer, tagger)
-        self.model, self.losses, self.train, self.search = model, losses, train, search
-        self.prepared: Prepared | None = None  # a search prepares its trials' data once
+        self._model = model
+        self.losses = losses
+        self.train_settings = train
+        self.search = search
+        self._extra_texts: dict[str, int] = {}
 
-    @staticmethod
-    def _read_sections(layers: Sequence[Layer], files: Sequence[PluginFile]) -> dict[str, Any]:
-        origins, edition = getattr(files, "origins", {}), getattr(files, "edition", None)
-        network = Recipe("system", layers, files, origins, edition=edition or EDITION).network
-        if network["search"].ensemble:
-            given = under(under(layers, "search"), "ensemble")
-            raise given[-1].error("A stage cannot be an ensemble. Use the system `run` for one.")
-        if network["train"].max_minutes:
-            given = under(under(layers, "train"), "max_minutes")
-            raise given[-1].error("A stage's budget is in steps or epochs. Set this to false.")
-        return network
+    @property
+    def model_part(self) -> Part[Model]:
+        """The model's plugin. A recipe that only gives data has none."""
+        if self._model is None:
+            raise BadKey("model", "The recipe needs a [model] table with a name, or a [system].")
+        return self._model
 
-    def assemble(
-        self, corpus: Corpus, directions: Sequence[Direction], work: Path, seed: int
-    ) -> Assembly:
-        parts = self.features, self.model, self.losses, self.train
-        return Assembly(
-            *parts, corpus, directions, RunFolder(work), seed, self.device, self.prepared
-        )
+    # Training
 
-    def trainer(self, corpus: Corpus, fitting: Fitting) -> Trainer:
-        assemble = partial(self.assemble, corpus, fitting.directions, fitting.work, fitting.seed)
-        trainer = Trainer(assemble, self.train, corpus, fitting)
-        self.rewriter = trainer.rewriter
-        self.targets = [direction.target for direction in fitting.directions]
-        return trainer
+    def check_setup(self) -> None:
+        check_search(self.search)
+        check_network(self.model_part, self.features, self.losses, self.train_settings, self.search)
 
     def fit(self, corpus: Corpus, training: Training) -> None:
-        assert isinstance(training, Fitting)
-        trainer = self.trainer(corpus, training)
-        trainer.rewriter.engine(self.search)  # one that cannot run here must not wait for the end
+        """Build the network and its `Trainer`, and train it, going on from any checkpoint."""
+        dev_metric = training.choose_dev(
+            self.train_settings.keep_best, self.train_settings.dev_size
+        )
+        trainer = self.build_trainer(corpus, training)
+
+        # Whatever the final search needs is tried now, so that it cannot fail after training.
+        members = load_members(self.generator, self.search.ensemble or (), self.context)
+        self.generator.engine(self.search)
         if self.search.engine == "ctranslate2":
-            check_convertible(trainer.rewriter.model)
+            check_convertible(trainer.model)
+
         if training.dry_run:
-            training.outcome["losses"] = trainer.first_step()
-        else:
-            training.outcome |= trainer.train(self.search)
-            self.rewriter = replace(self.rewriter, engines={})
+            training.summarize(losses=trainer.try_first_step())
+            return
+        trainer.train(training, dev_metric)
+        self.generator = replace(self.generator, members=members, engines={})
 
-    def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
-        return self.rewrite_lines(texts, to)
+    def assist_training(self, corpus: Corpus, training: Training) -> None:
+        self.build_trainer(corpus, training).assist()
 
-    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
-        """The beam's rewrites. A line that was rewritten in parts has only its best."""
-        beams: dict[str, list[Candidate]] = {}
+    def build_trainer(self, corpus: Corpus, training: Training) -> Trainer:
+        """Prepare the data, and build the model and its losses, from any checkpoint there is."""
+        trainer = Trainer(
+            self.context,
+            self.features,
+            self.model_part,
+            self.losses,
+            self.train_settings,
+            corpus,
+            training,
+        )
+        self._extra_texts = count_extra_texts(trainer.batches.data)
+        self.generator = Generator(
+            trainer.model,
+            self.features,
+            styles=corpus.styles,
+            targets=list(dict.fromkeys(direction.target for direction in training.directions)),
+            usual_length=usual_length(text for row in corpus.train for text in row.texts.values()),
+            device=trainer.device,
+            seed=self.context.seed,
+        )
+        return trainer
 
-        def keep(to: str, sources: Sequence[str], found: Sequence[list[Candidate]]) -> list[str]:
-            beams.update(zip(sources, found, strict=True))
-            return [each[0].text for each in found]
+    def for_dev_scoring(self) -> Self:
+        return self._with_search(self.search.greedy)
 
-        best = self.rewrite_lines(texts, to, keep)
-        return [beams.get(text, [Candidate(one)]) for text, one in zip(texts, best, strict=True)]
+    def encode_splits(
+        self, corpus: Corpus, directions: Sequence[Direction]
+    ) -> tuple[dict[tuple[str, str], list[np.ndarray]], int]:
+        return encode_splits(corpus, directions, self.features, self.train_settings)
 
-    def rewrite_lines(
-        self,
-        lines: Sequence[str],
-        to: Style,
-        choose: Choose | None = None,
-        first_line: int = 1,
-        cache_tags: bool = False,
-        progress: Progress | None = None,
-    ) -> list[str]:
-        """`choose` picks among the beam's rewrites of each part of a line."""
-        self._check(to)
-        rewriter = replace(self.rewriter, choose=choose, prefix=to.prefix)
-        return rewriter.rewrite(lines, to.name, self.search, first_line, cache_tags, progress)
-
-    def with_search(self, **changes: Any) -> Self:
-        changed = copy.copy(self)
-        changed.search = replace(self.search, **changes)
-        return changed
+    # Saving and loading
 
     def save(self, folder: Path) -> None:
-        files, rewriter = RunFolder(folder), self.rewriter
-        write_tensors(files.weights, rewriter.model.state_dict())
-        if not files.manifest.exists():  # it is a stage, and not a whole run
-            self.features.save(files.vocabularies)
-            facts = {"styles": rewriter.styles, "usual_length": rewriter.usual_length}
-            write_json(files.network, facts | {"targets": self.targets})
+        generator = self.generator
+        write_tensors(folder / WEIGHTS, generator.model.state_dict())
+        self.features.save(folder / VOCABULARIES)
+        facts = {"styles": generator.styles, "targets": generator.targets}
+        write_json(folder / FACTS, facts | {"usual_length": generator.usual_length})
 
     def load(self, folder: Path) -> None:
-        files = RunFolder(folder)
-        if files.manifest.exists():
-            facts = files.read_manifest()
-            self.targets = [target for _, target in facts["directions"]]
-        else:
-            facts = read_json(files.network)
-            self.targets = facts["targets"]
-        self.features.load(files.vocabularies)
+        check_search(self.search)
+        facts = migrate.read_network(folder / FACTS)
+        self.features.load(folder / VOCABULARIES)
         with forked_random_state():
-            model = self.model(self.features.counts(len(facts["styles"])))
-        load_weights(model, read_tensors(files.weights)[0], files.weights)
-        known = facts["styles"], facts["usual_length"]
-        self.rewriter = Rewriter(
-            model.to(self.device), self.features, *known, self.device, self.seed, engines={}
+            model = self.model_part(self.features.counts(len(facts["styles"])))
+        load_weights(model, read_tensors(folder / WEIGHTS)[0], folder / WEIGHTS)
+        device = torch.device(self.context.device)
+        generator = Generator(
+            model.to(device),
+            self.features,
+            styles=facts["styles"],
+            targets=list(dict.fromkeys(facts["targets"])),
+            usual_length=facts["usual_length"],
+            device=device,
+            seed=self.context.seed,
+            engines={},
         )
+        members = load_members(generator, self.search.ensemble or (), self.context)
+        self.generator = replace(generator, members=members)
 
     def export(self, folder: Path, to: Style) -> None:
-        self._check(to)
-        self.rewriter.model.export(folder, self.rewriter.styles.index(to.name), to.prefix)
+        self._check_style(to)
+        self.generator.model.export(folder, self.generator.styles.index(to.name), to.prefix)
+
+    # Rewriting
+
+    def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
+        return self._writing(to).rewrite(texts, to.name, self.search)
+
+    def rewrite_lines(self, lines: Sequence[str], to: Style, job: RewriteJob) -> list[str]:
+        """Search all the lines at once, in batches of like length. Long ones are cut into parts."""
+        generator = replace(self._writing(to), choose=job.choose)
+        return generator.rewrite(
+            lines, to.name, self.search, job.first_line, job.from_corpus, job.progress
+        )
+
+    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
+        """Return the beam's rewrites. A line that was rewritten in parts has only its best."""
+        beams: dict[str, Sequence[Candidate]] = {}
+
+        def keep(
+            to: str, sources: Sequence[str], found: Sequence[Sequence[Candidate]]
+        ) -> list[str]:
+            beams.update(zip(sources, found, strict=True))
+            return [beam[0].text for beam in found]
+
+        best = replace(self._writing(to), choose=keep).rewrite(texts, to.name, self.search)
+        return [
+            [Candidate(rewrite)]
+            if isinstance(rewrite, NoRewrite) or text not in beams
+            else list(beams[text])
+            for text, rewrite in zip(texts, best, strict=True)
+        ]
+
+    def check_candidates(self) -> None:
+        if self.search.beam == 1 or self.search.sample:
+            raise StylekitError(
+                "Only a beam offers several rewrites. Set search.beam above 1, with no sampling."
+            )
+
+    def decoding_settings(self) -> Mapping[str, Any]:
+        names = ("beam", "batch_size", "strength", "engine", "precision")
+        return {name: getattr(self.search, name) for name in names}
+
+    def with_decoding(self, **changes: Any) -> Self:
+        for name, value in changes.items():
+            try:
+                changes[name] = options_of(SearchSettings)[name].validate(value, Path())
+            except StylekitError as error:
+                raise StylekitError(f"{name}: {error}") from error
+        if "beam" in changes:  # to ask for a beam is to ask for a search
+            changes["sample"] = False
+        search = replace(self.search, **changes)
+        check_search(search)
+        return self._with_search(search)
+
+    # Reporting
 
     def statistics(self) -> dict[str, float]:
-        return self.rewriter.model.statistics()
+        return self.generator.model.statistics()
 
-    def _check(self, to: Style) -> None:
-        targets = list(dict.fromkeys(self.targets))
+    def provenance(self) -> dict[str, Any]:
+        pretrained: dict[str, str] = {}
+        for module in self.generator.model.modules():
+            pretrained.update(getattr(module, "revisions", {}))
+        return {"pretrained": pretrained, "added": self._extra_texts}
+
+    def diagnostics(
+        self,
+        rewrites: Rewrites,
+        dev: Sequence[Task],
+        score: Callable[[Rewrites], dict[str, float]],
+    ) -> Diagnostics:
+        return diagnose(self.generator, self.search, rewrites, dev, score)
+
+    def _with_search(self, search: SearchSettings) -> Self:
+        changed = copy.copy(self)
+        changed.search = search
+        return changed
+
+    def _writing(self, to: Style) -> Generator:
+        """The generator, with the style's controls before every source."""
+        self._check_style(to)
+        return replace(self.generator, prefix=to.prefix)
+
+    def _check_style(self, to: Style) -> None:
+        targets = self.generator.targets
         if not to.name:
             raise StylekitError(
                 f"A trained model writes only the styles of its corpus: {', '.join(targets)}. "

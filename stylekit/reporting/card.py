@@ -4,7 +4,7 @@ import json
 from importlib.metadata import version
 
 from stylekit.contracts.system import Style
-from stylekit.data.controls import spelt
+from stylekit.data.controls import format_controls
 from stylekit.reporting.formats import markdown, markdown_text
 from stylekit.runs.result import StoredResult
 
@@ -27,7 +27,7 @@ def model_card(result: StoredResult, to: Style, same: int, checked: int) -> str:
         same: On how many of the checked sentences transformers gave stylekit's own output.
         checked: The number of test sentences on which the export was checked.
     """
-    pretrained = result.manifest.get("pretrained", {})
+    pretrained = result.manifest["pretrained"]
     bases = [name for name, revision in pretrained.items() if not revision.startswith("sha256:")]
     header = ["library_name: transformers", "tags: [text-style-transfer, stylekit]"]
     header += [f"base_model: {json.dumps(name)}" for name in bases[:1]]
@@ -35,7 +35,9 @@ def model_card(result: StoredResult, to: Style, same: int, checked: int) -> str:
     sources = " or ".join(table.task.direction.source for table in tables) or "a sentence"
     about = f"It rewrites {sources} as {to.name}, a sentence at a time."
     if to.controls:
-        about += f" Its tokenizer gives every sentence these controls: {spelt(to.controls)}."
+        about += (
+            f" Its tokenizer gives every sentence these controls: {format_controls(to.controls)}."
+        )
     about += f" It is {bases[0] if bases else 'a pretrained model'}, fine-tuned with stylekit."
     blocks = [
         "\n".join(["---", *header, "---"]),

@@ -72,7 +72,7 @@ def intervals(table: Table) -> dict[str, str]:
     return {column.label: chart(column) for column in table.columns}
 
 
-def dial(points: Sequence[dict[str, Any]]) -> dict[str, str]:
+def strength_sweep(points: Sequence[dict[str, Any]]) -> dict[str, str]:
     """Draw the strength sweep, and return a chart for each metric by title.
 
     Each chart plots the score against the share of tokens kept, and labels each point's strength.

@@ -13,11 +13,12 @@ _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u206
 
 
 def printable(text: str) -> str:
+    """Return text with each character that a terminal would obey spelt as an escape."""
     return _UNPRINTABLE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 
 def make_console(stderr: bool = False) -> Console:
-    """A console on which `[red]` and `:smile:` are text. Output to a file is not wrapped."""
+    """Return a console on which `[red]` and `:smile:` are text. Output to a file is not wrapped."""
     stream = sys.stderr if stderr else sys.stdout
     width = None if stream.isatty() else 10_000
     return Console(stderr=stderr, markup=False, emoji=False, highlight=False, width=width)
@@ -32,13 +33,19 @@ class _Messages(logging.Handler):
 
 @contextmanager
 def messages_shown() -> Iterator[None]:
-    """Prints the `stylekit` logger's messages on standard error. Plugins may log to it too."""
-    logger, handler = logging.getLogger("stylekit"), _Messages()
-    handlers, level, propagate = logger.handlers, logger.level, logger.propagate
-    logger.handlers, logger.propagate = [handler], False
+    """Print the `stylekit` logger's messages on standard error, as the command line does.
+
+    The Python functions leave logging to the program that calls them.
+    """
+    logger = logging.getLogger("stylekit")
+    handler = _Messages()
+    level, propagate = logger.level, logger.propagate
+    logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    logger.propagate = False  # a library may have given the root logger a handler of its own
     try:
         yield
     finally:
-        logger.handlers, logger.propagate = handlers, propagate
+        logger.removeHandler(handler)
         logger.setLevel(level)
+        logger.propagate = propagate

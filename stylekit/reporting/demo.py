@@ -9,7 +9,6 @@ from stylekit.contracts.system import NoRewrite, Style
 from stylekit.data.corpus import Columns
 from stylekit.errors import StylekitError
 from stylekit.experiments.loading import LoadedRun
-from stylekit.neural.system import NeuralSystem
 from stylekit.reporting.edits import difference
 
 LONGEST = 2000  # characters; a longer text would keep the page waiting for minutes
@@ -18,6 +17,7 @@ Marked = list[tuple[str, str | None]]  # pieces of text, each with its label
 
 
 def serve(runs: Mapping[str, LoadedRun], port: int | None) -> None:
+    """Serve the page to this machine alone, until Ctrl-C. `runs` are by their labels."""
     if port:
         try:
             socket.create_server(("127.0.0.1", port)).close()
@@ -91,21 +91,24 @@ def _page(gradio: Any, runs: Mapping[str, LoadedRun]) -> Any:
 
 
 def _strength(runs: Mapping[str, LoadedRun]) -> float:
-    """That of the first run to have a dial."""
-    dialled = (run.system for run in runs.values() if isinstance(run.system, NeuralSystem))
-    return next((system.search.strength for system in dialled), 0.5)
+    """The strength of the first run that has one."""
+    settings = [run.system.decoding_settings() for run in runs.values()]
+    return next((own["strength"] for own in settings if "strength" in own), 0.5)
 
 
 def _shown(
     run: LoadedRun, text: str, to: str, strength: float, controls: Columns
 ) -> tuple[str, Marked]:
     """The rewrite, and its edits or else why there are none."""
-    text, has_dial = " ".join(text.split()), isinstance(run.system, NeuralSystem)
+    text = " ".join(text.split())
+    has_strength = "strength" in run.system.decoding_settings()
     if len(text) > LONGEST:
         return "", [(f"The limit here is {LONGEST:,} characters. Use `stylekit transfer`.", None)]
     try:
         style = run.style(Style(to, controls={name: controls[name] for name in run.controls}))
-        (rewrite,) = run.rewriter(strength=strength if has_dial else None).rewrite([text], style)
+        (rewrite,) = run.rewriter(strength=strength if has_strength else None).rewrite(
+            [text], style
+        )
     except StylekitError as error:
         return "", [(str(error), None)]
     if isinstance(rewrite, NoRewrite):
@@ -113,5 +116,8 @@ def _shown(
     marked: Marked = []
     for piece in difference(text, rewrite):
         labelled = [(piece, None)] if isinstance(piece, str) else zip(piece, COLOURS, strict=True)
-        marked += [each for each in labelled if each[0]]
-    return rewrite, marked if has_dial else [*marked, ("  (This system has no strength.)", None)]
+        marked += [span for span in labelled if span[0]]
+    return rewrite, marked if has_strength else [
+        *marked,
+        ("  (This system has no strength.)", None),
+    ]

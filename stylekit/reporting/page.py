@@ -13,7 +13,8 @@ from stylekit.evaluation.scoring import ALL
 from stylekit.reporting import charts, formats
 from stylekit.reporting.edits import commonest_edits, difference, from_closest
 from stylekit.reporting.progress import numbers
-from stylekit.runs.folder import RunFolder, read_log
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.log import read_log
 from stylekit.runs.result import StoredResult, as_json
 
 MARK = '<meta name="generator" content="stylekit">'
@@ -21,7 +22,9 @@ COMPARISON = "Comparison"
 
 
 def write_report(result: StoredResult) -> None:
-    files, training = result.files, result.training
+    """Write a result's report.html."""
+    files = result.files
+    training = result.training
     page = _render(
         result.name,
         result.tables(),
@@ -30,13 +33,14 @@ def write_report(result: StoredResult) -> None:
         statistics=result.statistics,
         curves=charts.curves(read_log(files.log), training.get("best_step")),
         attention=read_json(files.attention) if files.attention.exists() else [],
-        dial=read_json(files.dial) if files.dial.exists() else None,
+        sweep=read_json(files.strength_sweep) if files.strength_sweep.exists() else None,
         recipe=read_text(files.recipe),
     )
     write_whole(files.report, page)
 
 
 def write_comparison(tables: Sequence[Table], path: Path) -> None:
+    """Write the page of `compare --html`. It replaces no file but an earlier such page."""
     if path.exists() and path.stat().st_size:
         with path.open("rb") as file:
             head = file.read(600).decode(errors="replace")
@@ -50,6 +54,7 @@ def write_comparison(tables: Sequence[Table], path: Path) -> None:
 
 
 def render(template: str, **values: Any) -> str:
+    """Fill in one of the templates. Every value is escaped."""
     return _templates().get_template(template).render(**values)
 
 

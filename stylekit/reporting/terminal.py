@@ -20,7 +20,7 @@ COLUMN_WIDTH = 21  # a test and the gap before it
 
 
 def make_table(*headers: str, labels: int = 1) -> Grid:
-    """A table whose first `labels` columns are words, and whose others are numbers."""
+    """Return a table whose first `labels` columns are words, and whose others are numbers."""
     table = Grid(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
     for index, header in enumerate(headers):
         justify = "left" if index < labels else "right"
@@ -29,10 +29,12 @@ def make_table(*headers: str, labels: int = 1) -> Grid:
 
 
 def show_tables(tables: Sequence[Table], examples: bool = False) -> None:
+    """Print tables of scores, and with `examples` a few of the first system's rewrites."""
     _show(make_console(), tables, examples)
 
 
 def tables_as_text(tables: Sequence[Table]) -> str:
+    """Return the tables as `show_tables` prints them, 100 columns wide."""
     text = io.StringIO()
     _show(
         Console(
@@ -57,15 +59,19 @@ def _show(console: Console, tables: Sequence[Table], examples: bool = False) -> 
         if examples and table.direction != ALL:
             _show_examples(console, table.rows[0].runs[0])
     console.print()
-    for line in dict.fromkeys(line for each in tables for line in (legend(each), *footnotes(each))):
+    for line in dict.fromkeys(
+        line for shown in tables for line in (legend(shown), *footnotes(shown))
+    ):
         console.print(printable(line), style="dim", soft_wrap=True)
 
 
 def show_result(result: StoredResult) -> None:
+    """Print a result's tables, some of its rewrites, and how its training went."""
     show_tables(result.tables(), examples=True)
     console = make_console()
     console.print()
-    if "best_step" in (training := result.training):
+    training = result.training
+    if "best_step" in training:
         kept = f"Weights of step {training['best_step']} of {training['planned_steps']}"
         dev = numbers(training["dev"], digits=2)
         console.print(f"{kept}: greedy dev {dev}  {numbers(training['statistics'])}".rstrip())

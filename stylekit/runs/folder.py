@@ -1,94 +1,134 @@
-"""The files of a run folder. docs/runs.md describes the format."""
+"""The files of a run folder. docs/runs.md describes them."""
 
-import json
-import logging
-import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import filelock
 
-from stylekit.data.corpus import Direction
-from stylekit.data.files import PARTIAL, read_json
+from stylekit.contracts.system import System
+from stylekit.data.files import PARTIAL, write_json
 from stylekit.errors import StylekitError
+from stylekit.runs import migrate
 
-FORMAT = 1
 TEMPORARY = "stylekit-result-"  # starts the name of a folder that lasts only as long as its Result
-log = logging.getLogger(__name__)
+CHECKPOINT = "checkpoint.safetensors"  # a network's, in the folder for its work
 
 
 class RunFolder:
+    """The folder that `run`, `evaluate` or `score` writes. It need not exist yet."""
+
     def __init__(self, path: str | Path) -> None:
         self.path = Path(path).expanduser()
         self.manifest = self.path / "manifest.json"  # written first: it marks the folder as taken
         self.recipe = self.path / "recipe.toml"
         self.plugins = self.path / "plugins"
-        self.vocabularies = self.path / "vocabularies"
         self.seen = self.path / "seen.safetensors"
         self.rerankers = self.path / "rerankers.zip"
         self.log = self.path / "log.jsonl"
-        self.checkpoint = self.path / "checkpoint.safetensors"
-        self.weights = self.path / "model.safetensors"
+        self.weights = self.path / "model.safetensors"  # if the system is a network
+        self.fitted = self.path / "fitted.json"  # marks the system as saved whole
         self.outputs = self.path / "outputs"
         self.attention = self.path / "attention.json"
-        self.dial = self.path / "dial.json"
+        self.strength_sweep = self.path / "dial.json"
         self.statistics = self.path / "statistics.json"
-        self.report = self.path / "report.html"
         self.metrics = self.path / "metrics.json"  # marks the run as finished
+        self.report = self.path / "report.html"
+        self.baselines = self.path / "baselines"  # a run folder for each of the `baselines`
 
     @property
-    def system(self) -> Path:
-        """What a [system] has saved."""
-        return self.path / "system"
-
-    @property
-    def fitted(self) -> Path:
-        """How its training went. It marks `system` as whole."""
-        return self.path / "fitted.json"
+    def saved(self) -> Path:
+        """The folder that holds what the system's `save` wrote."""
+        return self.path if self.read_manifest()["saved_in"] == "." else self.path / "system"
 
     @property
     def work(self) -> Path:
-        """Its checkpoints and stages, until the run is finished."""
-        return self.path / "work"
+        """The folder for the system's checkpoints and stages, until the run is finished."""
+        at_top = self.manifest.exists() and self.read_manifest()["work_in"] == "."
+        return self.path if at_top else self.path / "work"
 
-    @property
-    def baselines(self) -> Path:
-        """A run folder for each of the recipe's `baselines`."""
-        return self.path / "baselines"
+    def output(self, split: str, direction: str, role: str = "") -> Path:
+        """Return the file of rewrites, or that beside it with a role such as `source`."""
+        return self.outputs / ".".join(filter(None, [split, direction, role, "txt"]))
 
-    @property
-    def network(self) -> Path:
-        """In place of a manifest, for a network that is a stage."""
-        return self.path / "network.json"
+    def read_manifest(self) -> dict[str, Any]:
+        """Read manifest.json, in today's format."""
+        if not self.manifest.is_file():
+            raise StylekitError(f"{self.path} is not a run folder: it has no {self.manifest.name}.")
+        return migrate.read_manifest(self.manifest)
 
-    def output(self, split: str, direction: Direction, role: str = "") -> Path:
-        """The rewrites, or the file beside them with a role such as `source` or `reference0`."""
-        return self.outputs / ".".join(filter(None, [split, str(direction), role, "txt"]))
+    def read_fitted(self) -> dict[str, Any] | None:
+        """Return the saved system's "files" and how its "training" went, if it is saved."""
+        return migrate.read_fitted(self.fitted) if self.manifest.exists() else None
 
-    def check_empty(self, for_system: bool = False) -> None:
-        """Refuses a folder with a file that a new result would replace."""
-        further = [self.system, self.fitted, self.work] if for_system else []
-        for path in [*vars(self).values(), *further]:
-            if path != self.path and path.exists():
+    def is_paused(self) -> bool:
+        """Say whether the saved system stopped short of its planned steps, and so could go on."""
+        fitted = self.read_fitted()
+        return bool(fitted and fitted["training"]["steps"] != fitted["training"]["planned_steps"])
+
+    def lost_files(self) -> list[Path]:
+        """List the files that the system saved, and that are no longer there."""
+        fitted = self.read_fitted()
+        files = [self.saved / name for name in fitted["files"]] if fitted else []
+        return [file for file in files if not file.exists()]
+
+    def save_system(self, system: System, training: dict[str, Any]) -> None:
+        """Store what the system has learnt, and how its training went."""
+        partial = self.path / f".system{PARTIAL}"
+        shutil.rmtree(partial, ignore_errors=True)
+        partial.mkdir()
+        system.save(partial)
+        self.fitted.unlink(missing_ok=True)
+        saved = self.saved
+        saved.mkdir(exist_ok=True)
+        files = []
+        for entry in sorted(partial.rglob("*")):
+            name = entry.relative_to(partial).as_posix()
+            if entry.is_dir():
+                (saved / name).mkdir(exist_ok=True)
+            else:
+                entry.replace(saved / name)
+                files.append(name)
+        shutil.rmtree(partial)
+        write_json(self.fitted, {"format": migrate.FORMAT, "files": files, "training": training})
+
+    def remove_work(self) -> None:
+        """Remove the checkpoints, once there is nothing left to resume."""
+        work = self.work
+        if work == self.path:
+            (work / CHECKPOINT).unlink(missing_ok=True)
+        else:
+            shutil.rmtree(work, ignore_errors=True)
+
+    def remove_system(self) -> None:
+        """Remove what the system has learnt and its checkpoints, but not the record or the log."""
+        self.remove_work()
+        for file in (self.fitted, self.weights):
+            file.unlink(missing_ok=True)
+        shutil.rmtree(self.path / "system", ignore_errors=True)
+
+    def check_empty(self, for_run: bool = False) -> None:
+        """Refuse a folder with a file that a new result, or a whole run, would replace."""
+        own = [path for path in vars(self).values() if path not in (self.path, self.baselines)]
+        if for_run:
+            own += [self.path / name for name in ("system", "work", "vocabularies", "network.json")]
+        for path in own:
+            if path.exists():
                 raise StylekitError(f"This would replace {path}. Choose another folder with --out.")
 
     def require(self, file: Path, consequence: str) -> None:
+        """Refuse to go on without one of the folder's files, and say what its loss means."""
         if not file.exists():
             raise StylekitError(
-                f"{self.path} has lost its {file.name}, {consequence}. "
+                f"{self.path} has lost its {file.relative_to(self.path)}, {consequence}. "
                 "Put the file back, or train again into another folder with --out."
             )
 
-    def read_manifest(self) -> dict[str, Any]:
-        if not self.manifest.is_file():
-            raise StylekitError(f"{self.path} is not a run folder: it has no {self.manifest.name}.")
-        return read_versioned(self.manifest)
-
     @contextmanager
     def locked(self, wait: bool = False) -> Iterator[None]:
-        """Keeps other processes out. The system frees the lock if this one is killed."""
+        """Keep other processes out. The operating system frees the lock if this one is killed."""
         self.path.mkdir(parents=True, exist_ok=True)
         lock = filelock.FileLock(self.path / ".lock")
         try:
@@ -96,49 +136,9 @@ class RunFolder:
         except filelock.Timeout as error:
             raise StylekitError(f"Another process is using {self.path}.") from error
         try:
-            for folder in (self.path, self.plugins, self.vocabularies, self.outputs):
-                for leftover in folder.glob(f".*{PARTIAL}"):
+            for folder in (self.path, self.plugins, self.outputs):
+                for leftover in filter(Path.is_file, folder.glob(f".*{PARTIAL}")):
                     leftover.unlink()
             yield
         finally:
             lock.release()
-
-
-class _Stored(dict[str, Any]):
-    path: Path
-
-    def __missing__(self, key: str) -> Any:
-        raise StylekitError(f"{self.path} is damaged: it has no {key!r}.")
-
-
-def read_versioned(path: Path) -> dict[str, Any]:
-    content = read_json(path)
-    version = content.get("format") if isinstance(content, dict) else None
-    if not isinstance(version, int):
-        raise StylekitError(f"{path} was not written by stylekit: it has no format number.")
-    if version > FORMAT:
-        raise StylekitError(
-            f"{path} has format {version}, and this stylekit reads up to {FORMAT}. Upgrade it."
-        )
-    stored = _Stored(content)
-    stored.path = path
-    return stored
-
-
-def cut_log(path: Path, size: int) -> None:
-    """Drops the lines written after a checkpoint, which the resumed run will write again."""
-    kept = path.read_bytes()[:size] if path.exists() else b""
-    if len(kept) < size:
-        log.warning("%s has lost its end, so the report's curves will have a gap.", path)
-    if path.exists():
-        os.truncate(path, kept.rfind(b"\n") + 1)
-
-
-def read_log(path: Path) -> list[dict[str, Any]]:
-    """The lines that are whole. They only draw curves, so their loss must not cost the run."""
-    lines = []
-    for line in path.read_bytes().splitlines() if path.exists() else ():
-        with suppress(ValueError, TypeError):
-            if "step" in (values := json.loads(line)):
-                lines.append(values)
-    return lines

@@ -1,8 +1,10 @@
-"""The record of how a run was made."""
+"""The record of how a run was made: its manifest, its recipe and its copies of local plugins."""
 
 import hashlib
 import platform
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from functools import cache
 from importlib import metadata
 from pathlib import Path
@@ -13,125 +15,171 @@ import tomli_w
 from stylekit.data.controls import values_of
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.data.files import write_json, write_whole
-from stylekit.recipe.options import keyed_parts, walk
-from stylekit.recipe.origins import origins_of
-from stylekit.recipe.recipe import Recipe
-from stylekit.registry import REGISTRIES, Part
-from stylekit.runs.folder import FORMAT, RunFolder
+from stylekit.errors import StylekitError, UnknownPlugin, UntrustedRun
+from stylekit.recipe.config import Config
+from stylekit.recipe.keys import Source
+from stylekit.recipe.recipe import Recipe, recipe_from_table
+from stylekit.registry import REGISTRIES, Part, PluginFile, origin
+from stylekit.runs import migrate
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.identity import input_hashes
 
 PACKAGES = (
     *("stylekit", "torch", "numpy", "sacrebleu", "regex", "textblob", "nltk", "stanza"),
     *("scikit-learn", "sentencepiece", "transformers", "sentence-transformers", "peft", "openai"),
 )
-# What a run reads from outside its folder may be elsewhere on another machine.
-# By convention, a plugin names it in one of these options.
-MOVABLE = ("base", "folder")
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a stored run, or a stored search, says about how it was made."""
+
+    manifest: Mapping[str, Any]
+    table: Mapping[str, Any]  # its recipe, with every default filled in
+    path: Path  # the file that holds that recipe
+
+    @classmethod
+    def of_run(cls, folder: RunFolder) -> "Record":
+        """Read the record in a run folder."""
+        manifest = folder.read_manifest()
+        folder.require(folder.recipe, "which says what the system is")
+        return cls(manifest, migrate.read_recipe_table(folder.recipe), folder.recipe)
+
+    @property
+    def source(self) -> Source:
+        """The stored recipe, as the source of a value."""
+        return Source(str(self.path), self.path.resolve().parent, "stored")
+
+    def recipe(self, files: Sequence[PluginFile] = ()) -> Recipe:
+        """Return the stored recipe, with the given local plugin files in place of its own."""
+        table = {key: value for key, value in self.table.items() if key != "plugins"}
+        recipe = recipe_from_table(self.manifest["name"], table, self.source)
+        return recipe.with_files(files).with_origins(self.manifest["origins"])
+
+    def for_rewriting(self, trusted: bool) -> Recipe:
+        """Return the stored recipe without what only training reads, whose plugins may be gone.
+
+        The folder's copies of local plugins are code, so they are run only if `trusted`.
+        """
+        files = self._plugin_files() if trusted else ()
+        return self.recipe(files).without("losses", "trackers", "baselines")
+
+    def _plugin_files(self) -> list[PluginFile]:
+        files = []
+        for copy, digest in self.manifest["plugins"].items():
+            path = self.path.parent / copy
+            code = path.read_bytes()
+            if hashlib.sha256(code).hexdigest() != digest:
+                raise StylekitError(f"{path} has changed since the run was trained.")
+            files.append(PluginFile(path.resolve(), code))
+        return files
+
+    @contextmanager
+    def explaining_plugins(self, trusted: bool) -> Iterator[None]:
+        """Explain a plugin that is missing because the folder's own copies were not trusted."""
+        try:
+            yield
+        except UnknownPlugin as error:
+            copies = ", ".join(self.manifest["plugins"])
+            if trusted or not copies:
+                raise
+            raise UntrustedRun(
+                f"{error}\n{self.path.parent} has its own copies of local plugins: {copies}. They "
+                "are code. If you trust them, add --trust-plugins (trust_plugins=True in Python)."
+            ) from error
+
+
+def check_trained(folder: RunFolder) -> None:
+    """Refuse a folder that holds no saved system, and say why it has none."""
+    kind = folder.read_manifest()["kind"]
+    if kind != "run":
+        raise StylekitError(f"{folder.path} holds scores from `{kind}`, and no model.")
+    lost = folder.lost_files() if folder.read_fitted() else [folder.fitted]
+    if lost and (folder.is_paused() or not folder.metrics.exists()):
+        raise StylekitError(f"The run in {folder.path} is not finished. Use run --resume.")
+    for file in lost:
+        folder.require(file, "so it cannot rewrite")
+
+
+def describe_config(config: Config, corpus: Corpus | None) -> dict[str, Any]:
+    """Return what a run's manifest, or a search's search.json, records about a config."""
+    copies = plugin_copies(config)
+    return {
+        "format": migrate.FORMAT,
+        "name": config.name,
+        "data": corpus.hashes() if corpus else {},
+        "plugins": {copy: file.sha256 for copy, file in copies.items()},
+        "inputs": input_hashes(config),
+        "origins": origins_of(part for _, part in config.parts()),
+        "user_keys": config.user_keys,
+        "shipped": list(config.shipped),
+    }
 
 
 def make_manifest(
-    recipe: Recipe,
+    config: Config,
     corpus: Corpus | None,
     directions: Sequence[Direction],
-    parts: Sequence[Part[Any]],
     kind: str = "run",
     split: str = "test",
 ) -> dict[str, Any]:
-    """`kind` is the command that writes the folder, `split` what it scores, `parts` its plugins."""
-    copies = plugin_copies(recipe)
-    has_network = kind != "score" and not recipe.has_system
-    return {
-        "format": FORMAT,
+    """Return a new manifest. `kind` is the command that writes it, and `split` what is scored."""
+    return describe_config(config, corpus) | {
         "kind": kind,
-        "name": recipe.name,
-        "seed": recipe.seed,
+        "seed": config.seed,
         "styles": list(corpus.styles) if corpus else [],
         "directions": directions,
+        "direction_names": [str(direction) for direction in directions],
         "controls": values_of(corpus) if corpus else {},
         "split": split,
-        "sample": recipe.test_sample,
-        "data": corpus.hashes() if corpus else {},
-        "plugins": {copy: file.sha256 for copy, file in zip(copies, recipe.files, strict=True)},
-        "origins": origins_of(parts),
-        "edition": recipe.edition,
-        "partners": weights_of(recipe.search.ensemble or ()) if has_network else [],
+        "sample": config.test_sample,
+        "pretrained": {},
+        "provenance": {},
+        "saved_in": "system",
+        "work_in": "work",
         "versions": package_versions(),
+    }
+
+
+def write_recipe(folder: RunFolder, config: Config, table: Mapping[str, Any]) -> None:
+    """Write `table` as the folder's recipe.toml, with copies of the config's local plugins."""
+    copies = plugin_copies(config)
+    for copy, file in copies.items():
+        write_whole(folder.path / copy, file.code)
+    write_whole(folder.recipe, tomli_w.dumps({**table, "plugins": list(copies)}))
+
+
+def write_record(
+    folder: RunFolder, manifest: Mapping[str, Any], config: Config, table: Mapping[str, Any]
+) -> None:
+    """Write the manifest, and then the recipe."""
+    write_json(folder.manifest, manifest)
+    write_recipe(folder, config, table)
+
+
+def origins_of(parts: Iterable[Part[Any]]) -> dict[str, dict[str, str]]:
+    """Return where each plugin comes from, by its kind and its name."""
+    origins: dict[str, dict[str, str]] = {}
+    for part in parts:
+        origins.setdefault(part.registry.kind, {})[part.name] = origin(part)
+    return origins
+
+
+def plugin_copies(config: Config) -> dict[str, PluginFile]:
+    """Return each local plugin file by its place in a run folder. Namesakes are numbered."""
+    names = [file.path.name for file in config.scope.files]
+    return {
+        f"plugins/{index}_{name}" if names.count(name) > 1 else f"plugins/{name}": file
+        for index, (name, file) in enumerate(zip(names, config.scope.files, strict=True))
     }
 
 
 @cache
 def package_versions() -> dict[str, str]:
-    """Python, the libraries that results depend on, and every package that offers a plugin."""
+    """Return the versions of Python, of the libraries that matter, and of plugin packages."""
     versions = {"python": platform.python_version()}
     groups = {f"stylekit.{registry.plural}" for registry in REGISTRIES}
     for package in metadata.distributions():
         if package.name in PACKAGES or groups & package.entry_points.groups:
             versions.setdefault(package.name, package.version)
     return dict(sorted(versions.items()))
-
-
-def weights_of(runs: Iterable[Path]) -> list[str]:
-    """The sha256 of each run's weights, or else its place."""
-    found = []
-    for run in runs:
-        try:
-            with RunFolder(run).weights.open("rb") as file:
-                found.append(hashlib.file_digest(file, "sha256").hexdigest())
-        except OSError:
-            found.append(str(run))
-    return found
-
-
-def named_files(recipe: Recipe) -> dict[str, str]:
-    """The sha256 of each file that a loss's or a system's option names. It is training data too."""
-    section = "system" if recipe.has_system else "losses"
-    return {
-        key: hashlib.sha256(value.read_bytes()).hexdigest()
-        for table, part in keyed_parts(getattr(recipe, section), section)
-        for key, value in _paths(part.options, table)
-        if value.is_file()
-    }
-
-
-def _paths(options: Mapping[str, Any], within: str) -> Iterator[tuple[str, Path]]:
-    for name, value in options.items():
-        if isinstance(value, Path):
-            yield f"{within}.{name}", value
-        elif isinstance(value, dict):
-            yield from _paths(value, f"{within}.{name}")
-
-
-def write_record(
-    folder: RunFolder, manifest: dict[str, Any], recipe: Recipe, table: dict[str, Any]
-) -> None:
-    write_json(folder.manifest, manifest)
-    copies = plugin_copies(recipe)
-    write_whole(folder.recipe, tomli_w.dumps({**table, "plugins": copies}))
-    for copy, file in zip(copies, recipe.files, strict=True):
-        write_whole(folder.path / copy, file.code)
-
-
-def path_keys(part: Part[Any], table: str) -> Iterator[str]:
-    for key, inner in keyed_parts(part, table):
-        yield from (f"{key}.{name}" for name, value in inner.options.items() if _is_path(value))
-
-
-def movable_keys(table: dict[str, Any], within: str) -> Iterator[str]:
-    """The dotted keys of a stored plugin's table, at any depth, that name something outside."""
-    for key, value in walk(table, within):
-        if key.rpartition(".")[2] in MOVABLE and not isinstance(value, dict | list):
-            yield key
-
-
-def _is_path(value: Any) -> bool:
-    if isinstance(value, dict | list):
-        return any(map(_is_path, value.values() if isinstance(value, dict) else value))
-    return isinstance(value, Path)
-
-
-def plugin_copies(recipe: Recipe) -> list[str]:
-    """Where the run folder keeps each local plugin file. Files of one name are numbered."""
-    names = [file.path.name for file in recipe.files]
-    return [
-        f"plugins/{index}_{name}" if names.count(name) > 1 else f"plugins/{name}"
-        for index, name in enumerate(names)
-    ]

@@ -1,47 +1,45 @@
-"""What a run's rerankers were made from, kept so that it can rewrite without its training files.
-
-That is the text that they were given, and whatever they got from the cache, such as their weights.
-"""
+"""What a run's rerankers were made from, kept so that it can rewrite without its training files."""
 
 import io
 import json
 import zipfile
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import replace
+from typing import NamedTuple
 
-from stylekit.data.corpus import Corpus, Example
+from stylekit.data.corpus import Corpus, training_text_as_json, training_text_from_json
 from stylekit.data.files import write_whole
 from stylekit.errors import StylekitError
+from stylekit.runs import migrate
 from stylekit.runs.folder import RunFolder
 
 TEXT = "text.json"
 
 
-@dataclass(frozen=True)
-class Materials:
-    corpus: Corpus | None
-    cached: dict[str, bytes] = field(default_factory=dict)
+class RerankerState(NamedTuple):
+    """The content of rerankers.zip."""
+
+    corpus: Corpus  # the training and dev text that the rerankers were given
+    cached: dict[str, bytes]  # whatever they took from the cache, such as their weights
 
 
-def write_materials(folder: RunFolder, corpus: Corpus, cached: Mapping[str, bytes]) -> None:
-    rows = [
-        [[dict(row.texts), {s: list(r) for s, r in row.references.items()}] for row in split]
-        for split in (corpus.train, corpus.dev)
-    ]
-    text = json.dumps([corpus.styles, corpus.signature, *rows]).encode()
+def write_reranker_state(folder: RunFolder, corpus: Corpus, cached: Mapping[str, bytes]) -> None:
+    """Write the folder's rerankers.zip. It has the corpus's sentences, and none of its columns."""
+    train, dev = ([replace(row, columns={}) for row in rows] for rows in (corpus.train, corpus.dev))
+    text = training_text_as_json(replace(corpus, train=train, dev=dev, controls=()))
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for name, content in {**cached, TEXT: text}.items():
+        for name, content in {**cached, TEXT: text.encode()}.items():
             archive.writestr(name, content)
     write_whole(folder.rerankers, packed.getvalue())
 
 
-def read_materials(folder: RunFolder) -> Materials:
+def read_reranker_state(folder: RunFolder) -> RerankerState:
+    """Read the folder's rerankers.zip."""
     try:
         with zipfile.ZipFile(folder.rerankers) as archive:
             cached = {name: archive.read(name) for name in archive.namelist()}
-        styles, signature, *rows = json.loads(cached.pop(TEXT))
+        text = migrate.read_reranker_text(json.loads(cached.pop(TEXT)))
+        return RerankerState(training_text_from_json(text), cached)
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         raise StylekitError(f"{folder.rerankers} is damaged: {error}") from error
-    train, dev = ([Example(*row) for row in split] for split in rows)
-    return Materials(Corpus(styles, train, dev, (), signature=signature), cached)

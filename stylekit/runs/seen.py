@@ -12,10 +12,13 @@ from stylekit.evaluation.scoring import ALL, Evaluation, pooled
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.tensors import read_tensors, write_tensors
 
-TRAIN, DEV = "sentences", "dev"
+# The names of the two tensors in the file.
+TRAIN = "sentences"
+DEV = "dev"
 
 
 def write_seen(folder: RunFolder, corpus: Corpus, earlier: Sequence[Path]) -> None:
+    """Store the hashes of the training and dev text, with those of the `earlier` runs."""
     tensors = {}
     for key, examples in ((TRAIN, corpus.train), (DEV, corpus.dev)):
         tensors[key] = torch.from_numpy(
@@ -25,10 +28,11 @@ def write_seen(folder: RunFolder, corpus: Corpus, earlier: Sequence[Path]) -> No
 
 
 def with_overlap(evaluation: Evaluation, runs: Sequence[Path], split: str = "test") -> Evaluation:
-    """Adds a note, if the model in any of the runs was trained or chosen on any of the text."""
+    """Add a note, if the model in any of the runs was trained or chosen on any of the text."""
     task = pooled([scored.task for key, scored in evaluation.directions.items() if key != ALL])
-    references = [text for each in task.references for text in each]
-    trained, notes = _read(runs, TRAIN), []
+    references = [text for row in task.references for text in row]
+    trained = _read(runs, TRAIN)
+    notes = []
     held = [
         f"{count:,} of the {len(texts):,} {role}"
         for role, texts in (("sources", task.sources), ("references", references))
@@ -43,5 +47,5 @@ def with_overlap(evaluation: Evaluation, runs: Sequence[Path], split: str = "tes
 
 def _read(runs: Sequence[Path], key: str) -> np.ndarray:
     stored = (read_tensors(RunFolder(run).seen)[0] for run in runs)
-    found = [each[key].numpy() for each in stored if key in each]
+    found = [run[key].numpy() for run in stored if key in run]
     return np.concatenate([np.empty(0, dtype=np.int64), *found])

@@ -18,25 +18,30 @@ from stylekit.hardware import raw_bytes
 
 
 def snapshot(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
-    """Copies on the CPU, which further training leaves alone. Tied weights are copied once."""
+    """Copy tensors to the CPU, where training leaves them alone. Tied ones are copied once."""
     copies: dict[object, Tensor] = {}
-    for each in tensors.values():
-        if _place(each) not in copies:
-            copies[_place(each)] = each.detach().to("cpu", copy=True).contiguous()
-    return {name: copies[_place(each)] for name, each in tensors.items()}
+    for tensor in tensors.values():
+        if _place(tensor) not in copies:
+            copies[_place(tensor)] = tensor.detach().to("cpu", copy=True).contiguous()
+    return {name: copies[_place(tensor)] for name, tensor in tensors.items()}
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor], note: str | None = None) -> None:
-    """One tensor at a time. safetensors' own writers would first copy a whole checkpoint."""
+    """Write a safetensors file in one move, with any `note` in its header.
+
+    safetensors' own writers refuse tied weights, and would first copy a whole checkpoint.
+    """
     header: dict[str, object] = {"__metadata__": {"note": note}} if note else {}
-    names, end = sorted(tensors, key=lambda name: (-tensors[name].itemsize, name)), 0  # aligned
+    names = sorted(tensors, key=lambda name: (-tensors[name].itemsize, name))  # so all are aligned
+    start = 0
     for name in names:
-        each, start, end = tensors[name], end, end + tensors[name].nbytes
+        tensor = tensors[name]
         header[name] = {
-            "dtype": _type_name(each.dtype),
-            "shape": each.shape,
-            "data_offsets": (start, end),
+            "dtype": _type_name(tensor.dtype),
+            "shape": tensor.shape,
+            "data_offsets": (start, start + tensor.nbytes),
         }
+        start += tensor.nbytes
     text = json.dumps(header).encode()
     text += b" " * (-len(text) % 8)
     values = (raw_bytes(tensors[name]) for name in names)
@@ -54,7 +59,7 @@ def _place(tensor: Tensor) -> object:
 
 
 def read_tensors(path: Path) -> tuple[dict[str, Tensor], str]:
-    """The tensors, and the note that was written with them."""
+    """Return a file's tensors, and the note that was written with them."""
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             names = file.keys()
@@ -65,6 +70,7 @@ def read_tensors(path: Path) -> tuple[dict[str, Tensor], str]:
 
 
 def load_weights(module: nn.Module, tensors: Mapping[str, Tensor], origin: Path) -> None:
+    """Give a module its weights. If they do not fit, the error names the file `origin`."""
     try:
         module.load_state_dict(tensors)
     except RuntimeError as error:

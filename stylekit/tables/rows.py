@@ -24,28 +24,33 @@ PACKED = (".gz", ".bz2", ".xz")
 
 @dataclass(frozen=True)
 class RowReader:
-    """With no `header`, a column's name is its number.
+    """Reads the named columns of a CSV, TSV, JSON, Parquet or Excel file."""
 
-    If `one_will_do`, a file may lack all but one of the required columns. With `others`, a row also
-    holds every column that was not asked for. `encoding_option` is how a user can name an encoding.
-    """
-
-    required: Sequence[str]
-    optional: Sequence[str] = ()
-    encoding: str = "utf-8"
-    delimiter: str | None = None
-    quoted: bool | None = None
-    header: bool = True
-    sheet: str | None = None
-    one_will_do: bool = False
-    others: bool = False
-    encoding_option: str = "dataset.encoding"
+    required: Sequence[str]  # the columns that every file must have
+    optional: Sequence[str] = ()  # the columns to read if they are there
+    encoding: str = "utf-8"  # of a text file
+    delimiter: str | None = None  # between cells. None tries the usual ones
+    quoted: bool | None = None  # whether double quotes wrap cells. None judges by the file
+    header: bool = True  # without one, a column's name is its number, from 1
+    sheet: str | None = None  # of a workbook. None takes the first that has the columns
+    one_will_do: bool = False  # whether a file may lack all but one of the required columns
+    others: bool = False  # whether a row also holds every column that was not asked for
+    encoding_option: str = "dataset.encoding"  # how a user can name an encoding, for messages
+    extras: bool = False  # as `others`, but a cell or a column that cannot be read is passed over
 
     def rows(self, path: Path, skipped: Skipped) -> Iterator[Row]:
+        """Yield each row with its place in the file. Those left out are counted in `skipped`."""
         for place, row in self._rows(path, skipped):
-            if any(len(cell) > MAX_LINE for cells in row.values() for cell in cells):
-                raise skipped.error(place, f"A text is over {MAX_LINE:,} characters long.")
-            yield place, {name: list(map(_one_line, cells)) for name, cells in row.items()}
+            readable = {}
+            for name, cells in row.items():
+                if all(len(cell) <= MAX_LINE for cell in cells):
+                    readable[name] = list(map(_one_line, cells))
+                elif self._is_needed(name):
+                    raise skipped.error(place, f"A text is over {MAX_LINE:,} characters long.")
+            yield place, readable
+
+    def _is_needed(self, name: str) -> bool:
+        return self.others or name in self.required or name in self.optional
 
     def _rows(self, path: Path, skipped: Skipped) -> Iterator[Row]:
         kind = Path(path.stem if path.suffix.lower() in PACKED else path).suffix.lower()
@@ -161,12 +166,16 @@ class RowReader:
             values, row = list(record.values()), {}
             for name, index in self._columns(names, skipped, place, whole=False).items():
                 cells = values[index] if isinstance(values[index], list) else [values[index]]
+                problem = ""
                 if any(isinstance(cell, dict | list | tuple) for cell in cells):
-                    raise skipped.error(place, f"{name!r} must be a text, or a list of texts.")
-                try:
-                    row[name] = list(map(structured.as_text, cells))
-                except UnicodeError as error:
-                    raise skipped.error(place, f"{name!r} is not UTF-8 text.") from error
+                    problem = "must be a text, or a list of texts"
+                else:
+                    try:
+                        row[name] = list(map(structured.as_text, cells))
+                    except UnicodeError:
+                        problem = "is not UTF-8 text"
+                if problem and self._is_needed(name):
+                    raise skipped.error(place, f"{name!r} {problem}.")
             yield place, row
 
     def _columns(
@@ -185,14 +194,11 @@ class RowReader:
                 names = [cell.strip()[:60] for cell in header[:30] if cell.strip()]
                 message = f"There is no column {name!r}. {choices(name, names)}"
                 raise skipped.error(place, message)
-        if self.others:
-            for index, name in enumerate(map(str.strip, header)):
-                if (
-                    name
-                    and index not in columns.values()
-                    and columns.setdefault(name, index) != index
-                ):
+        for index, name in enumerate(map(str.strip, header)) if self.others or self.extras else ():
+            if name and index not in columns.values():
+                if name in columns and self.others:
                     raise skipped.error(place, f"Two columns are called {name!r}.")
+                columns.setdefault(name, index)
         return columns
 
     def _may_lack(self, name: str, header: Sequence[str]) -> bool:

@@ -6,15 +6,14 @@ from functools import partial
 from typing import Any
 
 import stylekit
-from stylekit.contracts.sizes import Sizes
-from stylekit.errors import StylekitError
+from stylekit.contracts.sizes import STAND_IN, Sizes
+from stylekit.errors import StylekitError, describe
 from stylekit.experiments.checks import chosen_directions
 from stylekit.hardware import forked_random_state, seed_everything
-from stylekit.neural.dry_run import STAND_IN
-from stylekit.recipe.nesting import NEURAL
-from stylekit.recipe.options import keyed_parts, options_of
-from stylekit.recipe.recipe import Recipe
-from stylekit.registry import BUILT_IN, REGISTRIES, Part, construct, describe, origin, source_file
+from stylekit.recipe.config import Config
+from stylekit.recipe.keys import is_within
+from stylekit.recipe.schema import options_of
+from stylekit.registry import BUILT_IN, REGISTRIES, Part, construct, origin, source_file
 from stylekit.testing import networks, parts, systems, text
 from stylekit.testing.faults import Fault
 
@@ -31,7 +30,8 @@ CHECKS: dict[str, Callable[..., None]] = {
     "tagger": text.check_tagger,
     "tracker": systems.check_tracker,
 }
-SECTIONS = (
+# A later one's checks may use an earlier one's plugins, as a system's use the dataset.
+ORDER = (
     "dataset",
     "tokenizer",
     "tagger",
@@ -46,10 +46,10 @@ log = logging.getLogger(__name__)
 
 
 def check(plugin: type, /, **options: Any) -> None:
-    """Raises `StylekitError` unless the class, built with these options, keeps its contract."""
-    kinds = [each for each in REGISTRIES if issubclass(plugin, getattr(stylekit, each.contract))]
+    """Raise `StylekitError` unless the class, built with these options, keeps its contract."""
+    kinds = [kind for kind in REGISTRIES if issubclass(plugin, getattr(stylekit, kind.contract))]
     if not kinds:
-        bases = ", ".join(each.contract for each in REGISTRIES)
+        bases = ", ".join(kind.contract for kind in REGISTRIES)
         raise StylekitError(f"{plugin.__name__} must be a subclass of one of stylekit's {bases}.")
     label = f"The {kinds[0].kind} {plugin.__name__}"
     build = partial(construct, plugin, label, options)
@@ -60,47 +60,51 @@ def check(plugin: type, /, **options: Any) -> None:
     _run(plugin, label, partial(CHECKS[kinds[0].kind], build, *setting))
 
 
-def check_plugins(recipes: Iterable[Recipe], built_ins: bool) -> None:
-    """Checks each plugin once, as a recipe first uses it.
+def check_plugins(configs: Iterable[Config], built_ins: bool) -> None:
+    """Check each of the user's plugins once, as a config first uses it.
 
-    stylekit's tests do that for its built-ins, whose pretrained networks are slow to check.
+    The built-ins are checked only if asked, since their pretrained networks are slow to check.
     """
     seen = set()
-    for recipe in recipes:
-        for part in recipe.parts(*SECTIONS):
+    for config in configs:
+        for key, part in (pair for section in ORDER for pair in config.parts(section)):
             if part.label in seen:
                 continue
             seen.add(part.label)
             kind = part.registry.kind
             if built_ins or origin(part) != BUILT_IN:
-                _run(part.plugin, part.label, partial(CHECKS[kind], part, *_setting(part, recipe)))
+                setting = _setting(key, part, config)
+                _run(part.plugin, part.label, partial(CHECKS[kind], part, *setting))
                 log.info("%s keeps its contract.", part.label)
             elif kind == "adjuster":
                 _run(part.plugin, part.label, partial(parts.warn_if_styleless, part))
 
 
-def _setting(part: Part[Any], recipe: Recipe) -> list[Any]:
-    """What a check takes from the recipe in place of a made-up one."""
-    if (kind := part.registry.kind) == "model":
+def _setting(key: str, part: Part[Any], config: Config) -> list[Any]:
+    """What a check takes from the config, in place of something made up."""
+    kind = part.registry.kind
+    if kind == "model":
         return [part.plugin.own_tokenizer(part.options)]
     if kind == "system":
-        corpus = recipe.load_corpus()
-        return [corpus, chosen_directions(recipe, corpus), recipe.metrics]
-    if kind in ("encoder", "adjuster", "decoder"):
-        with forked_random_state():
-            sizes = getattr(_model_of(part, recipe)(STAND_IN), "sizes", None)
-        return [sizes] if isinstance(sizes, Sizes) else []
+        corpus = config.load_corpus()
+        return [corpus, chosen_directions(config, corpus), config.metrics]
     if kind == "metric":  # it may know its styles by name
-        return [recipe.load_corpus()]
-    return [_model_of(part, recipe)] if kind == "loss" else []
+        return [config.load_corpus()]
+    model = _model_beside(key, config)
+    if model and kind in ("encoder", "adjuster", "decoder"):
+        with forked_random_state():
+            sizes = getattr(model(STAND_IN), "sizes", None)
+        return [sizes] if isinstance(sizes, Sizes) else []
+    return [model] if model and kind == "loss" else []
 
 
-def _model_of(part: Part[Any], recipe: Recipe) -> Part[Any]:
-    """That of the network which the part is in, whether the recipe's own or a stage."""
-    for stage in recipe.parts("system"):
-        if stage.name == NEURAL and any(inner == part for _, inner in keyed_parts(stage)):
-            return stage.options["model"]
-    return recipe.model
+def _model_beside(key: str, config: Config) -> Part[Any] | None:
+    """The model of the innermost system that holds a key, whether the run's own or a stage."""
+    for place, part in config.parts():
+        holds_key = part.registry.kind == "system" and (not place or is_within(key, [place]))
+        if holds_key and isinstance(part.options.get("model"), Part):
+            return part.options["model"]
+    return None
 
 
 def _run(plugin: type, label: str, checks: Callable[[], None]) -> None:

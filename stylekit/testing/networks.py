@@ -10,12 +10,12 @@ from torch.nn import functional
 from stylekit import registry
 from stylekit.contracts.loss import Loss
 from stylekit.contracts.model import Ability, Model, SoftSentences
-from stylekit.contracts.sizes import Counts
+from stylekit.contracts.sizes import STAND_IN, Counts
 from stylekit.contracts.tokenizer import Tokenizer
 from stylekit.data.batches import Batch, Batches, TrainingData
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import RESERVED
-from stylekit.neural.dry_run import STAND_IN, stepping_problem
+from stylekit.neural.dry_run import stepping_problem
 from stylekit.neural.features import Featurizer
 from stylekit.neural.training.preparation import prepare_data
 from stylekit.neural.training.step import SharedStep
@@ -34,9 +34,12 @@ LATE_STEP = 100_000
 
 
 def check_model(build: Callable[[Counts], Model], tokenizer: Part[Tokenizer] | None) -> None:
+    """Check a model on made-up pairs, with its own `tokenizer` if it brings one."""
     data, counts, batch = _sample(1, tokenizer)  # some models write only one style
     assert batch.target is not None
-    source, target, style = batch.source, batch.target, batch.target_style
+    source = batch.source
+    target = batch.target
+    style = batch.target_style
 
     def fresh() -> Model:
         model = build(counts)
@@ -80,8 +83,10 @@ def check_model(build: Callable[[Counts], Model], tokenizer: Part[Tokenizer] | N
 def check_loss(
     build: Callable[[Counts], Loss], model: Part[Model] = Part(registry.models, "dual_encoder")
 ) -> None:
+    """Check a loss on made-up pairs, in the very step that training gives it."""
     data, counts, batch = _sample(2, model.plugin.own_tokenizer(model.options))
-    network, loss = model(counts), build(counts)
+    network = model(counts)
+    loss = build(counts)
     network.prepare(data)
     loss.prepare(data, network)
 
@@ -95,7 +100,7 @@ def check_loss(
     for step in (1, LATE_STEP):  # a loss may fade in, or out
         if (result := value(batch, step, training=True)).requires_grad:
             result.backward()
-    reached = any(each.grad is not None and each.grad.any() for each in network.parameters())
+    reached = any(weight.grad is not None and weight.grad.any() for weight in network.parameters())
     require(reached, "No gradient reaches the model. Read the step with no `detach` or `argmax`.")
     require_gradients(loss)
 
@@ -106,7 +111,7 @@ def check_loss(
     padded = replace(batch, source=wider(batch.source), target=wider(batch.target))
     for step in (1, LATE_STEP):
         drawn = torch.get_rng_state()
-        values = [value(each, step, training=False) for each in (batch, padded)]
+        values = [value(given, step, training=False) for given in (batch, padded)]
         if torch.equal(torch.get_rng_state(), drawn):  # or chance would change it too
             advice = "Padding changes its value. Count only where `mask` is true."
             require_same(values[0], values[1], advice)

@@ -10,8 +10,8 @@ from stylekit.contracts.system import Candidate, Context, Style, System
 from stylekit.contracts.tracker import Tracker
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.evaluation.scoring import Scorer
-from stylekit.experiments.dry_run import thinned
-from stylekit.fitting import Fitting
+from stylekit.experiments.dry_run import corpus_for_dry_run
+from stylekit.experiments.training import RunTraining
 from stylekit.hardware import seed_everything
 from stylekit.registry import Part
 from stylekit.testing.faults import require
@@ -26,16 +26,28 @@ def check_system(
     directions: Sequence[Direction] = (),
     metrics: Mapping[str, Part[Metric]] | None = None,
 ) -> None:
-    corpus, system, loaded = corpus or sample_corpus(), build(Context()), build(Context())
+    """Check that a system can be fitted, saved and loaded, and that it then rewrites the same."""
+    corpus = corpus or sample_corpus()
+    system = build(Context())
+    loaded = build(Context())
     scorer = Scorer(metrics or {"chrf": Part(registry.metrics, "chrf")})
     scorer.prepare(corpus)
     directions = directions or corpus.directions
     dev = [task.thinned(3) for task in corpus.tasks("dev", directions)]
     with tempfile.TemporaryDirectory() as scratch:
-        work, log, saved = (Path(scratch, name) for name in ("work", "log.jsonl", "saved"))
-        headline = scorer.headline(None, dev)
-        fitting = Fitting(system, directions, dev, scorer, headline, work, log, 1, dry_run=True)
-        fitting.fit(thinned(corpus))
+        training = RunTraining(
+            system=system,
+            seed=1,
+            directions=directions,
+            dev=dev,
+            scorer=scorer,
+            dev_metric=scorer.headline(None, dev),
+            work=Path(scratch, "work"),
+            log_file=Path(scratch, "log.jsonl"),
+            dry_run=True,
+        )
+        training.fit_system(corpus_for_dry_run(corpus, system))
+        saved = Path(scratch, "saved")
         saved.mkdir()
         system.save(saved)
         for file in filter(Path.is_file, saved.rglob("*")):
@@ -49,7 +61,7 @@ def check_system(
 
 
 def check_tracker(build: Callable[[], Tracker]) -> None:
-    """A run, and then that run resumed."""
+    """Give a tracker the log of a run, and then that of the same run resumed."""
     with tempfile.TemporaryDirectory() as folder:
         for steps in ([1, 2], [2, 3]):
             tracker = build()
@@ -93,7 +105,7 @@ def _check_rewriting(system: System, loaded: System, texts: Sequence[str], to: S
     found = system.candidates(list(texts), to)
     require(
         len(found) == len(texts)
-        and all(each and all(isinstance(one, Candidate) for one in each) for each in found),
+        and all(row and all(isinstance(one, Candidate) for one in row) for row in found),
         "`candidates` must give each text a list of one or more stylekit.Candidate.",
     )
 

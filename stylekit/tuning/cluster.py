@@ -9,12 +9,13 @@ import secrets
 import signal
 import socket
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 from stylekit.errors import Interrupted, StylekitError
-from stylekit.tuning.settings import Resources
+from stylekit.recipe.settings import Resources
 
 LOOPBACK_ONLY = {
     # In spite of its name this holds on Linux too. Without it Ray listens on every interface, and
@@ -28,25 +29,25 @@ STORE_BYTES = 100 << 20  # Ray would reserve a third of the memory, and trials s
 
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
+    """Start a private Ray, or join the one at `address`, and leave the process as it was after."""
     received = [signal.SIGINT]
 
     def terminate(number: int, frame: object) -> None:
         received.append(signal.SIGTERM)
         raise KeyboardInterrupt
 
-    with _private_ray() if address is None else _joined_ray(address):
-        # Ray's own handler prints a stack, and exits without cleaning up.
-        signal.signal(signal.SIGTERM, terminate)
+    with _process_restored(), _private_ray() if address is None else _joined_ray(address):
+        if threading.current_thread() is threading.main_thread():
+            # Ray's own handler prints a stack, and exits without cleaning up.
+            signal.signal(signal.SIGTERM, terminate)
         try:
             yield
         except KeyboardInterrupt:
             raise Interrupted("Stopped. Continue the search with --resume.", received[-1]) from None
-        finally:
-            signal.signal(signal.SIGTERM, signal.SIG_DFL)
 
 
 def allocation(asked: Resources, device: str) -> tuple[dict[str, float], int]:
-    """A trial's resources, and how many such trials the nodes can hold at once."""
+    """Return a trial's resources, and how many such trials the nodes can hold at once."""
     import ray
 
     nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
@@ -61,13 +62,29 @@ def allocation(asked: Resources, device: str) -> tuple[dict[str, float], int]:
         # A share lies within one GPU.
         return min(by_cpu, int(node.get("GPU", 0)) * int(1 / gpu + 1e-6)) if gpu else by_cpu
 
-    if not (slots := sum(map(room, nodes))):
+    slots = sum(map(room, nodes))
+    if not slots:
         sizes = sorted({f"{n.get('CPU', 0):g} CPUs and {n.get('GPU', 0):g} GPUs" for n in nodes})
         raise StylekitError(
             f"tune.resources: A trial needs cpu = {asked.cpu:g} and gpu = {gpu:g}, and no node has "
             f"that. The nodes have {'; '.join(sizes)}."
         )
     return needs, slots
+
+
+@contextmanager
+def _process_restored() -> Iterator[None]:
+    """Put back the handler of SIGTERM and the environment, which Ray and we both change."""
+    handler = signal.getsignal(signal.SIGTERM)
+    environment = dict(os.environ)
+    try:
+        yield
+    finally:
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
+        for name in os.environ.keys() - environment.keys():
+            del os.environ[name]
+        os.environ.update(environment)
 
 
 @contextmanager
@@ -107,6 +124,7 @@ def _joined_ray(address: str) -> Iterator[None]:
 
 
 def keep_to_loopback() -> None:
+    """Keep any Ray that this process starts from reaching beyond the machine. Call it first."""
     os.environ.update(LOOPBACK_ONLY)
     from ray._private import node, ray_constants
 

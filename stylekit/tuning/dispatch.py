@@ -17,9 +17,10 @@ from ray.tune.schedulers import ASHAScheduler
 from ray.tune.search import Searcher
 
 from stylekit.errors import StylekitError
+from stylekit.recipe.settings import TuneSettings
 from stylekit.tuning import worker
+from stylekit.tuning.objective import Objective
 from stylekit.tuning.runners import Work
-from stylekit.tuning.settings import Objective, TuneSettings
 from stylekit.tuning.trials import Trial
 
 RETRIES = 3  # of a trial whose worker dies
@@ -99,14 +100,25 @@ def run_on_ray(
     scratch: Path,
     cache: Path | None,
 ) -> None:
-    os.environ.update(
+    """Run a search's trials on the Ray that this process has joined.
+
+    Args:
+        work: Hands out the trials, and takes their reports.
+        asha: What prunes them, if anything does.
+        needs: The CPUs and GPUs of each trial.
+        slots: The most trials at a time.
+        scratch: A folder for Tune's own files, which is removed afterwards.
+        cache: The cache that a cluster's workers share.
+    """
+    os.environ.update(  # `connected` puts these back
         RAY_AIR_NEW_OUTPUT="0",  # which prints even with verbose=0
         TUNE_DISABLE_AUTO_CALLBACK_LOGGERS="1",
         TUNE_DISABLE_SIGINT_HANDLER="1",
         TUNE_DISABLE_STRICT_METRIC_CHECKING="1",  # not every report is for ASHA
         TUNE_MAX_PENDING_TRIALS_PG=str(slots),  # or workers would start one after another
     )
-    source, listener = _Source(), _Listener()
+    source = _Source()
+    listener = _Listener()
     source.work = listener.work = work
     source.trials = listener.trials = {}
     trainable = tune.with_parameters(
@@ -146,7 +158,7 @@ def run_on_ray(
 def make_asha(
     settings: TuneSettings, objective: Objective, trials: Sequence[Trial]
 ) -> ASHAScheduler:
-    """Its clock is the share of a trial's steps, so trials with other budgets can be compared."""
+    """Return the pruner. Its clock is the share of a trial's steps, since budgets may differ."""
     asha = _PatientASHA(
         time_attr="progress",
         metric="value",

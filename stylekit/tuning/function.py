@@ -1,4 +1,4 @@
-"""`stylekit.tune`."""
+"""The function `stylekit.tune`, which searches a recipe's hyperparameters from Python."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,8 +7,7 @@ from typing import Any
 from stylekit.api.recipes import Data, RecipeLike, recipe_of
 from stylekit.api.results import Result
 from stylekit.errors import StylekitError
-from stylekit.recipe.layers import Overrides
-from stylekit.reporting.console import messages_shown
+from stylekit.recipe.keys import Overrides
 from stylekit.tuning.study import run_study
 
 
@@ -23,7 +22,7 @@ def tune(
     address: str | None = None,
     in_process: bool = False,
 ) -> Result:
-    """Searches on dev, into `out` (`searches/NAME` by default), and scores the winner on test.
+    """Search on dev, into `out` (`searches/NAME` by default), and score the winner on test.
 
     `space` adds to the recipe's [tune.space]. A list in it stands for a choice among its values.
     """
@@ -36,5 +35,4 @@ def tune(
         }
         checked = checked.overridden({"tune.space": tables})
     folder = Path("searches", checked.name) if out is None else Path(out)
-    with messages_shown():
-        return Result(run_study(checked, folder, address, resume, in_process).folder)
+    return Result(run_study(checked, folder, address, resume, in_process).folder)

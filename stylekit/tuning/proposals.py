@@ -12,8 +12,8 @@ from optuna import distributions
 from optuna.trial import TrialState
 
 from stylekit.hardware import seed_of
-from stylekit.tuning.settings import Tuning
-from stylekit.tuning.space import Dimension, Point, spelt
+from stylekit.tuning.objective import Tuning
+from stylekit.tuning.space import Dimension, Point, format_value
 from stylekit.tuning.trials import Trial
 
 RANDOM_START = 6  # random trials before Optuna's model takes over
@@ -38,9 +38,9 @@ class Proposals:
 
     def next(self, trials: Sequence[Trial]) -> Point | None:
         """Return a point that none of `trials` has tried, or None if there is none left."""
-        tried = {spelt(trial.point) for trial in trials}
+        tried = {format_value(trial.point) for trial in trials}
         algorithm = self.tuning.settings.algorithm
-        seed = self.space.base.seed
+        seed = self.tuning.config.seed
         for attempt in range(0 if algorithm == "grid" else REDRAWS):
             attempt_seed = seed_of(seed, len(trials), attempt)
             if algorithm == "optuna" and not attempt:
@@ -50,11 +50,11 @@ class Proposals:
                 point = self._draw(self._study(trials, sampler))
             else:
                 point = self._draw(self._study((), optuna.samplers.RandomSampler(attempt_seed)))
-            if spelt(point) not in tried:
+            if format_value(point) not in tried:
                 return point
         if algorithm != "grid" and self.space.is_finite:
             self.grid = self.space.grid()
-        return next((point for point in self.grid if spelt(point) not in tried), None)
+        return next((point for point in self.grid if format_value(point) not in tried), None)
 
     def importances(self, trials: Sequence[Trial]) -> dict[str, float]:
         """Return each hyperparameter's share of the importance, or {} if too few scores differ.
@@ -82,7 +82,7 @@ class Proposals:
 
         def draw(dimension: Dimension) -> list[Any]:
             if dimension.kind == "choice":
-                names = [spelt(value) for value in dimension.values]
+                names = [format_value(value) for value in dimension.values]
                 chosen = trial.suggest_categorical(dimension.key, names)
                 return [dimension.values[names.index(chosen)]]
             low, high = dimension.values
@@ -115,7 +115,7 @@ class Proposals:
         used = {key: self.space.dimensions[key] for key in trial.point}
         return optuna.trial.create_trial(
             params={
-                key: spelt(value) if used[key].kind == "choice" else value
+                key: format_value(value) if used[key].kind == "choice" else value
                 for key, value in trial.point.items()
             },
             distributions={key: _distribution(dimension) for key, dimension in used.items()},
@@ -125,7 +125,9 @@ class Proposals:
 
 def _distribution(dimension: Dimension) -> distributions.BaseDistribution:
     if dimension.kind == "choice":
-        return distributions.CategoricalDistribution([spelt(value) for value in dimension.values])
+        return distributions.CategoricalDistribution(
+            [format_value(value) for value in dimension.values]
+        )
     low, high = dimension.values
     if dimension.kind == "int":
         return distributions.IntDistribution(low, high)

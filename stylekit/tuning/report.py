@@ -9,9 +9,9 @@ from stylekit.reporting import charts
 from stylekit.reporting.charts import BLUE, GREY, name_rows
 from stylekit.reporting.formats import spreadsheet
 from stylekit.reporting.page import render
+from stylekit.tuning.objective import Tuning
 from stylekit.tuning.proposals import Proposals
-from stylekit.tuning.settings import Tuning
-from stylekit.tuning.space import Dimension, spelt
+from stylekit.tuning.space import Dimension, format_value
 from stylekit.tuning.table import cells, in_order
 from stylekit.tuning.trials import Trial, TrialStore
 
@@ -58,7 +58,7 @@ def write_csv(out: Path, tuning: Tuning, trials: Sequence[Trial]) -> None:
     rows = []
     for trial in trials:
         values = [trial.point.get(key) for key in keys]
-        values = [v if v is None or type(v) in (int, float) else spelt(v) for v in values]
+        values = [v if v is None or type(v) in (int, float) else format_value(v) for v in values]
         known = {} if trial.status == "failed" else trial.scores
         scores = [round(known[name], 4) if name in known else None for name in metrics]
         costs = trial.steps, round(trial.seconds, 1)
@@ -98,7 +98,7 @@ def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
     The values of a choice go down the side, where their names have room.
     """
     key = dimension.key
-    names = [spelt(value) for value in dimension.values]
+    names = [format_value(value) for value in dimension.values]
 
     def draw(axes: "Axes") -> None:
         for trial in trials:
@@ -107,7 +107,7 @@ def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
             value = trial.point[key]
             score = trial.scores[metric]
             if dimension.kind == "choice":
-                position = [score, names.index(spelt(value))]
+                position = [score, names.index(format_value(value))]
             else:
                 position = [value, score]
             axes.plot(*position, "o", color=_colour(trial), alpha=0.7, ms=4)

@@ -6,21 +6,23 @@ from dataclasses import dataclass
 from functools import partial
 
 from stylekit.registry import PluginFile
-from stylekit.tuning.settings import Objective
+from stylekit.tuning.objective import Objective
 from stylekit.tuning.trial import Job, Update, run_trial
 from stylekit.tuning.trials import Trial
 
 
 @dataclass(frozen=True)
 class Work:
-    next_job: Callable[[], tuple[Trial, Job] | None]
-    on_result: Callable[[Trial, Update], None]
-    files: Sequence[PluginFile]
+    """A search, as a runner of trials sees it."""
+
+    next_job: Callable[[], tuple[Trial, Job] | None]  # the next trial to start, if any is left
+    on_result: Callable[[Trial, Update], None]  # takes what a trial reports
+    files: Sequence[PluginFile]  # the recipe's local plugins
     objective: Objective
 
 
 def run_in_process(work: Work) -> None:
-    """One trial after another, each to its end."""
+    """Run one trial after another in this process, each to its end."""
 
     def report(trial: Trial, update: Update, prunable: bool = False) -> None:
         work.on_result(trial, update)

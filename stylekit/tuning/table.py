@@ -14,8 +14,8 @@ from rich.table import Table
 from stylekit.reporting.console import make_console, printable
 from stylekit.reporting.progress import numbers
 from stylekit.reporting.terminal import make_table
-from stylekit.tuning.settings import Tuning
-from stylekit.tuning.space import spelt
+from stylekit.tuning.objective import Tuning
+from stylekit.tuning.space import format_value
 from stylekit.tuning.trials import Trial, TrialStore
 
 ROWS = 12  # the most trials that are shown
@@ -38,7 +38,7 @@ def cells(tuning: Tuning, trials: Sequence[Trial]) -> list[list[str]]:
     rows = [["trial", "status", "steps", *metrics, *keys]]
     for trial in trials:
         scores = (f"{trial.scores[name]:.2f}" if trial.scores else "" for name in metrics)
-        values = (spelt(trial.point.get(key, "")) for key in keys)
+        values = (format_value(trial.point.get(key, "")) for key in keys)
         rows.append([str(trial.number), trial.status, str(trial.steps), *scores, *values])
     return rows
 
@@ -75,7 +75,7 @@ class TrialTable:
         if self._live:
             self._live.update(self._grid(self._live.console.width), refresh=True)
         elif "worker" in update:
-            values = "  ".join(f"{key}={spelt(value)}" for key, value in trial.point.items())
+            values = "  ".join(f"{key}={format_value(value)}" for key, value in trial.point.items())
             log.info("Trial %d starts: %s", trial.number, values)
         elif trial.status != "failed":
             scores = numbers(trial.scores, digits=2)

@@ -12,13 +12,15 @@ from ray import tune
 
 from stylekit.allocator import keep_freed_memory
 from stylekit.registry import PluginFile
-from stylekit.tuning.settings import Objective
+from stylekit.tuning.objective import Objective
 from stylekit.tuning.trial import Update, run_trial
 
 
 def work(
     config: dict[str, str], files: Sequence[PluginFile], objective: Objective, cache: Path | None
 ) -> None:
+    """Run the job in Tune's `config`, and report its progress to the search through Tune."""
+
     def report(update: Update, prunable: bool = False) -> None:
         result: Update = {"update": json.dumps(update)}
         if prunable:

@@ -117,7 +117,7 @@ def main():
     keep_freed_memory()  # as the command does. The peers have it too.
     from stylekit.recipe.recipe import read_recipe
 
-    recipe = read_recipe(given.run / "recipe.toml")
+    recipe = read_recipe(given.run / "recipe.toml").resolve()
     corpus = recipe.load_corpus()
     direction = next(d for d in corpus.directions if str(d) == recipe.train.directions[0])
     (task,) = corpus.tasks("test", [direction])

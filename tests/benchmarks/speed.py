@@ -53,6 +53,7 @@ def transfer(name, work, device, references, *options):
 def matrix_use(run, tokens_a_second, work):
     """A weight of a layer costs 6 operations a token: 2 forwards and 4 backwards."""
     used = json.loads((run / "manifest.json").read_text())["machine"]
+    used["precision"] = metrics_of(run)["training"]["precision"]
     with safe_open(run / "model.safetensors", "numpy") as file:
         names = [name for name in file.keys() if not name.startswith("embeddings")]  # noqa: SIM118
         weights = sum(file.get_tensor(name).size for name in names)

@@ -18,7 +18,7 @@ DEV = 300  # sentences of the corpus's own dev split
 
 def write_files(work, name, size):
     """A text file for each style, of evenly spaced pairs, as a user might have."""
-    corpus = read_recipe(*CORPORA[name]).load_corpus()
+    corpus = read_recipe(*CORPORA[name]).resolve().load_corpus()
     task = corpus.task("train", corpus.directions[0]).thinned(size)
     for style, lines in zip(
         task.direction, (task.sources, [r[0] for r in task.references]), strict=True

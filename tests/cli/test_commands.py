@@ -8,10 +8,11 @@ from types import SimpleNamespace
 import pytest
 from helpers import COMMAND, TOY, cli, refusal, sets, succeeds, toy_with
 
-from stylekit.recipe.options import options_of
+from stylekit.recipe.schema import options_of
 from stylekit.registry import REGISTRIES, built_ins
 
 
+@pytest.mark.slow
 def test_run_prints_results_on_stdout_and_plain_progress_on_stderr():
     result = cli("run", TOY, *sets("model.steer=false"))
     for expected in ("new → old", "old → new", "copy", "nrefs:1", "reference", "α"):
@@ -21,16 +22,17 @@ def test_run_prints_results_on_stdout_and_plain_progress_on_stderr():
     assert "\x1b" not in result.output
 
 
+@pytest.mark.slow
 def test_a_terminal_gets_a_live_bar():
     reader, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
     command = [*COMMAND, "run", TOY, *sets("model.steer=false")]
     shown = b""
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment):
-        while b"Rewriting" not in shown and b"Error" not in shown:
+        os.close(terminal)  # so that reading fails, and does not hang, if the command ends early
+        while b"Rewriting" not in shown:
             shown += os.read(reader, 4096)
     os.close(reader)
-    os.close(terminal)
     for expected in ("━", "step 6/6", "dev bleu", "α"):
         assert expected.encode() in shown
 

@@ -40,6 +40,7 @@ def test_generate_gives_the_runs_greedy_outputs(tiny, name, lora):
     assert "is not empty" in refusal("export", run, "--to", "old", "--out", "plain")
 
 
+@pytest.mark.slow
 def test_other_models_say_why_they_cannot(trained, tiny):
     adjusted = QUICK | {"model.base": tiny(T5), "model.adjuster": "film"}
     runs = {

@@ -4,12 +4,12 @@ import csv
 import tomllib
 from pathlib import Path
 
-from helpers import public_data, refusal, sets, succeeds, write
+import pytest
+from helpers import config_of, network_of, public_data, refusal, sets, succeeds, write
 from tiny_models import ROBERTA, T5
 
-from stylekit.experiments.checks import check_recipe
-from stylekit.recipe.layers import shipped_recipes
-from stylekit.recipe.recipe import read_recipe
+from stylekit.experiments.checks import check_config
+from stylekit.recipe.files import shipped_recipes
 
 THINGS = ["report", "answer", "invoice", "letter", "drawing", "contract"]
 DAYS = ["Monday", "Tuesday", "Wednesday", "Thursday", "Friday"]
@@ -35,12 +35,13 @@ def written(name="notes.toml"):
     return tomllib.loads(Path(name).read_text())
 
 
+@pytest.mark.usefixtures("hub")
 def test_a_table_gets_a_recipe_that_runs_beside_the_lexicon(tiny):
     said = succeeds("init", table(), "--from", "Blunt/rude", "--to", "Polite", "--to", "Polite 2")
     assert "Model: models/t5. A pretrained model" in said
     assert "about 200 steps" in said
     assert "Next: stylekit run notes.toml" in said
-    recipe = read_recipe("notes.toml")
+    recipe = config_of("notes.toml")
     assert recipe.train.directions == ["Blunt rude-Polite"]
     assert list(recipe.metrics) == ["bleu", "accuracy", "meaning", "grammar"]
     assert recipe.load_corpus().test[0].answers("Polite")[1].startswith("kindly")
@@ -55,22 +56,22 @@ def test_a_table_gets_a_recipe_that_runs_beside_the_lexicon(tiny):
     assert "exists already" in refusal("init", "notes.csv", "--from", "Polite", "--to", "Polite 2")
 
 
+@pytest.mark.usefixtures("hub")
 def test_any_model_can_take_anothers_place(tiny):
     succeeds("init", table(), "--from", "Blunt/rude", "--to", "Polite", "--both-ways")
     for name in (name for name in shipped_recipes() if name.startswith("models/")):
-        swapped = read_recipe(
-            write("swapped.toml", f'extends = ["notes.toml", "{name}"]'), NO_JUDGES
-        )
-        if swapped.has_system:
-            swapped = swapped.overridden([f"system.base={tiny(ROBERTA)}"])
-        elif "base" in swapped.model.options:
-            swapped = swapped.overridden([f"model.base={tiny(T5)}"])
-        check_recipe(swapped)
+        recipe = write("swapped.toml", f'extends = ["notes.toml", "{name}"]')
+        swapped = config_of(recipe, NO_JUDGES)
+        if swapped.system.name != "neural":
+            swapped = config_of(recipe, [*NO_JUDGES, f"system.base={tiny(ROBERTA)}"])
+        elif "base" in network_of(swapped).model.options:
+            swapped = config_of(recipe, [*NO_JUDGES, f"model.base={tiny(T5)}"])
+        check_config(swapped)
 
 
 def test_losses_that_a_new_model_cannot_serve_go_unless_they_are_asked_of_it(tiny):
     write("mine.toml", f'extends = ["bible_kjv_asv", "models/t5"]\nmodel.base = "{tiny(T5)}"')
-    assert list(read_recipe("mine.toml").losses) == ["transfer", "reconstruction"]
+    assert list(config_of("mine.toml").get("losses")) == ["transfer", "reconstruction"]
     asked = sets("losses.content_alignment.weight=1")
     assert "'seq2seq' cannot" in refusal("check", "mine.toml", "--no-step", "--no-kit", *asked)
 
@@ -83,7 +84,7 @@ def test_text_files_are_pairs_only_if_their_lines_match():
     write("train.plain", "\n".join(plain))
     write("train.formal", "\n".join(f"Indeed, {line}" for line in plain))
     succeeds("init", "--from", "train.plain", "--to", "train.formal", "--out", "sub/pairs.toml")
-    assert read_recipe("sub/pairs.toml").load_corpus().styles == ["plain", "formal"]
+    assert config_of("sub/pairs.toml").load_corpus().styles == ["plain", "formal"]
     assert written("sub/pairs.toml")["dataset"]["name"] == "aligned"
 
     write("short.txt", "\n".join(plain[:-1]))
@@ -102,7 +103,7 @@ def test_a_table_of_labels_or_with_no_header():
     succeeds(
         "init", table(rows, ("text", "label")), "--text=text", "--style=label", "--from=1", "--to=0"
     )
-    assert read_recipe("notes.toml").load_corpus().styles == ["1", "0"]
+    assert config_of("notes.toml").load_corpus().styles == ["1", "0"]
     assert "add --no-header" in refusal(
         "init", table(header=None), "--from=1", "--to=2", "--out=b.toml"
     )
@@ -127,6 +128,7 @@ def test_a_misspelt_column_is_named_and_nothing_is_written():
     assert not Path("notes.toml").exists()
 
 
+@pytest.mark.usefixtures("hub")
 def test_references_on_further_rows_are_merged_and_controls_are_shown():
     rows = [
         (row[0], target, "Warm" if n % 9 else "warm")
@@ -136,15 +138,16 @@ def test_references_on_further_rows_are_merged_and_controls_are_shown():
     said = succeeds("init", table(rows, "abc"), "--from=a", "--to=b", "--control=c")
     assert "Control: c, with 'Warm' (" in said
     assert "differ only by case" in said
-    corpus = read_recipe("notes.toml").load_corpus()
+    corpus = config_of("notes.toml").load_corpus()
     assert [len(row.answers("b")) for row in corpus.test] == [2] * 3
 
 
+@pytest.mark.usefixtures("hub")
 def test_targets_that_t5_cannot_write_get_bart():
     succeeds("init", table([(a, f"{b} 🙂") for a, b, _ in ROWS], "ab"), "--from=a", "--to=b")
     assert written()["extends"] == "models/bart"
-    swapped = read_recipe(write("swapped.toml", 'extends = ["notes.toml", "models/t5"]'))
-    assert swapped.model.options["base"].startswith(T5)
+    swapped = config_of(write("swapped.toml", 'extends = ["notes.toml", "models/t5"]'))
+    assert network_of(swapped).model.options["base"].startswith(T5)
 
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch):

@@ -8,13 +8,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, cli, on_toy_data, process, refusal, sets, succeeds, write
+from helpers import ROOT, cli, config_of, on_toy_data, process, refusal, sets, succeeds, write
 
 import stylekit
-from stylekit.recipe.recipe import read_recipe
 from stylekit.registry import REGISTRIES
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("registry", REGISTRIES, ids=lambda registry: registry.kind)
 def test_a_new_plugin_passes_its_test_and_trains(registry, monkeypatch, tmp_path):
     name = f"my_{registry.kind}"
@@ -34,9 +34,10 @@ def test_a_new_plugin_passes_its_test_and_trains(registry, monkeypatch, tmp_path
         registry.forget(name)
 
 
+@pytest.mark.slow
 def test_a_new_adjuster_is_on_the_bench_with_a_command_that_compares_it():
     command = cli("new", "adjuster", "gated").stderr.splitlines()[-1]
-    assert read_recipe("gated.toml").dataset.name == read_recipe("bible_styles").dataset.name
+    assert config_of("gated.toml").dataset.name == config_of("bible_styles").dataset.name
     on_toy_data(Path("gated.toml"))
     arguments = shlex.split(command)[1:]
     assert "Name one of the systems" in refusal(*arguments, "--baseline", "vectro")
@@ -57,6 +58,7 @@ def test_names_that_would_not_work_are_refused_and_no_file_is_replaced():
     ]
 
 
+@pytest.mark.slow
 def test_packages_install_and_train(tmp_path):
     succeeds("new", "loss", "focal", "--package")
     shutil.copytree(ROOT / "plugins/example", "example")

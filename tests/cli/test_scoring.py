@@ -83,6 +83,7 @@ def test_a_name_stays_text_in_every_format(files):
     assert latex in succeeds("compare", "odd", "--format", "latex")
 
 
+@pytest.mark.slow
 def test_seeds_and_varied_values_make_systems(tmp_path):
     command = ["run", TOY, "--seeds", "1,2", "--vary", "model.hidden=8,12", "--out", "all"]
     assert "(2 seeds)" in succeeds(*command)

@@ -71,6 +71,7 @@ def test_another_encoding(trained):
     assert transfer(trained, text, "--encoding", "utf-16") == "thou saw José.\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "search", [("--beam", 1), ("--beam", 4), sets("search.sample=true", "search.temperature=3")]
 )
@@ -79,6 +80,7 @@ def test_the_batch_size_changes_nothing(trained, search):
     assert len({transfer(trained, text, *search, "--batch-size", n) for n in (1, 7, 64)}) == 1
 
 
+@pytest.mark.slow
 def test_each_line_is_answered_before_the_next_is_read(trained):
     command = [*COMMAND, "transfer", trained, "--to", "old"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as running:

@@ -1,20 +1,24 @@
 import numpy as np
 import pytest
-from helpers import TOY
+from helpers import TOY, config_of, network_of
 
 import stylekit
 from stylekit.data.batches import Batches
 from stylekit.data.sentences import EncodedTexts
 from stylekit.neural.features import Featurizer
 from stylekit.neural.training.preparation import prepare_data
-from stylekit.recipe.recipe import read_recipe
 
 
 @pytest.fixture
 def data():
-    recipe = read_recipe(TOY)
+    recipe = config_of(TOY)
     corpus = recipe.dataset().load()
-    return prepare_data(corpus, corpus.directions, Featurizer(recipe.tokenizer, recipe.tagger), 99)
+    return prepare_data(
+        corpus,
+        corpus.directions,
+        Featurizer(network_of(recipe).tokenizer, network_of(recipe).tagger),
+        99,
+    )
 
 
 def test_an_epoch_holds_each_pair_once_in_each_direction(data):

@@ -5,12 +5,21 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import REVIEWS, TOY, assert_same_run, refusal, sets, succeeds, toy_with, write
+from helpers import (
+    REVIEWS,
+    TOY,
+    assert_same_run,
+    config_of,
+    refusal,
+    sets,
+    succeeds,
+    toy_with,
+    write,
+)
 from safetensors.torch import load_file
 
 import stylekit
-from stylekit.neural.training.learner import Learner
-from stylekit.recipe.recipe import read_recipe
+from stylekit.neural.training.trainer import Trainer
 
 HAS_THOU = """import numpy as np
 import stylekit
@@ -45,6 +54,7 @@ def test_a_run_keeps_its_dev_scores_along_the_dial(trained):
     assert usual["scores"] == result.training["dev"]
 
 
+@pytest.mark.slow
 def test_trained_partners_outvote_an_untrained_model(trained):
     alone = stylekit.run(TOY, "weak").scores["new-old"]["bleu"]
     plugin, ensemble = "--trust-plugins", f"search.ensemble={[str(trained)] * 3}"
@@ -98,7 +108,7 @@ def test_a_reranker_is_refused(settings, expected):
 @pytest.mark.parametrize("name", ["discriminator", "likelihood"])
 def test_a_guide_prefers_the_target_style(name):
     corpus, guide = (
-        read_recipe(REVIEWS).load_corpus(),
+        config_of(REVIEWS).load_corpus(),
         stylekit.metrics.get(name)(steps=60, hidden=16),
     )
     guide.prepare(corpus)
@@ -109,6 +119,7 @@ def test_a_guide_prefers_the_target_style(name):
     assert (right > copied).all()
 
 
+@pytest.mark.slow
 def test_averaging_keeps_the_mean_of_the_last_weights_and_leaves_training_alone(
     tmp_path, monkeypatch
 ):
@@ -124,10 +135,10 @@ def test_averaging_keeps_the_mean_of_the_last_weights_and_leaves_training_alone(
     for name, each in mean.items():
         assert torch.allclose(each, (fourth[name] + sixth[name]) / 2)
 
-    learn = Learner.learn
-    monkeypatch.setattr(Learner, "learn", lambda s, n, b: learn(s, n, b) if n < 6 else 1 / 0)
+    learn = Trainer.train_step
+    monkeypatch.setattr(Trainer, "train_step", lambda s, n: learn(s, n) if n < 6 else 1 / 0)
     with pytest.raises(ZeroDivisionError):
         run("cut", 6, average=2)
-    monkeypatch.setattr(Learner, "learn", learn)
+    monkeypatch.setattr(Trainer, "train_step", learn)
     run("cut", 6, average=2)
     assert_same_run(Path("mean"), Path("cut"))

@@ -5,16 +5,15 @@ import shutil
 
 import pytest
 import torch
-from helpers import TOY, refusal, sets, succeeds
+from helpers import TOY, config_of, network_of, refusal, sets, succeeds
 from safetensors.torch import load_file, save_file
 from tiny_models import BART, T5
 
 import stylekit
 from stylekit.hardware import has_native_bf16
 from stylekit.neural.features import Featurizer
-from stylekit.neural.training.preparation import prepare_run
-from stylekit.packed import can_pack
-from stylekit.recipe.recipe import read_recipe
+from stylekit.neural.training.preparation import encode_training_data
+from stylekit.onednn import can_pack
 
 QUICK = {"model": "seq2seq", "train.max_steps": 1, "train.dev_size": 1, "test_sample": 1}
 QUICK |= {"search.beam": 1, "search.max_length_ratio": 0.1, "search.keep_unknown": False}
@@ -58,7 +57,7 @@ def test_ctranslate2_writes_what_our_search_does_and_keeps_to_its_shortlist(tune
 
     assert not kept_to(ours[3])
     assert kept_to(model.transfer(TEXTS[3:], "old")[0])
-    (beam,) = model._run.system.with_search(beam=3).candidates(TEXTS[3:], stylekit.Style("old"))
+    (beam,) = model._run.system.with_decoding(beam=3).candidates(TEXTS[3:], stylekit.Style("old"))
     assert all(kept_to(each.text) for each in beam)
     assert [each.score for each in beam] == sorted({each.score for each in beam}, reverse=True)
 
@@ -70,7 +69,7 @@ def test_ctranslate2_scores_and_refuses_as_our_search_does(tuned):
         with pytest.raises(stylekit.StylekitError, match="reads at most 1024 pieces"):
             model.transfer(["word and thing " * 400], "old", engine=engine)
     ours, theirs = (
-        model._run.system.with_search(beam=2, engine=engine).candidates(
+        model._run.system.with_decoding(beam=2, engine=engine).candidates(
             TEXTS[:1], stylekit.Style("old")
         )[0][0]
         for engine in ("torch", "ctranslate2")
@@ -86,9 +85,9 @@ def test_only_a_corpus_that_seldom_adds_a_new_word_has_a_shortlist(copies, new, 
     pairs += [("you", f"thou w{n}") for n in range(new)]
     train = [stylekit.Example({"new": a, "old": b}) for a, b in pairs]
     corpus = stylekit.Corpus(["new", "old"], train, train[:1], train[:1])
-    recipe = read_recipe(TOY, ["tokenizer.min_count=1"])
-    features = Featurizer(recipe.tokenizer, recipe.tagger)
-    prepare_run(corpus, corpus.directions[:1], features, recipe.train)
+    recipe = config_of(TOY, ["tokenizer.min_count=1"])
+    features = Featurizer(network_of(recipe).tokenizer, network_of(recipe).tagger)
+    encode_training_data(corpus, corpus.directions[:1], features, recipe.train)
     words = features.shortlist and {features.tokenizer.vocabulary[i] for i in features.shortlist}
     assert words == ({*features.tokenizer.split("thou art")} if listed else None)
 
@@ -145,7 +144,7 @@ def test_sentences_one_at_a_time_are_drafted_and_come_out_the_same(trained):
     for draft in (False, True):
         overrides = {"search.draft": draft, "search.cut_lines": False, "search.strength": 0.001}
         model, calls = stylekit.load(trained, overrides=overrides), []
-        decoder = model._run.system.rewriter.model.decoder
+        decoder = model._run.system.generator.model.decoder
         decoder.register_forward_hook(lambda *_, calls=calls: calls.append(1))
         found.append([model.transfer([text], "old", beam=1) for text in texts])
         steps.append(len(calls))

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stylekit
-from stylekit.neural.decoding import rewriter
+from stylekit.neural.decoding import generator
 from stylekit.neural.decoding.segments import whole_sentences
 from stylekit.neural.decoding.strength import loops
 from stylekit.neural.decoding.unknown import keep_spacing, keep_unknown
@@ -84,16 +84,16 @@ def test_what_counts_as_a_loop(rewrite, expected):
 
 def test_a_strong_rewrite_that_loops_is_made_again_more_mildly(trained, monkeypatch):
     model, lines = stylekit.load(trained), ["you saw the king.", "a son has bread."]
-    dialled = rewriter.CopyBias
+    dialled = generator.CopyBias
 
     def stuck(model, strength, skip):
         dial = dialled(model, strength, skip)
         dial.bonus = -1000  # so that it never goes on, or ends, as its source does
         return dial
 
-    monkeypatch.setattr(rewriter, "CopyBias", stuck)
+    monkeypatch.setattr(generator, "CopyBias", stuck)
     mended = model.transfer(lines, "old", strength=1, beam=1)
-    monkeypatch.setattr(rewriter, "loops", lambda *_: False)
+    monkeypatch.setattr(generator, "loops", lambda *_: False)
     looping = model.transfer(lines, "old", strength=1, beam=1)
     count = [
         sum(loops(line.split(), each.split()) for line, each in zip(lines, rewrites, strict=True))
@@ -124,7 +124,7 @@ def test_lines_are_written_as_they_are_done_and_slow_work_says_how_far_it_is(tra
 
 def test_a_beam_that_reaches_a_dead_end_is_a_counted_failure(trained):
     loaded = stylekit.load(trained)
-    heads = loaded._run.system.rewriter.model.heads
+    heads = loaded._run.system.generator.model.heads
     with torch.no_grad():  # all of the probability goes to a word that may not be written
         heads.content.output.bias[stylekit.UNKNOWN] = 1e4
         heads.gate.bias.fill_(-1e4)

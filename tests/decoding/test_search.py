@@ -134,6 +134,7 @@ def test_near_zero_the_dial_makes_any_model_copy_even_words_that_recur(beam, sou
     assert [each[0].ids for each in found] == sources
 
 
+@pytest.mark.slow
 @given(st.lists(st.lists(st.sampled_from(WORDS), min_size=1, max_size=7), min_size=1, max_size=3))
 @pytest.mark.parametrize(("strength", "longest"), [(0.5, 4), (0.3, 8), (0.1, 40)])
 def test_drafting_gives_the_greedy_output(strength, longest, sources):

@@ -24,6 +24,7 @@ def test_pairing_finds_a_small_steady_gain():
     assert paired(scores + random.normal(0.3, 0.5, 100), scores) < 0.01
 
 
+@pytest.mark.slow
 def test_equal_systems_differ_about_one_time_in_twenty():
     random = np.random.default_rng(0)
     assert 1 <= sum(paired(*random.normal(size=(2, 60))) < 0.05 for _ in range(100)) <= 11

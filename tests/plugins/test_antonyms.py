@@ -72,6 +72,7 @@ def test_a_list_that_cannot_serve(tmp_path, recipe, text, expected):
     assert expected in refusal("run", recipe, *sets("losses.transfer.antonyms=list"))
 
 
+@pytest.mark.slow
 def test_unknown_words_are_counted_and_a_changed_list_stops_a_resumption(tmp_path):
     arguments = ["run", REVIEWS, *sets("losses.transfer.antonyms=list"), "--resume"]
     write(tmp_path / "list", "awful,great\nup,down")

@@ -41,6 +41,7 @@ def test_the_sentinels_share_goes_to_the_vocabulary_and_the_rest_is_copied():
         np.testing.assert_allclose(array(found[0, t].exp()), expected, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_ce_s2s_learns_one_direction_and_refuses_two():
     alone = [
         f"losses.{name}=false"

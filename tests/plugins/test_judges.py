@@ -20,6 +20,7 @@ def scores(name, source, *outputs, to="new", **options):
     return metric.statistics(task, outputs).tolist(), metric.signature(task)
 
 
+@pytest.mark.usefixtures("hub")
 def test_similarity_misses_a_lost_ending():
     start, end = "The ship left the harbour at dawn. " * 40, "Taxes rose again this year. " * 80
     (whole, cut), signature = scores("similarity", start + end, start + end, start)
@@ -28,6 +29,7 @@ def test_similarity_misses_a_lost_ending():
     assert signature.endswith("|parts:256")
 
 
+@pytest.mark.usefixtures("hub")
 def test_a_classifier_reads_past_its_window():
     start, end = "It was a lovely day. " * 90, "The food was awful. " * 250
     assert scores("classifier", "x", start, start + end, to="negative", model=SST)[0] == [0, 100]
@@ -56,6 +58,7 @@ def judged(metric, pairs, **options):
     return [row[metric] for row in result.sentences()]
 
 
+@pytest.mark.usefixtures("hub")
 def test_meaning_tells_an_error_of_fact_from_a_change_of_style():
     source, review = "The meeting with Anna is on Monday at 3.", "the soup here was delicious ."
     outputs = [
@@ -73,6 +76,7 @@ def test_meaning_tells_an_error_of_fact_from_a_change_of_style():
     assert opinion > judged("meaning", [flipped], opinion_may_change=False)[0] + 30
 
 
+@pytest.mark.usefixtures("hub")
 def test_meaning_reads_a_pair_in_parts_that_fit():
     metric = stylekit.metrics.get("meaning")()
     metric.prepare(None)
@@ -83,6 +87,7 @@ def test_meaning_reads_a_pair_in_parts_that_fit():
     assert same > lost + 5
 
 
+@pytest.mark.usefixtures("hub")
 def test_grammar_marks_down_a_broken_order_and_not_rare_words_or_tokenising():
     source = "The food was good."
     outputs = [

@@ -88,6 +88,7 @@ def test_accuracy_and_its_classifiers_own(reviews):
     assert "75.0% of 4 dev texts" in metric.note()
 
 
+@pytest.mark.usefixtures("hub")
 def test_perplexity_is_the_language_models_own():
     metric, judge = (
         built("perplexity", model=SMALL_LM),
@@ -103,6 +104,7 @@ def test_perplexity_is_the_language_models_own():
     assert metric.total(found) == np.sort(found)[2]
 
 
+@pytest.mark.usefixtures("hub")
 def test_fluency_similarity_and_their_joint_score(reviews):
     task, outputs = (
         task_of(["The food was very bad."] * 4),
@@ -128,10 +130,12 @@ def test_fluency_similarity_and_their_joint_score(reviews):
         ("joint", {"fluency": Part(stylekit.metrics, "fluency", {"model": SMALL_LM})}),
     ],
 )
+@pytest.mark.usefixtures("hub")
 def test_a_pretrained_metric_passes_the_kit(name, options):
     stylekit.testing.check(stylekit.metrics.get(name), **options)
 
 
+@pytest.mark.usefixtures("hub")
 def test_acceptability_counts_a_classifiers_label():
     outputs = [FLUENT, "The food was awful."]
     assert score("acceptability", outputs, outputs, model=SENTIMENT, label="POSITIVE") == 50
@@ -139,6 +143,7 @@ def test_acceptability_counts_a_classifiers_label():
         built("acceptability", model=SENTIMENT, label="positiv")
 
 
+@pytest.mark.usefixtures("hub")
 def test_a_model_in_a_folder(tmp_path):
     with pytest.raises(stylekit.StylekitError, match="Cannot load"):
         built("perplexity", model=tmp_path)

@@ -8,10 +8,9 @@ import lzma
 import openpyxl
 import pyarrow.parquet
 import pytest
-from helpers import TOY, assert_same_run, refusal, succeeds, write
+from helpers import TOY, assert_same_run, config_of, refusal, succeeds, write
 
 import stylekit
-from stylekit.recipe.recipe import read_recipe
 
 PAIRS = [("NA", "007"), ("Hi, you", 'He said "go"'), ("café; au lait", "null"), ("a b", "c d")]
 CLEAN = 'Plain,Formal\nNA,007\n"Hi, you","He said ""go"""\ncafé; au lait,null\na b,c d\n'
@@ -272,8 +271,9 @@ def test_a_drawn_split_keeps_repeats_together_and_follows_its_own_seed(tmp_path)
         drawn(rows[:2])
 
 
+@pytest.mark.slow
 def test_an_untidy_file_gives_the_same_model(tmp_path):
-    pairs = pairs_of(read_recipe(TOY).load_corpus().train)
+    pairs = pairs_of(config_of(TOY).load_corpus().train)
     write(tmp_path / "clean.csv", "new,old\n" + "".join(f"{a},{b}\n" for a, b in pairs))
     rows = "\r\n;;\r\n".join(f'1;"{b}";{a}' for a, b in pairs)
     write(tmp_path / "untidy.csv", f"\ufeffVerses\r\nid;OLD ;New\r\n{rows}")

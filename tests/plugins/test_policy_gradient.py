@@ -13,6 +13,7 @@ from stylekit_plugins.losses.policy_gradient import PolicyGradient
 OTHERS = ("transfer", "reconstruction", "content_alignment", "style_alignment")
 
 
+@pytest.mark.slow
 def test_this_loss_alone_moves_a_model_towards_the_target_style(tmp_path):
     words = {"cold": ["ice", "snow", "frost", "hail"], "hot": ["sun", "fire", "ember", "lava"]}
     files = {

@@ -8,7 +8,17 @@ from pathlib import Path
 import pytest
 import torch
 import transformers
-from helpers import REVIEWS, TOY, refusal, sets, succeeds, training_data, write
+from helpers import (
+    REVIEWS,
+    TOY,
+    config_of,
+    network_of,
+    refusal,
+    sets,
+    succeeds,
+    training_data,
+    write,
+)
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load_file
@@ -18,7 +28,6 @@ import stylekit
 from stylekit import Part
 from stylekit.neural.features import Featurizer
 from stylekit.neural.training.preparation import prepare_data
-from stylekit.recipe.recipe import read_recipe
 from stylekit.testing import check
 
 QUICK = ["train.max_steps=2", "train.dev_size=2", "search.max_length_ratio=0.1", "search.beam=2"]
@@ -55,7 +64,7 @@ def test_frozen_weights_may_be_in_bf16_while_lora_learns_in_fp32(tiny):
     assert "a small update is lost" in refusal("run", TOY, *sets(*settings))
     run = stylekit.run(TOY, overrides=[*settings, "model.lora=2"]).folder
     loaded = stylekit.load(run)
-    named = dict(loaded._run.system.rewriter.model.tuned.named_parameters())
+    named = dict(loaded._run.system.generator.model.tuned.named_parameters())
     assert {("lora" in name, each.dtype) for name, each in named.items()} == {
         (True, torch.float32),
         (False, torch.bfloat16),
@@ -67,10 +76,13 @@ def test_frozen_weights_may_be_in_bf16_while_lora_learns_in_fp32(tiny):
 
 
 def prepared(recipe, *overrides):
-    recipe = read_recipe(recipe, overrides)
-    corpus, features = recipe.load_corpus(), Featurizer(recipe.tokenizer, recipe.tagger)
+    recipe = config_of(recipe, overrides)
+    corpus, features = (
+        recipe.load_corpus(),
+        Featurizer(network_of(recipe).tokenizer, network_of(recipe).tagger),
+    )
     data = prepare_data(corpus, corpus.directions, features, max_length=100)
-    model = recipe.model(features.counts(len(corpus.styles)))
+    model = network_of(recipe).model(features.counts(len(corpus.styles)))
     model.prepare(data)
     return model.eval(), lambda *texts: features.encode(texts).sentences(
         torch.arange(len(texts)).numpy()
@@ -221,7 +233,7 @@ def test_a_base_may_move_however_deep_in_the_model_it_is(tiny):
 def test_a_prompt_holds_the_nearest_examples_and_scores_as_the_network_does(tiny):
     options = ["model=prompted", f"model.base={tiny(GPT2)}", "model.descriptions.old=archaic"]
     model, encode = prepared(TOY, *options, "model.examples=2")
-    example = read_recipe(TOY).load_corpus().train[7].texts
+    example = config_of(TOY).load_corpus().train[7].texts
     prompt = model.prompt(example["new"], 1)
     assert prompt.startswith("Rewrite the text in the archaic style")
     assert prompt.endswith(
@@ -238,6 +250,7 @@ def test_a_prompt_holds_the_nearest_examples_and_scores_as_the_network_does(tiny
     assert 800 < len(model.tokenizer.encode(model.prompt(example["new"], 1))) < 1024
 
 
+@pytest.mark.usefixtures("hub")
 def test_a_real_model_is_prompted_with_no_training_at_a_pinned_commit():
     instruction = "model.instruction=translate English to German:"
     options = ["model=prompted", f"model.base={T5}", instruction, "model.examples=0"]
@@ -286,7 +299,7 @@ def test_a_long_sentence_is_read_whole_and_only_a_vast_one_is_cut(tiny):
     stylekit.run(
         TOY, "run", overrides=["model=seq2seq", f"model.base={tiny(T5)}", *QUICK, *LIKELIHOOD]
     )
-    cut = stylekit.load("run")._run.system.rewriter._segments
+    cut = stylekit.load("run")._run.system.generator._segments
     line = "Tired drivers make mistakes, so I suppose there will be a wave of accidents tonight. "
     assert cut(line) == [line]
     assert cut(line * 2) == [line] * 2
@@ -296,10 +309,10 @@ def test_a_long_sentence_is_read_whole_and_only_a_vast_one_is_cut(tiny):
 
 def test_word_hiding_is_not_inherited_from_another_model(tiny, tmp_path):
     toml = f'extends = "{TOY}"\n[model]\nname = "seq2seq"\nbase = "{tiny(T5)}"'
-    recipe = read_recipe(write(tmp_path / "t5.toml", toml))
-    assert (recipe.train.unknown_rate, recipe.train.unknown_count) == (0, 0)
-    assert recipe.overridden({"train.unknown_rate": 0.2}).train.unknown_rate == 0.2
-    assert recipe.in_edition(1).train.unknown_rate == 0.1
+    recipe = write(tmp_path / "t5.toml", toml)
+    train = config_of(recipe).train
+    assert (train.unknown_rate, train.unknown_count) == (0, 0)
+    assert config_of(recipe, {"train.unknown_rate": 0.2}).train.unknown_rate == 0.2
 
 
 def test_text_that_the_model_cannot_write_is_named_before_training(tiny, tmp_path, caplog):

@@ -1,8 +1,7 @@
 import pytest
-from helpers import TOY, public_data, toy_with, write
+from helpers import TOY, config_of, public_data, toy_with, write
 
 import stylekit
-from stylekit.recipe.recipe import read_recipe
 
 
 def test_sources_and_references_are_changed_alike(tmp_path):
@@ -24,7 +23,7 @@ train = "rows.csv"
 dev = "rows.csv"
 test = "rows.csv"
 """
-    corpus = read_recipe(write(tmp_path / "data.toml", recipe)).load_corpus()
+    corpus = config_of(write(tmp_path / "data.toml", recipe)).load_corpus()
     task = corpus.task("test", corpus.directions[0])
     assert (task.sources, task.references) == (
         ["don't sir go home"],
@@ -40,6 +39,7 @@ def test_every_signature_shows_the_protocol(tmp_path):
     assert changed == {metric: signature + suffix for metric, signature in plain.items()}
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_corpora_read_once")
 @pytest.mark.parametrize(
     ("recipe", "folder"),
@@ -47,7 +47,7 @@ def test_every_signature_shows_the_protocol(tmp_path):
 )
 def test_the_papers_split_keeps_dev_and_test_sentences_out_of_training(recipe, folder):
     public_data(folder)
-    corpus = read_recipe(recipe).load_corpus()
+    corpus = config_of(recipe).load_corpus()
     splits = corpus.train, corpus.dev, corpus.test
     train, dev, test = (
         {t.lower() for row in split for t in row.texts.values()} for split in splits
@@ -65,4 +65,4 @@ class Lone(stylekit.Dataset):
         return stylekit.Corpus(["a", "b"], rows, rows, rows)
 """
     recipe = toy_with(tmp_path, 'dataset = { name = "protocol", source = "lone" }', plugin)
-    assert read_recipe(recipe).load_corpus().test[0].answers("b") == ["Good day"]
+    assert config_of(recipe).load_corpus().test[0].answers("b") == ["Good day"]

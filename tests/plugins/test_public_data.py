@@ -6,15 +6,22 @@ import json
 import re
 
 import pytest
-from helpers import public_data, succeeds
+from helpers import config_of, public_data, succeeds
 
 import stylekit
 from stylekit.data.overlap import are_seen, split_fingerprints
-from stylekit.recipe.recipe import read_recipe
+from stylekit.evaluation import significance
 
-pytestmark = pytest.mark.usefixtures("_corpora_read_once")
+pytestmark = [pytest.mark.usefixtures("_corpora_read_once"), pytest.mark.slow]
 BIBLE = "StyleTransferBibleData"
 BENCHMARK = "A-Benchmark-of-Text-Style-Transfer/Algorithms"
+
+
+@pytest.fixture(autouse=True)
+def _few_resamples(monkeypatch):
+    """No interval is checked here, and the bootstrap is most of the time of a large test set."""
+    draws = significance._times_drawn
+    monkeypatch.setattr(significance, "_times_drawn", lambda count: draws(count)[:20])
 
 
 def scores(*arguments):
@@ -64,7 +71,7 @@ def test_yelp_scores(outputs, to_source, to_references):
 
 def test_yelp_trains_on_no_dev_or_test_sentence():
     public_data("language-style-transfer")
-    corpus = read_recipe("data/yelp").load_corpus()
+    corpus = config_of("data/yelp").load_corpus()
     assert [len(corpus.texts("train", style)) for style in corpus.styles] == [68_847, 97_692]
     train, dev, test = (
         {re.sub("[^a-z0-9]", "", t) for row in split for s in corpus.styles for t in row.answers(s)}
@@ -77,7 +84,7 @@ def test_yelp_trains_on_no_dev_or_test_sentence():
 def test_the_other_versions_join_only_the_training_verses(pair):
     public_data(BIBLE)
     plain, joined = (
-        read_recipe(f"data/carlson_{pair}", {"dataset.others": others}).load_corpus()
+        config_of(f"data/carlson_{pair}", {"dataset.others": others}).load_corpus()
         for others in (False, True)
     )
     assert (joined.dev, joined.test) == (plain.dev, plain.test)
@@ -88,10 +95,10 @@ def test_the_other_versions_join_only_the_training_verses(pair):
 
 def test_the_bench_has_a_fixed_500_of_carlsons_test_verses_in_four_versions():
     public_data(BIBLE)
-    bench = read_recipe("bible_styles", {"seed": 2}).load_corpus()
+    bench = config_of("bible_styles", {"seed": 2}).load_corpus()
     assert [len(task.sources) for task in bench.tasks("test", bench.directions)] == [500] * 12
     for pair in ("kjv_asv", "bbe_asv", "ylt_bbe"):
-        his = read_recipe(f"data/carlson_{pair}").load_corpus()
+        his = config_of(f"data/carlson_{pair}").load_corpus()
         for split in ("dev", "test"):
             ours, theirs = (
                 {tuple(row.texts[style] for style in his.styles) for row in corpus.split(split)}
@@ -110,8 +117,8 @@ def test_copying_shakespeare():
 
 def test_shakespeare_without_its_held_out_lines():
     public_data("Shakespearizing-Modern-English/data/train.modern.nltktok")
-    published = read_recipe("data/shakespeare").load_corpus()
-    corpus = read_recipe("data/shakespeare", ["dataset.drop_seen=true"]).load_corpus()
+    published = config_of("data/shakespeare").load_corpus()
+    corpus = config_of("data/shakespeare", ["dataset.drop_seen=true"]).load_corpus()
     assert (corpus.dev, corpus.test) == (published.dev, published.test)
     assert (len(published.train), len(corpus.train)) == (18_395, 17_807)
     held_out = [text for row in [*corpus.dev, *corpus.test] for text in row.texts.values()]
@@ -122,7 +129,7 @@ def test_shakespeare_without_its_held_out_lines():
 def test_the_five_saris_of_bless():
     files = sorted(public_data("BLESS").rglob("*.jsonl"))
     assert len(files) == 5
-    corpus, sari = read_recipe("data/asset").load_corpus(), stylekit.metrics.get("sari")()
+    corpus, sari = config_of("data/asset").load_corpus(), stylekit.metrics.get("sari")()
     task = corpus.task("test", corpus.directions[0])
     assert sari.total(sari.statistics(task, task.sources)) == pytest.approx(20.73, abs=0.01)
     for file in files:
@@ -137,7 +144,7 @@ def test_the_five_saris_of_bless():
 
 def test_positive_reframing_and_paradetox(tmp_path):
     public_data("positive-frames")
-    corpus = read_recipe("data/positive_frames", ["dataset.strategies=true"]).load_corpus()
+    corpus = config_of("data/positive_frames", ["dataset.strategies=true"]).load_corpus()
     assert list(map(len, (corpus.train, corpus.dev, corpus.test))) == [6679, 835, 835]
     assert corpus.dev[0].columns == {"strategy": ["impermanence", "optimism"]}
     (tmp_path / "output").write_text("\n".join(corpus.texts("test", "reframed")))
@@ -146,6 +153,6 @@ def test_positive_reframing_and_paradetox(tmp_path):
     assert found["sentiment_change"]["copy"] == 0
     assert 0.2 < found["sentiment_change"]["score"] < 0.5
 
-    corpus = read_recipe("data/paradetox").load_corpus()
+    corpus = config_of("data/paradetox").load_corpus()
     assert list(map(len, (corpus.train, corpus.dev, corpus.test))) == [9734, 1000, 1193]
     assert corpus.hashes()["test"].startswith("584716783ca9")  # the split must never change

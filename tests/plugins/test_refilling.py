@@ -38,6 +38,7 @@ def test_a_run_of_marked_words_becomes_one_gap():
     ] == expected
 
 
+@pytest.mark.slow
 def test_it_learns_to_change_style_from_reconstruction_alone(tmp_path):
     result = stylekit.run(write(tmp_path / "refill.toml", RECIPE))
     assert result.scores["all"]["accuracy"] > 90

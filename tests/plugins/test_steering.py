@@ -5,11 +5,21 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import FIXTURES, SIZES, TOY, cli, code_blocks, sets, succeeds, toy_with, write
+from helpers import (
+    FIXTURES,
+    SIZES,
+    TOY,
+    cli,
+    code_blocks,
+    config_of,
+    sets,
+    succeeds,
+    toy_with,
+    write,
+)
 
 import stylekit
-from stylekit.neural.heeding import heeds_style
-from stylekit.recipe.recipe import read_recipe
+from stylekit.neural.diagnostics import style_sensitivity
 from stylekit.recipe.settings import SearchSettings
 
 STORED = FIXTURES / "run_format_1_released"  # it has a tiny T5, and a corpus that fits it
@@ -25,6 +35,7 @@ def both_styles(run, line="you gave bread to the king."):
     return [model.transfer([line], style)[0] for style in ("new", "old")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [
@@ -43,6 +54,7 @@ def test_a_sentence_is_changed_only_if_the_style_asks_for_it(settings):
     assert "hardly heeds" not in result.output
 
 
+@pytest.mark.slow
 def test_with_zeros_both_styles_get_one_text_and_the_run_says_so():
     result = cli("run", TOY, *sets("model.adjuster=zeros", "train.max_steps=60"), "--out", "run")
     assert len(set(both_styles("run"))) == 1
@@ -66,12 +78,13 @@ def test_with_more_styles_every_pair_counts_alike():
     @dataclass
     class TwoVoices:
         prefix: str = ""
+        targets: str = "abcd"
 
         def rewrite(self, lines, to, search, cache_tags):
             return [to in "ac"] * len(lines)
 
     task = stylekit.Task(stylekit.Direction("a", "b"), ["text"] * 60, [[]] * 60)
-    assert sum(heeds_style(TwoVoices(), [task], "abcd", SearchSettings())) == 40
+    assert sum(style_sensitivity(TwoVoices(), [task], SearchSettings())) == 40
 
 
 def test_an_adjuster_that_a_later_model_drops_is_pointed_out():
@@ -85,6 +98,7 @@ def test_a_run_that_writes_one_style_has_nothing_to_heed():
     assert (result.exit_code, "asked for" in result.output) == (0, False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("adjuster", ["gated", "false", "zeros"])
 def test_seq2seq_learns_and_its_adjuster_decides_what_it_writes(adjuster):
     succeeds("new", "adjuster", "gated")
@@ -112,5 +126,5 @@ def test_the_readmes_adjuster_is_the_one_that_was_measured(tmp_path):
     outputs = []
     for recipe in recipes:
         torch.manual_seed(0)
-        outputs.append(stylekit.adjusters.get("summary", read_recipe(recipe).files)(SIZES)(*given))
+        outputs.append(stylekit.adjusters.get("summary", config_of(recipe).scope)(SIZES)(*given))
     assert torch.equal(*outputs)

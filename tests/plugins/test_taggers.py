@@ -56,6 +56,7 @@ def test_nltk(tmp_path, monkeypatch):
     assert tags_of(tmp_path / "run") == set(TAGS.values())
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:::stanza", "ignore:::torch")
 def test_stanza(tmp_path):
     from stylekit_plugins.taggers.stanza import StanzaTagger
@@ -87,6 +88,7 @@ def test_stanza(tmp_path):
     assert stylekit.load(result.folder).transfer(["", "the king"], to="old")[0] == ""
 
 
+@pytest.mark.slow
 def test_stanza_says_how_to_get_a_model_that_it_cannot_fetch(tmp_path, monkeypatch):
     asked = []
 
@@ -107,6 +109,7 @@ def test_stanza_says_how_to_get_a_model_that_it_cannot_fetch(tmp_path, monkeypat
     assert "Traceback" not in result.stderr
 
 
+@pytest.mark.slow
 def test_tags_are_cached_and_a_warm_cache_changes_no_result(tmp_path):
     from helpers import assert_same_run
 

@@ -1,14 +1,13 @@
 import numpy as np
 import pytest
-from helpers import TOY
+from helpers import TOY, config_of
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import stylekit
 import stylekit.testing
-from stylekit.experiments.checks import note_recipe
+from stylekit.experiments.checks import note_config
 from stylekit.neural.features import Featurizer
-from stylekit.recipe.recipe import read_recipe
 from stylekit_plugins.tokenizers.word import WordTokenizer
 
 LOWER = {"lowercase": True}
@@ -26,6 +25,7 @@ def tokenizer(request):
     return tokenizer
 
 
+@pytest.mark.slow
 @given(text=AWKWARD | PIECES)
 @settings(max_examples=500)
 @example(text="  Two  spaces , and <unk> [red] ")
@@ -41,6 +41,7 @@ def test_a_saved_tokenizer_is_the_same(tokenizer, tmp_path):
     assert loaded.split("Some more text.") == tokenizer.split("Some more text.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["character", "sentencepiece"])
 def test_a_run_with_it_can_be_loaded(name):
     result = stylekit.run(TOY, overrides={"tokenizer": name, "search.beam": 1})
@@ -100,8 +101,8 @@ def test_the_tagger_sees_the_capitals_that_the_model_does_not():
 def test_a_metric_that_would_punish_lower_case_is_warned_of(settings, caplog):
     stylekit.testing.check(WordTokenizer, lowercase=True)
     metrics = {"metrics.bleu.lowercase": True, "metrics.chrf": True}
-    note_recipe(read_recipe(TOY, metrics))
+    note_config(config_of(TOY, metrics))
     assert "lower case" not in caplog.text
-    note_recipe(read_recipe(TOY, settings | metrics))
+    note_config(config_of(TOY, settings | metrics))
     assert "metrics.chrf counts that as a change" in caplog.text
     assert "metrics.bleu" not in caplog.text

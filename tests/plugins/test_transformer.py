@@ -1,3 +1,4 @@
+import pytest
 import torch
 from helpers import TOY, refusal, sets
 from torch import nn
@@ -25,6 +26,7 @@ def test_a_decoder_layer_equals_torchs():
     assert torch.allclose(found, expected, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_it_learns_with_the_papers_adjuster_and_losses():
     small = [
         f"{part.partition('=')[0]}.{key}" for part in PARTS for key in ("layers=1", "width=32")

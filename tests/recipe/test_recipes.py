@@ -1,12 +1,22 @@
 import tomllib
 
 import pytest
-from helpers import ROOT, TOY, on_shakespeare, refusal, sets, succeeds, toy_with, write
+from helpers import (
+    ROOT,
+    TOY,
+    config_of,
+    needs_hub,
+    on_shakespeare,
+    refusal,
+    sets,
+    succeeds,
+    toy_with,
+    write,
+)
 from tiny_models import T5
 
-from stylekit.recipe.layers import shipped_recipes
-from stylekit.recipe.options import options_of
-from stylekit.recipe.recipe import read_recipe
+from stylekit.recipe.files import shipped_recipes
+from stylekit.recipe.schema import Mark, options_of
 from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
 from stylekit.registry import REGISTRIES
 
@@ -16,7 +26,7 @@ PRETRAINED += ("models/bart", "asset", "paradetox", "positive_frames")
 
 
 def table(recipe, *overrides):
-    return read_recipe(recipe, overrides).to_table()
+    return config_of(recipe, overrides).to_table()
 
 
 def test_tables_merge_and_a_new_name_starts_afresh(tmp_path):
@@ -36,8 +46,8 @@ def test_later_parents_win_and_a_shared_ancestor_undoes_nothing(tmp_path):
 def test_paths_are_relative_to_the_file_that_names_them(tmp_path):
     toy_with(tmp_path / "base", 'train.init_from = "old"')
     write(tmp_path / "child.toml", 'extends = "base/mine.toml"')
-    assert read_recipe("child.toml").train.init_from == tmp_path / "base" / "old"
-    assert read_recipe("child.toml", ["train.init_from=old"]).train.init_from == tmp_path / "old"
+    assert config_of("child.toml").train.init_from == tmp_path / "base" / "old"
+    assert config_of("child.toml", ["train.init_from=old"]).train.init_from == tmp_path / "old"
 
 
 def test_false_and_weight_zero_remove():
@@ -50,14 +60,17 @@ def test_false_and_weight_zero_remove():
 
 def test_epochs_and_max_steps_override_each_other(tmp_path):
     recipe = toy_with(tmp_path, "train.epochs = 2")
-    assert (read_recipe(recipe).train.max_steps, read_recipe(recipe).train.epochs) == (None, 2)
-    assert read_recipe(recipe, ["train.max_steps=9"]).train.epochs is None
+    assert (config_of(recipe).train.max_steps, config_of(recipe).train.epochs) == (None, 2)
+    assert config_of(recipe, ["train.max_steps=9"]).train.epochs is None
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_corpora_read_once")
 @pytest.mark.parametrize("name", [name for name in shipped_recipes() if "/base/" not in name])
 def test_a_filled_in_recipe_means_the_same(name, tmp_path, tiny):
     settings = ["train.max_steps=1"] if name in FROM_A_RUN else []
+    if "chat" in name or "strap" in name:
+        needs_hub()
     if name in PRETRAINED:
         settings.append(f"model.base={tiny(T5)}")
     if name == "best/yelp_distilled":
@@ -107,7 +120,7 @@ def test_mistakes_in_finding_a_recipe(tmp_path):
 
 def test_a_recipe_saved_on_windows(tmp_path):
     recipe = write(tmp_path / "a.toml", '\ufeffextends = "bible_kjv_asv"\r\nseed = 4\r\n')
-    assert read_recipe(recipe).seed == 4
+    assert config_of(recipe).seed == 4
 
 
 def test_the_docs_name_every_plugin_and_key():
@@ -117,5 +130,6 @@ def test_the_docs_name_every_plugin_and_key():
         names += registry.names()
         if registry.kind != "system":  # `stylekit list` is their reference
             classes += map(registry.get, registry.names())
-    names += [key for each in classes for key in options_of(each)]
+    options = [item for each in classes for item in options_of(each).items()]
+    names += [key for key, option in options if not option.has(Mark.STORED_ONLY)]
     assert [name for name in names if f"`{name}`" not in manual] == []

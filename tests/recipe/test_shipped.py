@@ -2,21 +2,32 @@
 
 import json
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
-from helpers import COUNTS, FIXTURES, on_shakespeare, public_data
+from helpers import (
+    COUNTS,
+    FIXTURES,
+    config_of,
+    experiment_and_trainer,
+    needs_hub,
+    network_of,
+    on_shakespeare,
+    public_data,
+)
 from tiny_models import BERT, GPT2, SMOL, T5
 
 import stylekit
-from stylekit.experiments.checks import check_recipe
-from stylekit.experiments.experiment import ModelExperiment
-from stylekit.neural.training.learner import GRADIENT
-from stylekit.recipe.layers import shipped_recipes
-from stylekit.recipe.recipe import Recipe, read_recipe
-from stylekit.runs.folder import RunFolder
-from stylekit.runs.resuming import changed_keys
-from stylekit.runs.upgrades import with_new_defaults
+from stylekit.experiments.checks import check_config
+from stylekit.experiments.continuing import as_stored
+from stylekit.neural.training.trainer import GRADIENT
+from stylekit.recipe.config import Config
+from stylekit.recipe.files import shipped_recipes
+from stylekit.recipe.recipe import read_recipe
+from stylekit.runs.identity import Identity
+from stylekit.runs.migrate import FIRST_TRAINING, LAST_EDITION, unknown_sources
+from stylekit.runs.record import Record
 
 PARTS = ("data/", "models/", "systems/", "paper/base/", "best/base/")
 SYSTEMS = [name for name in shipped_recipes() if name.startswith(("systems/", "yelp/"))]
@@ -28,13 +39,16 @@ PAPER = [name for name in WHOLE if name.startswith("paper/")]
 OTHER_CORPORA = ("/bbe_asv", "/ylt_bbe", "previous_word/shakespeare")
 ALIKE = [name for name in PAPER if any(corpus in name for corpus in OTHER_CORPORA)]
 BEYOND = ("steer", "style_input", "copy", "follow", "shortlist")
-# Each recipe as the first release filled it in.
-FIRST_EDITION = json.loads((FIXTURES / "recipes_edition_1.json").read_text())
+# Each whole recipe, as each release filled it in.
+RELEASED = {
+    "first": json.loads((FIXTURES / "recipes_edition_1.json").read_text()),
+    "second": json.loads((FIXTURES / "recipes_second_release.json").read_text()),
+}
 
 
 @pytest.fixture
 def _thin_data(monkeypatch, _corpora_read_once):
-    load = Recipe.load_corpus
+    load = Config.load_corpus
 
     def thin(recipe):
         if recipe.dataset.name != "bible":
@@ -46,31 +60,33 @@ def _thin_data(monkeypatch, _corpora_read_once):
         thinned = {name: rows[:: len(rows) // sizes[name]] for name, rows in splits.items()}
         return replace(corpus, **thinned)
 
-    monkeypatch.setattr(Recipe, "load_corpus", thin)
+    monkeypatch.setattr(Config, "load_corpus", thin)
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_thin_data")
 @pytest.mark.parametrize("name", [name for name in WHOLE if name not in ALIKE])
 def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
-    recipe = read_recipe(name)
+    if name in ("asset", "best/shakespeare", "paradetox", "positive_frames", "tune/shakespeare"):
+        needs_hub()
+    recipe = config_of(name)
     overrides = {"train.max_steps": 2, "train.warmup_steps": 0, "train.learning_rate": 1e-4}
     overrides |= {"train.batch_tokens": 100, "train.batch_size": False}
     overrides |= {"search.max_length_ratio": 0.1, "train.dev_size": 2}
-    if recipe.tagger.name == "nltk":  # its model would have to be downloaded
+    if network_of(recipe).tagger.name == "nltk":  # its model would have to be downloaded
         overrides["tagger.name"] = "lexicon"
-    if "policy_gradient" in recipe.losses:
+    if "policy_gradient" in network_of(recipe).losses:
         overrides["losses.policy_gradient.helper_steps"] = 2
     overrides |= {f"rerank.{guide}.steps": 2 for guide in recipe.rerank}
     if "perplexity" in recipe.metrics:
         overrides["metrics.perplexity.model"] = str(tiny(GPT2))
-    if recipe.model.name == "seq2seq":
+    if network_of(recipe).model.name == "seq2seq":
         overrides["model.base"] = str(tiny(T5))
-    recipe = recipe.overridden(overrides)
-    check_recipe(recipe)
-    experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("run"))
-    trainer = experiment.system.trainer(experiment.corpus, experiment.fitting)
-    before, after = (trainer.assembly.take_step(1)[0] for _ in range(2))
-    assert set(before) == {*recipe.losses, GRADIENT}
+    recipe = config_of(name, overrides)
+    check_config(recipe)
+    experiment, trainer = experiment_and_trainer(recipe)
+    before, after = (trainer.train_step(1) for _ in range(2))
+    assert set(before) == {*network_of(recipe).losses, GRADIENT}
     assert all(value.isfinite() for value in before.values())
     likelihood = [key for key in ("transfer", "reconstruction") if key in before]
     assert sum(after[key] for key in likelihood) < sum(before[key] for key in likelihood)
@@ -78,6 +94,7 @@ def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
     assert list(experiment.scorer.means(usable, experiment.dev_rewrites())) == usable
 
 
+@pytest.mark.slow
 @pytest.mark.usefixtures("_thin_data")
 @pytest.mark.parametrize("name", MODELS)
 def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
@@ -86,7 +103,7 @@ def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
     overrides += ["search.max_length_ratio=0.1", "search.dial_size=false"]
     if name == "models/edit":
         overrides = [f"system.base={tiny(BERT)}", "system.steps=1"]
-    elif any("base" in each.value.get("model", ()) for each in read_recipe(name).layers):
+    elif "\nbase = " in shipped_recipes()[name].read_text():
         overrides.append(f"model.base={tiny(T5)}")
     if name == "models/unpaired":
         overrides.append("losses.policy_gradient.helper_steps=2")
@@ -130,14 +147,16 @@ def test_the_distilled_recipe_runs_from_its_teacher_to_its_scores(tiny):
 def test_the_papers_recipes_use_nothing_beyond_it():
     assert len(PAPER) == 12 + 5
     for name in PAPER:
-        recipe = read_recipe(name)
-        assert recipe.search.prune is None
-        if recipe.model.name == "dual_encoder":
-            options = recipe.model.options
+        recipe = config_of(name)
+        assert network_of(recipe).search.prune is None
+        if network_of(recipe).model.name == "dual_encoder":
+            options = network_of(recipe).model.options
             assert not any(options[key] for key in BEYOND)
             query = "previous_word" if "/previous_word/" in name else "state"
             assert options["decoder"].options["query"] == query
-            weights = {name: how.weight * how.share for name, (_, how) in recipe.losses.items()}
+            weights = {
+                name: how.weight * how.share for name, (_, how) in network_of(recipe).losses.items()
+            }
             expected = {"transfer": 1, "content_alignment": 0.2, "style_alignment": 0.2}
             yelp = recipe.name.startswith("yelp")
             expected["reconstruction"], expected["policy_gradient"] = (
@@ -148,23 +167,36 @@ def test_the_papers_recipes_use_nothing_beyond_it():
             assert weights == expected
 
 
-@pytest.mark.parametrize("name", FIRST_EDITION)
-def test_a_run_of_the_first_edition_is_still_that_recipes_run(name):
-    recipe, stored = read_recipe(name), with_new_defaults(FIRST_EDITION[name], [])
-    assert recipe.in_edition(1).to_table() == stored
-    if name.startswith("ablations/"):
-        stored["train"] |= {"further_references": True, "unpaired": True}  # their data has neither
-        assert recipe.to_table() == stored
+def record_of(release, name):
+    """What a run of a shipped recipe stored under that release."""
+    table = {key: value for key, value in RELEASED[release][name].items() if key != "tune"}
+    if "losses" in table:
+        table["train"] = FIRST_TRAINING | table["train"]
+    manifest = {"name": Path(name).name, "origins": {}}
+    manifest |= unknown_sources({"edition": LAST_EDITION} if release == "second" else {})
+    return Record(manifest, table, Path("recipe.toml"))
+
+
+@pytest.mark.parametrize(
+    ("release", "name"), [(release, name) for release in RELEASED for name in RELEASED[release]]
+)
+def test_a_released_recipes_run_is_still_that_recipes_run(release, name):
+    record, recipe = record_of(release, name), read_recipe(name).without("tune")
+    if "@" in json.dumps(record.table):
+        needs_hub()
+    stored = record.recipe(recipe.scope.files).resolve().to_table()
+    assert as_stored(recipe, record)[1].to_table() == stored
+    if name.startswith("ablations/"):  # their published figures are of those very settings
+        assert Identity(record.recipe().resolve()).settings == Identity(recipe.resolve()).settings
 
 
 @pytest.mark.parametrize("name", ["best/kjv_asv", "best/bbe_asv", "best/ylt_bbe"])
 def test_with_no_adjuster_the_best_bibles_are_the_models_that_were_measured(name):
-    def first_weights(recipe):
+    def first_weights(config):
         torch.manual_seed(0)
-        return recipe.model(COUNTS).state_dict()
+        return network_of(config).model(COUNTS).state_dict()
 
-    now, then = read_recipe(name), read_recipe(name).in_edition(1)
+    now, then = config_of(name), record_of("first", name).recipe().resolve()
     torch.testing.assert_close(first_weights(now), first_weights(then), rtol=0, atol=0)
-    differences = changed_keys(now.to_table(), then.to_table(), set())
-    keys = ["model.steer", "model.style_input", "train.further_references", "train.unpaired"]
-    assert [difference.split()[0] for difference in differences] == keys
+    differences = Identity(now).changed_settings(Identity(then))
+    assert [difference.key for difference in differences] == ["model.steer", "model.style_input"]

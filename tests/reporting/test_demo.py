@@ -5,6 +5,7 @@ import signal
 import subprocess
 
 import psutil
+import pytest
 from browsing import HOSTILE, chromium, needs_browser
 from helpers import COMMAND, TOY, refusal
 from playwright.sync_api import expect
@@ -12,6 +13,7 @@ from playwright.sync_api import expect
 import stylekit
 
 
+@pytest.mark.slow
 @needs_browser
 def test_it_shows_each_runs_edits_and_asks_nothing_of_another_machine(trained):
     stylekit.run(TOY, "rules", overrides={"system": "lexicon", "train.directions": ["new-old"]})

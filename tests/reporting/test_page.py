@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import stylekit
 
-pytestmark = needs_browser
+pytestmark = [needs_browser, pytest.mark.slow]
 
 
 @pytest.fixture(autouse=True)

@@ -31,6 +31,7 @@ def scored(request, trained):
     return shutil.copytree(trained if request.param == "today's" else released, Path("run"))
 
 
+@pytest.mark.slow
 def test_a_run_that_was_stopped_early_says_so_and_is_not_averaged_with_whole_ones():
     printed = succeeds("run", TOY, "--out", "runs/1", *sets(STOP))
     assert "step 1 of 6:" in printed
@@ -62,6 +63,7 @@ def test_line_ends_are_no_change(scored):
     assert succeeds("compare", scored) == before
 
 
+@pytest.mark.slow
 def test_a_cut_log_costs_only_its_lines():
     settings = ["train.log_steps=1"]
     stylekit.run(TOY, "whole", overrides=settings)
@@ -100,6 +102,7 @@ def test_the_advice_after_a_loss_diverges_can_be_followed():
     succeeds("run", TOY, "--out", "new")
 
 
+@pytest.mark.slow
 def test_a_resumed_runs_losses_prepare_from_the_weights_that_it_began_with(tmp_path, run):
     recipe = toy_with(tmp_path, 'losses.anchor = true\ntrain.init_from = "run"', ANCHOR)
     stylekit.run(recipe, "whole")
@@ -123,7 +126,7 @@ def test_a_run_that_goes_on_with_another_corpus_counts_that_corpus():
     stylekit.run(TOY, "first", overrides=settings)
     stylekit.run(TOY, "second", overrides=[*settings, "dataset.draw=1", "train.init_from=first"])
     first, second = (
-        stylekit.load(name)._run.system.rewriter.model.leaning for name in ("first", "second")
+        stylekit.load(name)._run.system.generator.model.leaning for name in ("first", "second")
     )
     assert (first - second).abs().max() > 0.1
 

@@ -26,7 +26,7 @@ def test_keys_added_since_a_run_was_stored_do_not_make_it_another_run():
 
 def test_the_manifest_records_how_the_run_was_made(trained):
     manifest = json.loads((trained / "manifest.json").read_text())
-    assert (manifest["format"], manifest["seed"]) == (1, 1)
+    assert (manifest["format"], manifest["seed"]) == (2, 1)
     assert {"python", "stylekit", "torch", "sacrebleu"} <= set(manifest["versions"])
     assert set(manifest["data"]) == {"train", "dev", "test"}
     assert list(manifest["plugins"]) == ["plugins/toy.py"]

@@ -1,6 +1,5 @@
 """Runs that the first release stored. They are never remade."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -28,6 +27,7 @@ def test_a_finished_run_rewrites_as_it_did(name):
         assert model.transfer(sources, direction[-3:]) == stylekit.Result(run).outputs(direction)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES)
 def test_a_cut_off_run_ends_by_its_old_command_as_the_unbroken_one_did(name):
     resumed = stylekit.run(f"{name}.toml", f"cut_off/{name}", resume=True)
@@ -39,6 +39,7 @@ def test_a_cut_off_run_ends_by_its_old_command_as_the_unbroken_one_did(name):
     assert "the same run:\n  seed was 1 and is now 2.\nUndo" in changed
 
 
+@pytest.mark.slow
 def test_a_new_seed_joins_a_stored_one_whose_base_has_moved():
     name = "t5"
     shutil.copytree(f"finished/{name}", "copy")
@@ -48,6 +49,7 @@ def test_a_new_seed_joins_a_stored_one_whose_base_has_moved():
     assert f"{name} (2 seeds)" in succeeds("compare", f"finished/{name}", "new")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["lstm", "plugin"])
 def test_a_seed_added_to_a_stored_sweep_is_of_the_same_system(name):
     shutil.copytree(f"finished/{name}", f"sweep/{name}/seed-1")
@@ -63,7 +65,7 @@ def test_a_stored_run_can_start_a_new_one_of_the_same_recipe():
     settings = sets("train.init_from=finished/lstm", "train.max_steps=0")
     assert "model.steer was False and is now True" in cli("run", "lstm.toml", *settings).stderr
     assert stylekit.Result("runs/lstm").scores == stylekit.Result("finished/lstm").scores
-    assert json.loads(Path("runs/lstm/manifest.json").read_text())["edition"] == 1
+    assert "steer = false" in Path("runs/lstm/recipe.toml").read_text()
 
 
 def test_a_stored_tagger_with_controls_and_a_baseline():

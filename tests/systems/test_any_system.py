@@ -7,10 +7,9 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, REVIEWS, TOY, cli, refusal, sets, succeeds, toy_with, write
+from helpers import FIXTURES, REVIEWS, TOY, cli, config_of, refusal, sets, succeeds, toy_with, write
 
 import stylekit
-from stylekit.recipe.recipe import read_recipe
 
 SYSTEMS = """
 import json, os, random
@@ -131,7 +130,7 @@ def test_rerankers_choose_among_any_systems_candidates():
     lines = ["you says to the king and a son."]
     assert stylekit.load(result.folder, trust_plugins=True).transfer(lines, "old") == lines
     one = recipe('system = { name = "odd", how = "shy" }\nrerank.source_bleu = true')
-    assert "rerankers have no choice" in cli("run", one, "--out", "one").stderr
+    assert "gives its rerankers no choice" in cli("run", one, "--out", "one").stderr
 
 
 def test_a_search_tunes_a_system_and_its_winner_is_an_ordinary_run():
@@ -198,15 +197,16 @@ def test_a_new_style_reaches_the_system_and_one_line_gives_one(trained):
 def test_the_later_of_a_system_and_a_model_is_built():
     write(Path("system.toml"), f'extends = "{TOY}"\nsystem = "lexicon"')
     write(Path("model.toml"), 'extends = "system.toml"\nmodel.name = "dual_encoder"')
-    assert read_recipe("system.toml").has_system
-    assert not read_recipe("model.toml").has_system
-    assert not read_recipe("system.toml", ["system=false"]).has_system
+    assert config_of("system.toml").system.name == "lexicon"
+    assert config_of("model.toml").system.name == "neural"
+    assert config_of("system.toml", ["system=false"]).system.name == "neural"
     unread = cli(
         "check", "system.toml", *sets("model.hidden=8", "train.epochs=1", "train.dev_size=3")
     )
     assert "does not read model, train.epochs." in unread.stderr
 
 
+@pytest.mark.slow
 def test_a_sample_is_compared_with_whole_test_sets_on_its_own_sentences():
     base = {"system": "lexicon", "system.replace": False, "metrics.chrf": True}
     stylekit.run(REVIEWS, "whole", overrides=base)
@@ -254,7 +254,7 @@ train.keep_best = "cased"
     losses = json.loads((result.folder / "log.jsonl").read_text().splitlines()[0])["losses"]
     assert losses["again"] == losses["transfer"]
     assert stylekit.run(mine, resume=True).scores == result.scores
-    assert "cased" not in read_recipe(mine, ["metrics.cased=false"]).metrics
+    assert "cased" not in config_of(mine, ["metrics.cased=false"]).metrics
     assert "no metric called 'blue'" in refusal("check", mine, *sets("metrics.cased.name=blue"))
 
 
@@ -265,5 +265,5 @@ class Named(stylekit.Metric):
     def __init__(self, *, name: str = ""): ...
     def statistics(self, task, outputs): ...
 """
-    part = read_recipe(toy_with(Path.cwd(), 'metrics.named.name = "bleu"', plugin)).metrics["named"]
+    part = config_of(toy_with(Path.cwd(), 'metrics.named.name = "bleu"', plugin)).metrics["named"]
     assert (part.name, part.options) == ("named", {"name": "bleu"})

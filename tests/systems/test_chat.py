@@ -9,7 +9,7 @@ from safetensors.torch import load_file
 from tiny_models import GPT2, SMOL, save_tiny
 
 import stylekit
-from stylekit.fitting import Fitting
+from stylekit.experiments.training import RunTraining
 
 
 @pytest.fixture
@@ -66,12 +66,14 @@ def test_lora_learns_and_a_resumed_run_ends_as_an_unbroken_one(chat, monkeypatch
     log = [json.loads(line) for line in Path("whole/log.jsonl").read_text().splitlines()]
     first, last = (line["losses"]["answer"] for line in log if "losses" in line)
     assert last < first
-    report, steps = Fitting.report, []
-    monkeypatch.setattr(Fitting, "report", lambda s, n, *r: report(s, n, *r) if n < 13 else 1 / 0)
+    report, steps = RunTraining.report, []
+    monkeypatch.setattr(
+        RunTraining, "report", lambda s, n, *r: report(s, n, *r) if n < 13 else 1 / 0
+    )
     with pytest.raises(ZeroDivisionError):
         stylekit.run(TOY, "cut", overrides=overrides)
     Path("cut/work/checkpoint-16").mkdir()  # as a kill while it is being written leaves it
-    monkeypatch.setattr(Fitting, "report", lambda s, n, *r: steps.append(n) or report(s, n, *r))
+    monkeypatch.setattr(RunTraining, "report", lambda s, n, *r: steps.append(n) or report(s, n, *r))
     stylekit.run(TOY, "cut", overrides=overrides, resume=True)
     assert steps[0] == 9
     weights = [load_file(f"{run}/system/lora.safetensors") for run in ("whole", "cut")]

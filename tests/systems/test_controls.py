@@ -7,11 +7,10 @@ from pathlib import Path
 
 import pytest
 import sacrebleu
-from helpers import cli, refusal, sets, succeeds, training_data, write
+from helpers import cli, config_of, refusal, sets, succeeds, training_data, write
 
 import stylekit
 from stylekit.data.batches import Batches
-from stylekit.recipe.recipe import read_recipe
 
 ENDINGS = {"['warm']": "my dear friend", "cold": "and that is all", '["warm", "short"]': "dear"}
 THINGS = ["bread", "wine", "salt", "oil", "milk", "rice", "tea", "figs", "corn", "honey"]
@@ -47,6 +46,7 @@ def recipe():
     return write("mine.toml", RECIPE)
 
 
+@pytest.mark.slow
 def test_a_model_learns_them_and_transfer_takes_them(recipe):
     run = stylekit.run(recipe)
     assert run.scores["plain-told"]["bleu"] > 90  # the source alone cannot say which ending
@@ -82,7 +82,7 @@ def test_reconstruction_does_not_write_them(recipe):
 
 def test_scores_are_broken_down_by_a_control_or_any_other_column(recipe):
     run = stylekit.run(recipe, overrides={"system": "lexicon"})
-    task = read_recipe(recipe).load_corpus().tasks("test", [stylekit.Direction("plain", "told")])[0]
+    task = config_of(recipe).load_corpus().tasks("test", [stylekit.Direction("plain", "told")])[0]
     warm = [row for row, columns in enumerate(task.columns) if "warm" in columns["tone"]]
     outputs, answers = run.outputs("plain-told"), task.references
     expected = sacrebleu.corpus_bleu([outputs[i] for i in warm], [[answers[i][0] for i in warm]])
@@ -90,17 +90,33 @@ def test_scores_are_broken_down_by_a_control_or_any_other_column(recipe):
     scores = {row["subset"]: float(row["score"]) for row in rows if row["system"] == "mine"}
     assert list(scores) == ["tone = cold", "tone = short", "tone = warm"]
     assert scores["tone = warm"] == pytest.approx(expected.score, abs=1e-3)
-    assert "first = True: " in succeeds("compare", run.folder, "--by=first")
+    by_first = succeeds("compare", run.folder, "--by=first")
+    assert "first = True: " in by_first
+    write("rows.csv", Path("rows.csv").read_text().replace("True", "False", 200))
+    assert succeeds("compare", run.folder, "--by=first") == by_first
     assert "the column 'last'" in refusal("compare", run.folder, "--by=last")
+
+
+def test_a_run_stores_only_the_columns_that_are_categories():
+    rows = [f"say {n} a,tell {n} a,web{n % 2},u{n}@example.org" for n in range(45)]
+    write("rows.csv", "\n".join(["plain,told,source,email", *rows]))
+    dataset = {"name": "table", "path": "rows.csv", "columns": ["plain", "told"]}
+    recipe = {"dataset": dataset, "system": "lexicon", "metrics": {"bleu": True}}
+    run = stylekit.run(recipe)
+    stored = (run.folder / "metrics.json").read_text()
+    assert ("web1" in stored, "example.org" in stored) == (True, False)
+    assert run.sentences()[0]["source"].startswith("say ")
+    bare = stylekit.run(recipe, "bare", overrides={"dataset.other_columns": []})
+    assert "web1" not in (bare.folder / "metrics.json").read_text()
 
 
 def test_a_search_trains_on_them_and_a_changed_one_is_changed_data(recipe):
     space = 'tune = { trials = 1, space = { "train.learning_rate" = { choice = [0.02] } } }'
     succeeds("tune", recipe, "--in-process", "--out=s", *sets(space, "train.max_steps=2"))
     assert json.loads(Path("s/best/manifest.json").read_text())["controls"]["tone"][0] == "warm"
-    before = read_recipe(recipe).load_corpus().hashes()
+    before = config_of(recipe).load_corpus().hashes()
     write("rows.csv", Path("rows.csv").read_text().replace("cold", "cool"))
-    assert read_recipe(recipe).load_corpus().hashes() != before
+    assert config_of(recipe).load_corpus().hashes() != before
 
 
 def test_every_file_needs_the_column(recipe):

@@ -208,6 +208,7 @@ def test_a_loaded_run_sends_nothing_until_the_user_says_so(server, monkeypatch):
     assert "- Lo, a sign.\n" in server.requests[-1]["messages"][0]["content"]
 
 
+@pytest.mark.usefixtures("hub")
 def test_a_real_server_answers_as_the_same_model_does_here(tmp_path):
     from huggingface_hub import snapshot_download
 

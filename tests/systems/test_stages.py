@@ -5,11 +5,10 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import FIXTURES, REVIEWS, TOY, cli, refusal, sets, succeeds, write
+from helpers import FIXTURES, REVIEWS, TOY, cli, config_of, refusal, sets, succeeds, write
 
 import stylekit
-from stylekit.neural.training.learner import Learner
-from stylekit.recipe.recipe import read_recipe
+from stylekit.neural.training.trainer import Trainer
 
 PLUGINS = """
 from pathlib import Path
@@ -55,6 +54,7 @@ def recipe(toml):
     return write(Path("mine.toml"), f'extends = "{REVIEWS}"\nplugins = ["plugins.py"]\n{toml}')
 
 
+@pytest.mark.slow
 def test_strap_learns_to_put_back_what_its_first_stage_takes_away():
     mine = recipe(
         'system = { name = "pipeline", stages = ["flatten", "small.toml"], restore = true }'
@@ -76,6 +76,7 @@ def test_strap_learns_to_put_back_what_its_first_stage_takes_away():
     assert model.transfer(sources, "good") != outputs
 
 
+@pytest.mark.slow
 def test_a_student_learns_from_the_filtered_pairs_in_stages_that_resume(monkeypatch):
     mine = recipe("""
 metrics.watch = true
@@ -96,14 +97,14 @@ max.source_bleu = 99
     own = json.loads(Path("whole/manifest.json").read_text())["data"]["train"]
     assert set(Path("judged.txt").read_text().split()) == {own}
 
-    learn, steps = Learner.learn, []
-    monkeypatch.setattr(Learner, "learn", lambda s, n, b: learn(s, n, b) if n < 65 else 1 / 0)
+    learn, steps = Trainer.train_step, []
+    monkeypatch.setattr(Trainer, "train_step", lambda s, n: learn(s, n) if n < 65 else 1 / 0)
     with pytest.raises(ZeroDivisionError):
         stylekit.run(mine, "cut")
     changed = sets("system.student.model.hidden=8")
     message = refusal("run", mine, "--out", "cut", "--resume", *changed)
     assert "system.student.model.hidden was 32 and is now 8" in message
-    monkeypatch.setattr(Learner, "learn", lambda s, n, b: steps.append(n) or learn(s, n, b))
+    monkeypatch.setattr(Trainer, "train_step", lambda s, n: steps.append(n) or learn(s, n))
     monkeypatch.setattr(stylekit.systems.get("lexicon"), "rewrite", None)
     stylekit.run(mine, "cut", resume=True)
     assert steps[0] == 61
@@ -144,11 +145,12 @@ def test_a_mistake_in_a_stage_is_named(settings, expected):
 
 def test_an_item_of_a_list_of_plugins_is_changed_by_its_number():
     mine = recipe('system = { name = "pipeline", stages = ["lexicon", "lexicon"] }')
-    stages = read_recipe(mine, ["system.stages.2.ratio=9"]).system.options["stages"]
+    stages = config_of(mine, ["system.stages.2.ratio=9"]).system.options["stages"]
     assert [stage.options["ratio"] for stage in stages] == [4, 9]
     assert "Choose from: 1, 2" in refusal("check", mine, *sets("system.stages.3.ratio=9"))
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_a_stage_and_must_stay_the_same():
     stylekit.run(TOY, "first", overrides={"system": "lexicon"})
     stages = '[{ name = "run", folder = "first", to = "old" }]'
@@ -175,7 +177,7 @@ student = "lexicon"
 targets = "originals"
 """)
     stylekit.run(mine, "run")
-    corpus = read_recipe(mine).load_corpus()
+    corpus = config_of(mine).load_corpus()
     pairs = json.loads(Path("run/system/pairs.json").read_text())
     assert any("some" in text for sources, _ in pairs for text in sources.values())
     for _, targets in pairs:

@@ -5,11 +5,10 @@ import random
 import numpy as np
 import pytest
 import torch
-from helpers import public_data, refusal, toy_with, write
+from helpers import config_of, public_data, refusal, toy_with, write
 from torch import nn
 
 import stylekit
-from stylekit.recipe.recipe import read_recipe
 from stylekit.registry import REGISTRIES
 from stylekit.testing import check
 
@@ -53,9 +52,10 @@ def test_the_readers_of_files_pass(tmp_path):
     check(stylekit.datasets.get("table"), path=table, columns=["a", "b"])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("recipe", ["bible_kjv_asv", "shakespeare", "yelp", "paper/kjv_asv"])
 def test_the_public_corpora_pass(recipe):
-    if (dataset := read_recipe(recipe).dataset).name != "bible":
+    if (dataset := config_of(recipe).dataset).name != "bible":
         public_data("DualRL")
     check(dataset.plugin, **dataset.options)
 

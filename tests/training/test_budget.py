@@ -1,16 +1,20 @@
-from helpers import TOY
+from helpers import TOY, config_of, network_of
 
 from stylekit.data.batches import Batches
 from stylekit.neural.features import Featurizer
-from stylekit.neural.training.budget import planned_steps
 from stylekit.neural.training.preparation import prepare_data
-from stylekit.recipe.recipe import read_recipe
+from stylekit.neural.training.trainer import planned_steps
 
 
 def steps_and_epoch(*overrides):
-    recipe = read_recipe(TOY, ["train.max_steps=false", *overrides])
+    recipe = config_of(TOY, ["train.max_steps=false", *overrides])
     corpus = recipe.load_corpus()
-    data = prepare_data(corpus, corpus.directions, Featurizer(recipe.tokenizer, recipe.tagger), 99)
+    data = prepare_data(
+        corpus,
+        corpus.directions,
+        Featurizer(network_of(recipe).tokenizer, network_of(recipe).tagger),
+        99,
+    )
     batches = Batches(data, 1, 50, None, 0.0)
     return planned_steps(recipe.train, batches), batches.per_epoch
 

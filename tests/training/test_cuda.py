@@ -2,27 +2,22 @@
 
 import pytest
 import torch
-from helpers import TOY
+from helpers import TOY, config_of, experiment_and_trainer
 
 import stylekit
-from stylekit.experiments.experiment import ModelExperiment
 from stylekit.hardware import repeatable
-from stylekit.recipe.recipe import read_recipe
-from stylekit.runs.folder import RunFolder
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
 
 @pytest.mark.filterwarnings("ignore:Synchronization debug mode")
 def test_a_step_never_waits_for_the_gpu():
-    recipe = read_recipe(TOY, ["tagger=lexicon"])
-    experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("run"))
-    trainer = experiment.system.trainer(experiment.corpus, experiment.fitting)
+    _, trainer = experiment_and_trainer(config_of(TOY, ["tagger=lexicon"]))
     with repeatable(threads=None):
-        trainer.assembly.take_step(1)
+        trainer.train_step(1)
         torch.cuda.set_sync_debug_mode("error")
         try:
-            losses, _ = trainer.assembly.take_step(17)
+            losses = trainer.train_step(17)
         finally:
             torch.cuda.set_sync_debug_mode("default")
     assert "style_alignment" in losses

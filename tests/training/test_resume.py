@@ -28,9 +28,10 @@ def unbroken(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("where", "count"),
-    [("learn", 4), ("learn", 19), *(("replace", n) for n in (1, 2, 5, 8, 11, 14))],
+    [("train_step", 4), ("train_step", 19), *(("replace", n) for n in (1, 2, 5, 8, 11, 14))],
 )
 def test_resuming_after_kill_equals_an_unbroken_run(unbroken, tmp_path, where, count):
     assert sabotaged(where, count, signal.SIGKILL).returncode == -signal.SIGKILL
@@ -39,27 +40,30 @@ def test_resuming_after_kill_equals_an_unbroken_run(unbroken, tmp_path, where, c
     assert not list(tmp_path.rglob("*.partial"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_first(unbroken, tmp_path, number):
-    stopped = sabotaged("learn", 13, number)
+    stopped = sabotaged("train_step", 13, number)
     assert stopped.returncode == 128 + number
     assert "saved at step 13" in stopped.stderr
     assert "after step 13" in forked(*ARGUMENTS).stderr
     assert_same_run(unbroken, tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_a_failed_write_leaves_the_last_checkpoint_whole(unbroken, tmp_path):
-    sabotaged("learn", 7, signal.SIGTERM)
-    checkpoint = RunFolder("run").checkpoint
+    sabotaged("train_step", 7, signal.SIGTERM)
+    checkpoint = RunFolder("run").work / "checkpoint.safetensors"
     before = checkpoint.read_bytes()
 
     failed = forked(*ARGUMENTS, before=partial(limit_file_size, len(before) // 2))
-    assert "Cannot write run/checkpoint.safetensors" in failed.stderr
+    assert "Cannot write run/work/checkpoint.safetensors" in failed.stderr
     assert checkpoint.read_bytes() == before
     succeeds("run", TOY, *OPTIONS, "--out", "run", "--resume")
     assert_same_run(unbroken, tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_a_run_out_of_minutes_goes_on_when_given_more(unbroken, tmp_path):
     succeeds("run", TOY, *OPTIONS, "--out", "run", *sets("train.max_minutes=1e-9"))
     assert stylekit.Result("run").training["steps"] == 1
@@ -67,6 +71,7 @@ def test_a_run_out_of_minutes_goes_on_when_given_more(unbroken, tmp_path):
     assert_same_run(unbroken, tmp_path / "run")
 
 
+@pytest.mark.slow
 def test_a_finished_run_is_skipped_and_never_overwritten(unbroken):
     written = (unbroken / "model.safetensors").stat().st_mtime_ns
     assert "already holds a run" in refusal("run", TOY, *OPTIONS, "--out", unbroken)
@@ -79,11 +84,13 @@ def test_a_users_own_files_are_not_replaced(tmp_path):
     assert "would replace recipe.toml" in refusal("run", recipe, "--out", ".", "--resume")
 
 
+@pytest.mark.slow
 def test_two_processes_cannot_share_a_folder():
     with RunFolder("run").locked():
         assert "Another process is using run" in forked("run", TOY, "--out", "run").stderr
 
 
+@pytest.mark.slow
 def test_resuming_says_what_has_changed(tmp_path):
     recipe = toy_with(tmp_path, plugin="# first")
     succeeds("run", recipe)
@@ -94,6 +101,7 @@ def test_resuming_says_what_has_changed(tmp_path):
     assert "The plugin file mine.py has changed." in message
 
 
+@pytest.mark.slow
 def test_patience_ends_a_run_for_good_once_its_dev_score_stalls(tmp_path):
     plugin = """
 @stylekit.metrics.register("stalls")
@@ -108,7 +116,7 @@ class Stalls(stylekit.Metric):
     assert training["steps"] == training["planned_steps"] == 9
     for count in (8, 9):
         out = ["--out", f"cut{count}", "--resume"]
-        stop = partial(signal_before, "learn", count, signal.SIGTERM)
+        stop = partial(signal_before, "train_step", count, signal.SIGTERM)
         assert f"saved at step {count}" in forked(*command, *out, before=stop).stderr
         succeeds(*command, *out)
         assert_same_run(tmp_path / "whole", tmp_path / out[1])

@@ -24,6 +24,7 @@ SMALL = ["model.embedding=8", "model.hidden=8", *LIKELIHOOD]
 GUIDES = ["rerank.discriminator.steps=1", "rerank.likelihood.steps=1", "search.beam=2"]
 
 
+@pytest.mark.slow
 def test_no_model_mixes_devices_or_waits_more_than_once_a_word(tiny):
     cases = {
         "dual_encoder": (REVIEWS, ["losses.policy_gradient.helper_steps=1", *GUIDES]),

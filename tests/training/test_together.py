@@ -8,13 +8,11 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import TOY, refusal, sets, succeeds, toy_with, write
+from helpers import TOY, config_of, experiment_and_trainer, refusal, sets, succeeds, toy_with, write
 from safetensors.torch import load_file
 
 import stylekit
-from stylekit.experiments.experiment import ModelExperiment
-from stylekit.recipe.recipe import read_recipe
-from stylekit.runs.folder import RunFolder, read_log
+from stylekit.runs.log import read_log
 
 # A loss with weights of its own, which sit out every other step.
 KILLER = """
@@ -48,6 +46,7 @@ def torchrun(*arguments):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="the loopback interface is named for Linux")
 def test_two_processes_killed_and_resumed_equal_one_that_accumulates(tmp_path):
     recipe = toy_with(tmp_path, "losses.killer.share = 0.5", KILLER)
@@ -73,31 +72,30 @@ def test_two_processes_killed_and_resumed_equal_one_that_accumulates(tmp_path):
     assert steps[0] == steps[1]
 
 
-def assembly(*settings):
-    recipe = read_recipe(TOY, ["train.precision=fp32", "train.clip_norm=false", *settings])
-    experiment = ModelExperiment(recipe, recipe.load_corpus(), RunFolder("run"))
-    return experiment.system.trainer(experiment.corpus, experiment.fitting).assembly
+def trainer_with(*settings):
+    config = config_of(TOY, ["train.precision=fp32", "train.clip_norm=false", *settings])
+    return experiment_and_trainer(config)[1]
 
 
-def gradient(built, step):
+def gradient(trainer, step):
     found = []
-    weights = built.learner.model.embeddings.parameters()
-    built.learner.optimizer.step = lambda: found.append(next(weights).grad.clone())
-    built.take_step(step)
+    weights = trainer.model.embeddings.parameters()
+    trainer.optimizer.step = lambda: found.append(next(weights).grad.clone())
+    trainer.train_step(step)
     return found[0]
 
 
 def test_an_accumulated_gradient_is_the_mean_of_its_batches():
     plain = [f"losses.{name}=false" for name in ("content_alignment", "style_alignment")]
     plain.append("losses.reconstruction=false")
-    apart = assembly(*plain)
+    apart = trainer_with(*plain)
     expected = (gradient(apart, 3) + gradient(apart, 4)) / 2
-    torch.testing.assert_close(gradient(assembly(*plain, "train.accumulate=2"), 2), expected)
+    torch.testing.assert_close(gradient(trainer_with(*plain, "train.accumulate=2"), 2), expected)
 
 
 def test_an_epoch_is_the_same_text_however_many_batches_a_step_has():
     budget = ["train.max_steps=false", "train.epochs=3"]
-    one, three = (assembly(*budget, f"train.accumulate={n}").learner for n in (1, 3))
+    one, three = (trainer_with(*budget, f"train.accumulate={n}") for n in (1, 3))
     assert one.total_steps == 3 * three.total_steps
 
 

@@ -21,6 +21,7 @@ def test_the_model_learns_both_directions(trained):
     assert set(log_of(trained)[0]["losses"]) == losses
 
 
+@pytest.mark.slow
 def test_as_printed_alpha_is_learnt_and_the_kept_weights_own_is_reported():
     result = stylekit.run(TOY, overrides={"model.steer": False, "train.max_steps": 30})
     balance = load_file(result.folder / "model.safetensors")["heads.balance"]
@@ -28,6 +29,7 @@ def test_as_printed_alpha_is_learnt_and_the_kept_weights_own_is_reported():
     assert result.training["statistics"]["alpha"] == pytest.approx(0.5 + balance.sigmoid() / 2)
 
 
+@pytest.mark.slow
 def test_the_seed_decides_the_result_and_not_the_test_set():
     first, again, other = (
         stylekit.run(TOY, o, overrides={"seed": len(o)}) for o in ("a", "b", "cc")
@@ -101,6 +103,7 @@ stylekit.losses.register("four")(Own)
     assert log_of(result.folder)[0]["gradient_norm"] == pytest.approx(5)
 
 
+@pytest.mark.slow
 def test_a_loss_with_no_gradient_is_pointed_out(tmp_path):
     plugin = """
 @stylekit.losses.register("cut")
@@ -116,11 +119,13 @@ def test_a_share_of_the_steps(share):
     assert sum(map(LossSettings(share=share).applies_at, range(1, 801))) == 800 * share
 
 
+@pytest.mark.slow
 def test_init_from_starts_from_a_runs_weights(trained):
     overrides = {"train.init_from": str(trained), "train.learning_rate": 1e-6, "dataset.draw": 1}
     assert stylekit.run(TOY, overrides=overrides).scores["new-old"]["bleu"] > 90
 
 
+@pytest.mark.slow
 def test_no_steps_keep_a_runs_weights_as_they_are(trained, tmp_path):
     longer = write(tmp_path / "long.toml", f'extends = "{TOY}"\ntrain.epochs = 5')
     overrides = {"train.init_from": str(trained), "train.max_steps": 0}
@@ -135,10 +140,12 @@ def test_init_from_needs_the_same_tokens_and_tags(trained):
         assert "must match" in refusal("check", TOY, *sets(f"train.init_from={trained}", setting))
 
 
+@pytest.mark.slow
 def test_precision_asks_the_hardware(monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
-    assert "on cpu in fp32" in process("run", TOY, *sets("train.device=cpu")).stderr
-    asked = sets("train.device=cpu", "train.precision=bf16")
+    brief = sets("train.device=cpu", "train.max_steps=1", "train.dev_size=1", "test_sample=1")
+    assert "on cpu in fp32" in process("run", TOY, *brief).stderr
+    asked = [*brief, *sets("train.precision=bf16")]
     assert "no native bf16" in process("run", TOY, *asked, "--out", "other").stderr
 
 

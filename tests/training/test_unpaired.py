@@ -9,6 +9,7 @@ from helpers import (
     REVIEWS,
     TOY,
     assert_same_run,
+    config_of,
     refusal,
     sentences,
     sets,
@@ -20,10 +21,10 @@ from helpers import (
 import stylekit
 from stylekit.neural.decoding.search import search
 from stylekit.neural.training.step import LENGTH_RATIO, SharedStep
-from stylekit.recipe.recipe import read_recipe
 from stylekit.recipe.settings import SearchSettings
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("styles", [2, 3])
 def test_every_direction_is_learnt(styles):
     overrides = {"dataset.styles": styles, "train.max_steps": 80 * styles}
@@ -35,9 +36,11 @@ def test_every_direction_is_learnt(styles):
     assert len(first["losses"]) == 5
 
 
+@pytest.mark.slow
 def test_a_warm_cache_and_a_pause_change_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("STYLEKIT_CACHE", str(tmp_path / "cold"))
     every_step = sets("losses.policy_gradient.share=1", "losses.style_alignment.share=1")
+    every_step += sets("losses.policy_gradient.helper_steps=10")
     succeeds("run", REVIEWS, *every_step, "--out", "cold-run")
     succeeds("run", REVIEWS, *every_step, *sets("train.max_minutes=1e-9"), "--out", "warm")
     assert stylekit.Result("warm").training["steps"] == 1
@@ -47,7 +50,7 @@ def test_a_warm_cache_and_a_pause_change_nothing(tmp_path, monkeypatch):
 
 def test_losses_and_their_helpers_get_no_dev_or_test_sentence():
     data = training_data(REVIEWS)
-    corpus = read_recipe(REVIEWS).load_corpus()
+    corpus = config_of(REVIEWS).load_corpus()
     assert (data.corpus.dev, data.corpus.test, len(data.texts)) == ([], [], len(corpus.train))
     names = {text.split()[0] for row in corpus.dev + corpus.test for text in row.texts.values()}
     assert len(names) == 60
@@ -55,6 +58,7 @@ def test_losses_and_their_helpers_get_no_dev_or_test_sentence():
     assert len(data.texts.rare) == len(corpus.train)
 
 
+@pytest.mark.slow
 def test_the_last_weights_can_be_kept_whatever_dev_says():
     overrides = {"train.dev_steps": 1, "train.keep_best": "accuracy", "train.learning_rate": 1.0}
     assert stylekit.run(REVIEWS, overrides=overrides).training["best_step"] == 4
@@ -81,6 +85,7 @@ def test_the_rewrite_is_freely_decoded_and_has_a_gradient(autocast):
     assert model.training
 
 
+@pytest.mark.slow
 def test_a_loss_that_reads_answers_is_named(tmp_path):
     plugin = """import stylekit
 @stylekit.losses.register("nosy")

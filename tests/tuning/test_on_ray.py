@@ -22,6 +22,7 @@ from helpers import (
     TOY,
     assert_same_run,
     code_blocks,
+    config_of,
     refusal,
     sets,
     succeeds,
@@ -33,6 +34,7 @@ from stylekit.recipe.recipe import read_recipe
 from stylekit.tuning.study import Study, on_this_machine
 from stylekit.tuning.trials import Trial
 
+pytestmark = pytest.mark.slow
 SEARCHED = FIXTURES / "searched.toml"
 OUT = Path("out")
 
@@ -146,7 +148,8 @@ def test_asha_spares_a_trial_that_is_catching_up(guarded):
     script = """
 from types import SimpleNamespace
 from stylekit.tuning.dispatch import make_asha
-from stylekit.tuning.settings import Objective, TuneSettings
+from stylekit.recipe.settings import TuneSettings
+from stylekit.tuning.objective import Objective
 
 asha = make_asha(TuneSettings(), Objective("bleu", True, {}), [])
 for name, scores in enumerate([(20, 24), (20, 23), (22, 22.2), (19, 22)]):
@@ -160,8 +163,8 @@ for name, scores in enumerate([(20, 24), (20, 23), (22, 22.2), (19, 22)]):
 
 
 def test_the_winner_is_finished_on_a_device_that_the_head_has():
-    assert on_this_machine(read_recipe(TOY, ["train.device=cuda:99"])).train.device == "auto"
-    assert on_this_machine(read_recipe(TOY, ["train.device=cpu"])).train.device == "cpu"
+    assert on_this_machine(config_of(TOY, ["train.device=cuda:99"]))["train.device"] == "auto"
+    assert on_this_machine(config_of(TOY, ["train.device=cpu"])) == {}
 
 
 def test_a_worker_without_the_storage_stops_the_search_and_costs_no_trial(guarded):
@@ -194,16 +197,26 @@ def test_ctrl_c_waits_for_the_report_that_is_being_drawn(monkeypatch, request):
 
     monkeypatch.setattr("stylekit.reporting.charts.image", draw)
     OUT.mkdir()
-    study = Study(read_recipe(SEARCHED), OUT, None)
+    study = Study(read_recipe(SEARCHED), config_of(SEARCHED), OUT)
     with pytest.raises(KeyboardInterrupt):
         study.on_result(Trial(1, {}), {"status": "failed"})
     assert drawn == ["dev bleu", "model.adjuster.scale"]
 
 
-def test_resources_that_no_node_has_are_refused(guarded):
-    done = guarded.run(*tune("tune.resources.cpu = 10000"))
+def test_resources_that_no_node_has_are_refused_and_the_process_is_left_as_it_was(guarded):
+    script = f"""
+import os, signal, stylekit
+
+os.environ["RAY_AUTH_TOKEN"] = "mine"
+signal.signal(signal.SIGTERM, print)
+try:
+    stylekit.tune("{recipe("tune.resources.cpu = 10000")}", "{OUT}")
+finally:
+    print(os.environ["RAY_AUTH_TOKEN"], signal.getsignal(signal.SIGTERM) is print)
+"""
+    done = guarded.run(sys.executable, "-c", script)
     assert "A trial needs cpu = 10000" in done.stderr
-    assert (done.returncode, trials()) == (1, [])
+    assert (done.returncode, trials(), done.stdout) == (1, [], "mine True\n")
 
 
 def test_a_killed_worker_and_a_killed_search_both_go_on(guarded):
@@ -212,7 +225,7 @@ def test_a_killed_worker_and_a_killed_search_both_go_on(guarded):
     )
 
     def midway(number):
-        saved = (OUT / f"trials/trial-{number}/checkpoint.safetensors").exists()
+        saved = (OUT / f"trials/trial-{number}/work/checkpoint.safetensors").exists()
         return (
             saved and trials()[number - 1]["steps"] >= 20 and trials()[number - 1]["worker"]["pid"]
         )

@@ -1,22 +1,27 @@
 """A search's table and its proposals, which need no Ray."""
 
-import json
 import math
 
 import pytest
 from helpers import FIXTURES, code_blocks, public_data, refusal, toy_with, write
 
+from stylekit.experiments.continuing import as_stored
 from stylekit.recipe.recipe import read_recipe
+from stylekit.tuning.objective import Tuning
 from stylekit.tuning.proposals import Proposals
-from stylekit.tuning.settings import Tuning
-from stylekit.tuning.study import Study, resumed
+from stylekit.tuning.study import Study, read_record
 from stylekit.tuning.trials import Trial, TrialStore
 
 RATE = '"train.learning_rate" = { loguniform = [1e-5, 1.0] }\n'
 
 
+def tuning_of(path, *settings):
+    recipe = read_recipe(path, settings)
+    return Tuning(recipe, recipe.resolve())
+
+
 def tuning(folder, space, *settings):
-    return Tuning(read_recipe(toy_with(folder, f"[tune.space]\n{space}"), settings))
+    return tuning_of(toy_with(folder, f"[tune.space]\n{space}"), *settings)
 
 
 def simulated(tuning, score=lambda point: 0.0, most=100):
@@ -42,7 +47,9 @@ model.adjuster.experts.choice = [5]
         "['style_matrix', 3]",
         "[False]",
     ]
-    recipes = [searched.space.recipe(point).to_table("model")["model"] for point in points]
+    recipes = [
+        searched.space.recipe(point).resolve().to_table("model")["model"] for point in points
+    ]
     wanted = {"name": "style_matrix", "attributes": 3, "balanced": True}
     assert wanted in [each["adjuster"] for each in recipes]
 
@@ -72,7 +79,7 @@ class Ranked(stylekit.adjusters.get("film")):
 """
     space = 'model.adjuster.name.choice = ["film", "ranked"]\nmodel.adjuster.rank.int = [1, 2]'
     recipe = toy_with(tmp_path, f"[tune.space]\n{space}", plugin)
-    points = Tuning(read_recipe(recipe)).space.grid()
+    points = tuning_of(recipe).space.grid()
     assert [[*point.values()] for point in points] == [["film"], ["ranked", 1], ["ranked", 2]]
     assert "No gradient reaches spare" in refusal("check", recipe)
 
@@ -86,11 +93,11 @@ def test_a_constraint_comes_before_the_objective(tmp_path):
 
 def test_the_manuals_example_raises_content_under_a_constraint_on_style(tmp_path):
     example = write(tmp_path / "example.toml", code_blocks("docs/tuning.md", "toml")[0])
-    searched = Tuning(read_recipe(example))
+    searched = tuning_of(example)
     best_first = [(70, 80), (60, 95), (100, 3)]
     merits = [searched.objective.value({"source_bleu": b, "accuracy": a}) for b, a in best_first]
     assert merits == sorted(set(merits), reverse=True)
-    assert searched.space.recipe({}).train.keep_best is None
+    assert searched.space.recipe({}).resolve().train.keep_best is None
 
 
 def test_an_entry_replaces_its_parents_and_false_removes_it(tmp_path):
@@ -131,20 +138,23 @@ def test_a_mistake_is_refused_before_any_data_is_read(tmp_path, toml, expected):
     assert expected in refusal("tune", recipe)
 
 
-def test_a_search_of_format_1_still_opens():
-    path = FIXTURES / "search_format_1.json"
-    recipe = read_recipe("tune/quick").in_edition(1)
-    store = TrialStore(path, json.loads(path.read_text())["search"], set(), recipe, {})
-    searched = Tuning(recipe)
-    assert [trial.status for trial in store.trials] == ["done", "pruned"]
-    (winner,) = store.ranked(searched.objective)
+@pytest.fixture
+def first_search(tmp_path):
+    write(tmp_path / "out/search.json", (FIXTURES / "search_format_1.json").read_text())
+    return read_record(tmp_path / "out")
+
+
+def test_a_search_of_format_1_still_opens(first_search):
+    searched = Tuning(*as_stored(read_recipe("tune/quick"), first_search))
+    trials = [Trial(**trial) for trial in first_search.manifest["trials"]]
+    assert [trial.status for trial in trials] == ["done", "pruned"]
+    (winner,) = TrialStore(first_search.path, {}, "", trials).ranked(searched.objective)
     assert winner.scores["bleu"] == pytest.approx(14.4254, abs=1e-4)
-    assert searched.space.recipe(winner.point).train.learning_rate == 0.007134
+    assert searched.space.recipe(winner.point).resolve().train.learning_rate == 0.007134
 
 
-def test_a_stored_search_resumes_with_the_shipped_recipe_and_the_patience_that_it_had(tmp_path):
+@pytest.mark.slow
+def test_a_stored_search_resumes_with_the_settings_that_it_had(first_search, tmp_path):
     public_data("StyleTransferBibleData")
-    stored = json.loads((FIXTURES / "search_format_1.json").read_text())
-    write(tmp_path / "out/search.json", json.dumps(stored))
-    search = Study(resumed(read_recipe("tune/quick"), stored), tmp_path / "out", None)
+    search = Study(*as_stored(read_recipe("tune/quick"), first_search), tmp_path / "out")
     assert (len(search.store.trials), search.tuning.settings.grace) == (2, 0.25)

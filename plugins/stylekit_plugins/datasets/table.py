@@ -9,7 +9,7 @@ from pydantic import Field, PositiveInt
 
 import stylekit
 from stylekit.tables import RowReader, Skipped
-from stylekit_plugins.datasets.columns import values_in
+from stylekit_plugins.datasets.columns import Categories, values_in
 from stylekit_plugins.datasets.labels import plain, styles_among
 from stylekit_plugins.datasets.splits import Size, Splits, parallel
 
@@ -36,7 +36,8 @@ class Table(stylekit.Dataset):
         styles: The labels to keep: ["no", "yes"], or { no = "0", yes = "1" }. If it is off, all are
             kept but missing values and strays.
         controls: Columns that say how each row is to be rewritten. A cell may hold a list.
-        other_columns: Columns to keep with the results, so that `compare --by` needs no file.
+        other_columns: Columns to keep with the results, for `compare --by`. If it is off, those
+            are the columns with up to 50 values that repeat.
         merge_rows: Rows with the same source and controls become one, with several references.
         header: With false, columns go by number, counted from 1.
         sheet: A workbook's sheet. If it is off, the first that has the columns is read.
@@ -107,12 +108,24 @@ class Table(stylekit.Dataset):
                 "With no header, columns go by number, as in { plain = 1, formal = 2 }."
             )
         quotes = None if quoted == "auto" else quoted
-        self.reader = RowReader(required, optional, encoding, delimiter, quotes, header, sheet)
-        self.keep_unpaired, self.merge_rows = keep_unpaired, merge_rows
+        self.reader = RowReader(
+            required,
+            optional,
+            encoding,
+            delimiter,
+            quotes,
+            header,
+            sheet,
+            extras=other_columns is None,
+        )
+        self.keep_unpaired = keep_unpaired
+        self.merge_rows = merge_rows
 
     def load(self) -> stylekit.Corpus:
         self.unseen = set(self.reader.optional)
+        self.categories = Categories()
         corpus = self._pairs() if self.columns else self._labelled()
+        self.categories.finish()
         if self.unseen:
             raise stylekit.StylekitError(
                 f"No file of the dataset has the column {min(self.unseen)!r}."
@@ -133,7 +146,10 @@ class Table(stylekit.Dataset):
 
     def _read_pairs(self, path: Path, split: str) -> list[stylekit.Example]:
         reader = replace(self.reader, one_will_do=split == "test")  # it may have only sources
-        skipped, rows, others, lacking = Skipped(path), [], {}, set(self.controls)
+        skipped = Skipped(path)
+        lacking = set(self.controls)
+        rows = []
+        others = {}
         for place, row in reader.rows(path, skipped):
             lacking.difference_update(row)
             others[place] = self._others(row)
@@ -165,11 +181,16 @@ class Table(stylekit.Dataset):
 
     def _others(self, row: dict[str, list[str]]) -> dict[str, list[str]]:
         self.unseen.difference_update(row)
-        return {name: values_in(row.get(name, ())) for name in self.others}
+        columns = {name: values_in(row.get(name, ())) for name in self.others}
+        for name, cells in row.items():
+            if name not in self.reader.required and name not in self.reader.optional:
+                self.categories.add(columns, name, cells)
+        return columns
 
     def _read_labelled(self, path: Path, styles: dict[str, str]) -> list[stylekit.Example]:
         """`styles` maps each label to its style. If it is empty, the training file fills it."""
-        rows, skipped = [], Skipped(path)
+        skipped = Skipped(path)
+        rows = []
         for place, row in self.reader.rows(path, skipped):
             texts, labels = ([*filter(None, row.get(name, ()))] for name in self.reader.required)
             if texts and len(labels) == 1:

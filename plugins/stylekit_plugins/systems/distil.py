@@ -8,12 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
-import numpy as np
 from pydantic import PositiveInt
 
 import stylekit
 from stylekit import Example, Part, Style
-from stylekit_plugins.systems.synthetic_data import TextMaker, some_of
+from stylekit_plugins.systems.synthetic_data import SyntheticWriter, subsample
 
 log = logging.getLogger("stylekit")
 
@@ -55,11 +54,15 @@ class Distil(stylekit.System):
         rerank: dict[str, float] | None = None,
         targets: Literal["rewrites", "originals", "both"] = "rewrites",
     ) -> None:
-        self.weights, self.targets = rerank or {}, targets
-        self.teacher, self.student = teacher(context), student(context)
+        self.teacher = teacher(context)
+        self.student = student(context)
+        self.size = size
         self.filters = [(part.name, part()) for part in filters]
-        self.least, self.most, self.size = min or {}, max or {}, size
-        self.make = TextMaker(self._taught, self.teacher.statistics, context.seed)
+        self.least = min or {}
+        self.most = max or {}
+        self.weights = rerank or {}
+        self.targets = targets
+        self.writer = SyntheticWriter(self._taught, self.teacher.statistics, context.seed)
         self.counts: dict[str, float] = {}
         self.pairs: list[Example] = []
         if odd := {*self.least, *self.most, *self.weights} ^ {name for name, _ in self.filters}:
@@ -67,19 +70,26 @@ class Distil(stylekit.System):
                 f"{sorted(odd)[0]!r} must be in system.filters, and in system.min or system.max "
                 "or system.rerank."
             )
-        if self.weights and _offers_one_rewrite(teacher):
-            raise stylekit.StylekitError(
-                f"system.rerank has nothing to choose among: {teacher.label} offers one rewrite."
-            )
         for name, metric in self.filters:
             if metric.needs_references:
                 raise stylekit.StylekitError(f"{name!r} reads references, so it cannot filter.")
+
+    def check_setup(self) -> None:
+        if self.weights:
+            try:
+                self.teacher.check_candidates()
+            except stylekit.StylekitError as error:
+                message = f"system.rerank has nothing to choose among from its teacher. {error}"
+                raise stylekit.StylekitError(message) from error
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         return self.student.rewrite(texts, to)
 
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[stylekit.Candidate]]:
         return self.student.candidates(texts, to)
+
+    def check_candidates(self) -> None:
+        self.student.check_candidates()
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         ways = {tuple(direction) for direction in training.directions}
@@ -98,8 +108,11 @@ class Distil(stylekit.System):
         if not self.pairs:
             raise stylekit.StylekitError(f"None of the teacher's rewrites is left: {listed}.")
         log.info(f"The teacher's rewrites: {listed}.")
-        self.make.earlier.update(self.teacher.statistics())
-        self.counts = {**{f"teacher.{key}": n for key, n in self.make.earlier.items()}, **counts}
+        self.writer.earlier.update(self.teacher.statistics())
+        self.counts = {
+            **{f"teacher.{key}": n for key, n in self.writer.earlier.items()},
+            **counts,
+        }
         real = [row for row in corpus.train if len({*row.texts, *row.references}) > 1]
         training.stage("student", self.student, replace(corpus, train=real + self.pairs))
 
@@ -124,17 +137,13 @@ class Distil(stylekit.System):
         """The teacher's rewrites, chosen as a recipe's [rerank] chooses."""
         if not self.weights:
             return self.teacher.rewrite(texts, to)
-        found = self.teacher.candidates(texts, to)
-        sources = [text for text, each in zip(texts, found, strict=True) for _ in each]
-        outputs, scores = zip(*(one for each in found for one in each), strict=True)
-        totals = np.array(scores, dtype=float)
-        for name, metric in self.filters:
-            if weight := self.weights.get(name):
-                sign = -1 if metric.higher_is_better is False else 1
-                judged = _scores(name, metric, stylekit.Direction("", to.name), sources, outputs)
-                totals += sign * weight / 100 * np.array(judged)
-        by_text = np.split(totals, np.cumsum([len(each) for each in found])[:-1])
-        return [each[own.argmax()].text for each, own in zip(found, by_text, strict=True)]
+        rerankers = [
+            (f"The filter {name!r}", metric, self.weights[name])
+            for name, metric in self.filters
+            if self.weights.get(name)
+        ]
+        ranked = stylekit.rerank(rerankers, to.name, texts, self.teacher.candidates(texts, to))
+        return [candidates[0].text for candidates in ranked]
 
     def _made_pairs(
         self,
@@ -143,12 +152,12 @@ class Distil(stylekit.System):
         training: stylekit.Training,
         counts: Counter[str],
     ) -> list[Example]:
-        """From the sentences that have no answer, or from all if every one has."""
+        """Pairs made from the sentences that have no reference, or from all if each has one."""
         source, target = direction
         rows = [row for row in corpus.train if source in row.texts]
         rows = [row for row in rows if not row.answers(target)] or rows
-        texts = some_of([row.texts[source] for row in rows], self.size, training)
-        made = self.make(texts, target, str(direction), training)
+        texts = subsample([row.texts[source] for row in rows], self.size, training)
+        made = self.writer(texts, target, str(direction), training)
         pairs = [(text, output) for text, output in zip(texts, made, strict=True) if output]
         counts.update(asked=len(texts), failed=len(texts) - len(pairs))
         examples = []
@@ -172,32 +181,14 @@ class Distil(stylekit.System):
                 break
             if name not in {*self.least, *self.most}:
                 continue
-            scores = _scores(name, metric, direction, *zip(*pairs, strict=True))
-            least, most = self.least.get(name, -math.inf), self.most.get(name, math.inf)
+            sources, outputs = zip(*pairs, strict=True)
+            task = stylekit.Task(direction, sources, [()] * len(sources))
+            scores = stylekit.sentence_scores(metric, task, outputs, f"The filter {name!r}")
+            least = self.least.get(name, -math.inf)
+            most = self.most.get(name, math.inf)
             kept = [pair for pair, s in zip(pairs, scores, strict=True) if least <= s <= most]
             counts[f"dropped_by_{name}"] += len(pairs) - len(kept)
             pairs = pairs if training.dry_run else kept  # of so few, none may pass
         counts["kept"] += len(pairs)
         source, target = direction
         return [Example({source: text}, {target: [output]}) for text, output in pairs]
-
-
-def _offers_one_rewrite(system: Part[stylekit.System]) -> bool:
-    if system.name == "neural":  # its candidates are a beam's
-        search = system.options["search"]
-        return search.beam == 1 or search.sample
-    return system.plugin.candidates is stylekit.System.candidates
-
-
-def _scores(
-    name: str,
-    metric: stylekit.Metric,
-    direction: stylekit.Direction,
-    sources: Sequence[str],
-    outputs: Sequence[str],
-) -> list[float]:
-    task = stylekit.Task(direction, sources, [()] * len(sources))
-    rows = np.asarray(metric.statistics(task, outputs))
-    if rows.shape[:1] != (len(outputs),):
-        raise stylekit.StylekitError(f"The filter {name!r} must score each output.")
-    return list(map(metric.sentence, rows))

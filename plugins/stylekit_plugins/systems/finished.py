@@ -22,20 +22,29 @@ class FinishedRun(stylekit.System):
     def __init__(
         self, context: stylekit.Context, *, folder: Path, to: str | None = None, trust: bool = False
     ) -> None:
-        self.device, self.trusted = context.device, context.trusted or trust
-        self.folder, self.to = folder, to
+        self.device = context.device
+        self.trusted = context.trusted or trust
+        self.folder = folder
+        self.to = to
 
     @cached_property
     def model(self) -> stylekit.TrainedModel:
+        """The run's system, which is loaded when it is first needed."""
         try:
             return stylekit.load(self.folder, trust_plugins=self.trusted, device=self.device)
-        except stylekit.StylekitError as error:
-            if "--trust-plugins" not in str(error):
-                raise
-            raise stylekit.StylekitError(f"{error}\nIn a recipe, give it trust = true.") from error
+        except stylekit.UntrustedRun as error:
+            raise stylekit.UntrustedRun(f"{error}\nIn a recipe, give it trust = true.") from error
 
     def rewrite(self, texts: Sequence[str], to: stylekit.Style) -> list[str]:
         return self.model.transfer(texts, self.to or to)
+
+    def candidates(
+        self, texts: Sequence[str], to: stylekit.Style
+    ) -> list[list[stylekit.Candidate]]:
+        return self.model.candidates(texts, self.to or to)
+
+    def check_candidates(self) -> None:
+        self.model.check_candidates()
 
     def save(self, folder: Path) -> None:
         stylekit.write_json(folder / "run.json", self._identity())
@@ -47,6 +56,7 @@ class FinishedRun(stylekit.System):
             )
 
     def _identity(self) -> str:
+        """A hash of the run's test outputs, which tells it from any other run."""
         result = stylekit.Result(self.folder)
         outputs = (line for direction in result.scores for line in result.outputs(direction))
         return hashlib.sha256("\n".join(outputs).encode()).hexdigest()

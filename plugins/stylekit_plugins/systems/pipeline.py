@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 
 import stylekit
 from stylekit import Candidate, Example, NoRewrite, Part, Style
-from stylekit_plugins.systems.synthetic_data import TextMaker, some_of
+from stylekit_plugins.systems.synthetic_data import SyntheticWriter, subsample
 
 DEV_SIZE = 300
 
@@ -40,40 +40,46 @@ class Pipeline(stylekit.System):
         restore: bool = False,
         size: PositiveInt | None = 10_000,
     ) -> None:
-        if len(stages) < (fewest := 2 if restore else 1):
+        fewest = 2 if restore else 1
+        if len(stages) < fewest:
             raise stylekit.StylekitError(f"system.stages needs at least {fewest} of them.")
         self.stages = {str(n): stage(context) for n, stage in enumerate(stages, 1)}
-        self.restore, self.size = restore, size
+        self.restore = restore
+        self.size = size
         earlier = dict(list(self.stages.items())[:-1])
         rewrite = partial(_through, list(earlier.values()))
-        self.make = TextMaker(rewrite, partial(_statistics, earlier), context.seed)
+        self.writer = SyntheticWriter(rewrite, partial(_statistics, earlier), context.seed)
         self.counts = Counter[str]()
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         return _through(list(self.stages.values()), texts, to)
 
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
-        """The last stage's."""
+        """Return the last stage's candidates, for what the earlier stages have written."""
         *earlier, last = self.stages.values()
         inputs = _through(earlier, texts, to)
         found = [[Candidate(text)] for text in inputs]
         rows = [row for row, text in enumerate(inputs) if not isinstance(text, NoRewrite)]
         offered = last.candidates([inputs[row] for row in rows], to) if rows else []
-        for row, each in zip(rows, offered, strict=True):
-            found[row] = [Candidate(_checked(text, texts[row]), score) for text, score in each]
+        for row, own in zip(rows, offered, strict=True):
+            found[row] = [Candidate(_checked(text, texts[row]), score) for text, score in own]
         return found
+
+    def check_candidates(self) -> None:
+        *_, last = self.stages.values()
+        last.check_candidates()
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         *earlier, last = self.stages
         for number in earlier:
             training.stage(number, self.stages[number], corpus)
         if self.restore:
-            splits = {"train": self.size, "dev": DEV_SIZE}
-            train, dev = (self._pairs(corpus, *each, training) for each in splits.items())
+            train = self._pairs(corpus, "train", self.size, training)
+            dev = self._pairs(corpus, "dev", DEV_SIZE, training)
             if not train:
                 raise stylekit.StylekitError("The earlier stages gave no rewrite to learn from.")
             corpus = replace(corpus, train=train, dev=dev)
-            self.counts.update(self.make.earlier)
+            self.counts.update(self.writer.earlier)
         training.stage(last, self.stages[last], corpus)
 
     def save(self, folder: Path) -> None:
@@ -97,8 +103,8 @@ class Pipeline(stylekit.System):
         """Each target sentence is the answer to what the earlier stages make of it."""
         pairs = []
         for source, target in training.directions:
-            texts = some_of(corpus.texts(split, target), size, training)
-            made = self.make(texts, target, f"{split}.{source}-{target}", training)
+            texts = subsample(corpus.texts(split, target), size, training)
+            made = self.writer(texts, target, f"{split}.{source}-{target}", training)
             self.counts.update(asked=len(made), failed=made.count(None))
             pairs += [
                 Example({source: plain}, {target: [text]})

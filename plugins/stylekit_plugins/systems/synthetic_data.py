@@ -17,7 +17,7 @@ Rewrite = Callable[[Sequence[str], stylekit.Style], list[str]]
 log = logging.getLogger("stylekit")
 
 
-def some_of(texts: Sequence[str], size: int | None, training: stylekit.Training) -> list[str]:
+def subsample(texts: Sequence[str], size: int | None, training: stylekit.Training) -> list[str]:
     """Subsample at most `size` distinct texts, evenly spaced. A dry run takes only a few."""
     texts = list(dict.fromkeys(texts))
     limit = IN_A_DRY_RUN if training.dry_run else size or len(texts)
@@ -27,7 +27,7 @@ def some_of(texts: Sequence[str], size: int | None, training: stylekit.Training)
     return [texts[index * len(texts) // count] for index in range(count)]
 
 
-class TextMaker:
+class SyntheticWriter:
     """Has a system write synthetic data, and saves it in groups so that a run can be resumed.
 
     Args:

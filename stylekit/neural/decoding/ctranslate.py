@@ -23,7 +23,7 @@ from stylekit.data.vocabulary import END, PAD, RESERVED, UNKNOWN
 from stylekit.errors import BadKey, StylekitError
 from stylekit.hub.loading import digest
 from stylekit.neural.decoding.search import Hypothesis, length_limits
-from stylekit.packed import smoothing
+from stylekit.onednn import smoothing
 from stylekit.recipe.settings import SearchSettings
 
 VERSION = 2  # the version of the conversion, which is part of the cache key

@@ -13,7 +13,7 @@ from stylekit.hardware import (
 )
 from stylekit.neural.decoding.drafting import Drafter
 from stylekit.neural.decoding.search import Hypothesis, search
-from stylekit.packed import PackedLayers, can_pack
+from stylekit.onednn import PackedLayers, can_pack
 from stylekit.recipe.settings import SearchSettings
 
 

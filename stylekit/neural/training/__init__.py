@@ -1,1 +1,1 @@
-"""From a corpus to trained weights."""
+"""From a corpus to trained weights. Start at trainer.py."""

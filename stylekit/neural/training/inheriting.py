@@ -1,69 +1,64 @@
 """`train.init_from`: starting a run from another's vocabularies and weights."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import torch
 
 from stylekit.contracts.model import Model
 from stylekit.data.batches import TrainingData
 from stylekit.errors import BadKey
-from stylekit.neural.training.learner import section
-from stylekit.recipe.layers import read_layer
-from stylekit.recipe.options import to_toml
-from stylekit.registry import Part
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.checkpoint import model_weights
 from stylekit.runs.folder import RunFolder
-from stylekit.runs.record import MOVABLE
+from stylekit.runs.identity import Identity
+from stylekit.runs.record import Record
 from stylekit.runs.tensors import load_weights, read_tensors, snapshot
-from stylekit.runs.upgrades import with_new_defaults
 
 log = logging.getLogger(__name__)
 
 
-def parent_run(
-    path: Path | None, features: Mapping[str, Part[Any]], styles: Sequence[str] | None = None
-) -> RunFolder | None:
-    """The run at `path`, if it can start one with this tokenizer and tagger, and these styles."""
-    if path is None:
-        return None
+def parent_run(path: Path, features: Featurizer, styles: Sequence[str] | None = None) -> Path:
+    """Return `path`, once the run there is known to have this tokenizer, tagger and `styles`."""
     parent = RunFolder(path)
     if not parent.weights.exists():
         raise BadKey("train.init_from", f"{parent.path} holds no finished run of a [model].")
-    manifest = parent.read_manifest()
-    theirs = with_new_defaults(read_layer(parent.recipe).value, features["tokenizer"].files)
-    for key, table in to_toml(dict(features)).items():
-        before, ours = ({k: t[k] for k in t if k not in MOVABLE} for t in (theirs[key], table))
-        if before != ours:
-            message = (
-                f"That run's {key} was {before}, and this recipe's is {ours}. They must match."
-            )
-            raise BadKey("train.init_from", message)
-    if styles is not None and manifest["styles"] != list(styles):
-        message = f"That run has the styles {manifest['styles']}, and this data has {[*styles]}."
+    record = Record.of_run(parent)
+    recipe = record.recipe(features.parts["tagger"].scope.files)
+    theirs = recipe.only("tokenizer", "tagger").resolve(lenient=True)
+    options = {**theirs.system.options, **features.parts}
+    ours = replace(theirs, system=replace(theirs.system, options=options))
+    for change in Identity(theirs).changed_settings(Identity(ours)):
+        message = f"That run's tokenizer and tagger must match this recipe's, but {change}"
         raise BadKey("train.init_from", message)
-    return parent
+    if styles is not None and record.manifest["styles"] != list(styles):
+        message = (
+            f"That run has the styles {record.manifest['styles']}, and this data has {[*styles]}."
+        )
+        raise BadKey("train.init_from", message)
+    return parent.path
 
 
 def start_from(
-    model: Model, data: TrainingData, parent: RunFolder, own: RunFolder, trains: bool
+    model: Model, data: TrainingData, path: Path, checkpoint: Path | None, trains: bool
 ) -> None:
-    """Prepares the model, and gives it the parent's weights, on resuming as well as at the start.
+    """Prepare a model, and give it the weights of the run at `path`.
 
-    A buffer that `prepare` fills describes the corpus, as a count of its words does. If the model
-    goes on to train on another corpus, it keeps that one's.
+    That is done on resuming too, so that the losses prepare from the weights that they first saw.
+    A buffer that `prepare` fills describes the corpus, as a count of its words does. So if the
+    model `trains` on another corpus, it keeps the new one's.
     """
+    parent = RunFolder(path)
     blank = snapshot(dict(model.named_buffers()))
     model.prepare(data)
-    if not parent.weights.exists():
+    if checkpoint and not parent.weights.exists():
         log.warning("%s is gone, so the losses prepare from the checkpoint's weights.", parent.path)
-        load_weights(
-            model, section(read_tensors(own.checkpoint)[0], "modules/0", "."), own.checkpoint
-        )
+        load_weights(model, model_weights(checkpoint), checkpoint)
         return
     buffers = snapshot(dict(model.named_buffers()))
-    weights = read_tensors(parent.weights)[0]
+    weights, _ = read_tensors(parent.weights)
     if trains and parent.read_manifest()["data"]["train"] != data.corpus.hashes()["train"]:
         for name in buffers.keys() & weights.keys():
             if name not in blank or not torch.equal(blank[name], buffers[name]):

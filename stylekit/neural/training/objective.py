@@ -17,31 +17,36 @@ log = logging.getLogger(__name__)
 
 
 class Objective(nn.Module):
-    """One module, since DistributedDataParallel must see the whole of a forward pass.
+    """The model and its losses as one module, since DistributedDataParallel must see a whole pass.
 
-    If the data is `paired`, a loss that needs answers sits out a batch that has none.
+    If the data is `paired`, a loss that reads the targets is skipped on a batch that has none.
     """
 
     def __init__(
         self, model: Model, losses: Mapping[str, tuple[Loss, LossSettings]], paired: bool
     ) -> None:
         super().__init__()
-        self.model, self.losses, self.paired = model, losses, paired
+        self.model = model
+        self.losses = losses
+        self.paired = paired
         # Checkpoints name the weights by their places in this list.
         self.parts = nn.ModuleList([model, *(loss for loss, _ in losses.values())])
         # Every process must go backward through a pass, even if no loss has a share of it.
         self.anchor = nn.Parameter(torch.zeros(()))
-        self._sitting_out = set[str]()
 
     def forward(self, number: int, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
-        """The sum, and each loss unweighted."""
-        step, values, total = SharedStep(number, self.model, batch), {}, 0 * self.anchor
+        """Return the weighted sum at step `number`, and each loss without its weight, by label."""
+        step = SharedStep(number, self.model, batch)
+        total = 0 * self.anchor
+        values = {}
         for name, (loss, settings) in self.losses.items():
-            if settings.applies_at(number) and (value := self._value(name, loss, step)) is not None:
-                if number == 1 and not value.requires_grad:
-                    log.warning("The loss %r has no gradient, so it trains nothing.", name)
-                values[name] = value.detach().float()
-                total = total + settings.weight * value
+            value = self._value(name, loss, step) if settings.applies_at(number) else None
+            if value is None:
+                continue
+            if number == 1 and not value.requires_grad:
+                log.warning("The loss %r has no gradient, so it trains nothing.", name)
+            values[name] = value.detach().float()
+            total = total + settings.weight * value
         return total, values
 
     def _value(self, name: str, loss: Loss, step: SharedStep) -> Tensor | None:
@@ -53,14 +58,6 @@ class Objective(nn.Module):
             raise StylekitError(
                 f"The loss {name!r} reads each sentence's right answer, and the data has no pairs."
             ) from None
-        except (AttributeError, AssertionError) as error:
-            # Such a loss was written when no batch of paired data lacked its `target`.
-            if not self.paired or step.batch.target is not None:
-                raise
-            if name not in self._sitting_out:
-                log.warning("The loss %r sits out sentences with no partner: %r", name, error)
-            self._sitting_out.add(name)
-            return None
         if not isinstance(value, Tensor) or value.dim():
             raise StylekitError(f"The loss {name!r} must return a scalar tensor.")
         return value

@@ -1,8 +1,9 @@
 """From a corpus to the arrays that batches are cut from."""
 
 import logging
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
@@ -13,41 +14,54 @@ from stylekit.errors import StylekitError
 from stylekit.neural.features import Featurizer
 from stylekit.neural.training.shortlist import extended, shortlist
 from stylekit.recipe.settings import TrainSettings
-from stylekit.runs.folder import RunFolder
 
+VOCABULARIES = "vocabularies"  # the folder for them, beside a checkpoint or the saved weights
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class Prepared:
-    """What a run makes of its corpus before it has a model. Runs may share it."""
-
-    data: TrainingData
-    added: Mapping[str, int]  # the texts that train only because of each setting, if any do
-
-
-def prepare_run(
+def encode_training_data(
     corpus: Corpus,
     directions: Sequence[Direction],
     features: Featurizer,
     train: TrainSettings,
-    parent: RunFolder | None = None,
-) -> Prepared:
-    """With the vocabularies of the `parent` run, if there is one."""
-    if parent:
-        features.load(parent.vocabularies)
+    vocabularies: Path | None = None,
+) -> TrainingData:
+    """Encode a run's training split, with the `vocabularies` in a folder or else with new ones."""
+    if vocabularies:
+        features.load(vocabularies)
     log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
-    data = prepare_data(corpus, directions, features, train.max_length, not parent, train)
-    features.shortlist = extended(features.shortlist, data) if parent else shortlist(data)
-    own_texts = len(data.texts if data.bare is None else np.unique(data.bare))
-    added = {
-        "further_references": own_texts - sum(len(row.texts) for row in corpus.train),
+    data = prepare_data(corpus, directions, features, train.max_length, not vocabularies, train)
+    features.shortlist = extended(features.shortlist, data) if vocabularies else shortlist(data)
+    names = {"further_references": "further references", "unpaired": "sentences with no partner"}
+    for key, count in count_extra_texts(data).items():
+        log.info("Training also on %s %s.", f"{count:,}", names[key])
+    return data
+
+
+def count_extra_texts(data: TrainingData) -> dict[str, int]:
+    """Count the texts that are trained on beyond each example's own pair, if there are any."""
+    texts = len(data.texts if data.bare is None else np.unique(data.bare))
+    counts = {
+        "further_references": texts - sum(len(row.texts) for row in data.corpus.train),
         "unpaired": len(np.unique(data.pairs[data.alone, 0])) if data.paired else 0,
     }
-    added = {key: count for key, count in added.items() if count}
-    for key, count in added.items():
-        log.info("Training also on %s texts, by train.%s.", f"{count:,}", key)
-    return Prepared(data, added)
+    return {key: count for key, count in counts.items() if count}
+
+
+def encode_splits(
+    corpus: Corpus, directions: Sequence[Direction], features: Featurizer, train: TrainSettings
+) -> tuple[dict[tuple[str, str], list[np.ndarray]], int]:
+    """Return the token ids of each split and style, and the size of the vocabulary."""
+    data = encode_training_data(corpus, directions, features, train)
+    ids = {}
+    for index, style in enumerate(corpus.styles):
+        rows = np.flatnonzero(data.styles == index).tolist()
+        ids["train", style] = [data.texts[row] for row in rows]
+    for split in ("dev", "test"):
+        for style in corpus.styles:
+            texts = features.encode(corpus.texts(split, style), cache=True)
+            ids[split, style] = [texts[row] for row in range(len(texts))]
+    return ids, len(data.vocabulary)
 
 
 def prepare_data(
@@ -58,33 +72,42 @@ def prepare_data(
     fit: bool = True,
     settings: TrainSettings = TrainSettings(),  # noqa: B008
 ) -> TrainingData:
-    """Tokenizes and tags the training split. With `fit`, it makes the vocabularies too."""
+    """Tokenize and tag the training split, and pair its texts. `fit` makes new vocabularies."""
     texts: list[str] = []
     styles: list[int] = []
-    pairs: list[tuple[int, int, int]] = []
+    pairs: list[tuple[int, int, int]] = []  # a source's row, its target's row, the target style
     bare: dict[int, int] = {}  # for each source that has controls before it, the source alone
     number = {style: index for index, style in enumerate(corpus.styles)}
     for example in corpus.train:
-        rows = {}
+        rows = {}  # the rows of the example's texts, by style
         for style, index in number.items():
             own = _texts(example, style, settings.further_references)
             rows[index] = range(len(texts), len(texts) + len(own))
             texts += own
             styles += [index] * len(own)
-        ways = [(rows[number[a]], number[b]) for a, b in directions if a in example.texts]
-        answered = [(a, b, to) for sources, to in ways for a in sources for b in rows[to]]
-        if before := prefix({name: example.columns.get(name, ()) for name in corpus.controls}):
-            told = {a: len(texts) + n for n, a in enumerate(sorted({a for a, _, _ in answered}))}
-            bare |= {new: a for a, new in told.items()}
-            texts += [before + texts[a] for a in told]
-            styles += [styles[a] for a in told]
-            answered = [(told[a], b, to) for a, b, to in answered]
-        # A sentence with no answer is its own partner.
-        pairs += answered or [(a, a, to) for sources, to in ways for a in sources]
+        wanted = [
+            (source, number[target_style])
+            for source_style, target_style in directions
+            if source_style in example.texts
+            for source in rows[number[source_style]]
+        ]
+        own_pairs = [(source, target, to) for source, to in wanted for target in rows[to]]
+        controls = prefix({name: example.columns.get(name, ()) for name in corpus.controls})
+        if controls:  # each source is added again, with the controls before it
+            sources = sorted({source for source, _, _ in own_pairs})
+            prefixed = {source: len(texts) + index for index, source in enumerate(sources)}
+            bare |= {row: source for source, row in prefixed.items()}
+            texts += [controls + texts[source] for source in sources]
+            styles += [styles[source] for source in sources]
+            own_pairs = [(prefixed[source], target, to) for source, target, to in own_pairs]
+        # A sentence with no reference is its own partner.
+        pairs += own_pairs or [(source, source, to) for source, to in wanted]
     every = np.array(pairs, dtype=int).reshape(-1, 3)
-    if (paired := every[:, 0] != every[:, 1]).any():
+    paired = every[:, 0] != every[:, 1]
+    lacking = {style for pair in directions for style in pair if number[style] not in styles}
+    if paired.any():
         every = every if settings.unpaired else every[paired]
-    elif lacking := {style for each in directions for style in each if number[style] not in styles}:
+    elif lacking:
         raise StylekitError(f"The training split has no text in the style {min(lacking)!r}.")
 
     encoded = features.fit(texts) if fit else features.encode(texts, cache=True)

@@ -15,7 +15,7 @@ from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END
 from stylekit.hardware import full_precision
 from stylekit.neural.decoding.search import search
-from stylekit.packed import packed_layers
+from stylekit.onednn import packed_layers
 from stylekit.recipe.settings import SearchSettings
 
 SOFT_WORDS = 4  # the words that each position of x̂ mixes; the rest have almost no weight

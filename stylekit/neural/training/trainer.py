@@ -1,75 +1,385 @@
-"""Training a network as a run's system: with dev scores, and a record in the run's folder."""
+"""The training loop, from top to bottom: build, step, log, validate and save."""
 
 import logging
-from collections.abc import Callable
+import math
+import time
+from contextlib import nullcontext
 from typing import Any
 
-from stylekit.data.corpus import Corpus
-from stylekit.errors import StylekitError
-from stylekit.fitting import Fitting
-from stylekit.neural.decoding.rewriter import Rewriter
-from stylekit.neural.decoding.segments import usual_length
-from stylekit.neural.training.assembly import Assembly
-from stylekit.neural.training.loop import DevScore, Loop
-from stylekit.recipe.settings import SearchSettings, TrainSettings
+import torch
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
 
+from stylekit import distributed
+from stylekit.contracts.model import Model
+from stylekit.contracts.system import Context
+from stylekit.contracts.training import DevMetric, Training
+from stylekit.data.batches import Batches
+from stylekit.data.budget import novelty, steps_by_data
+from stylekit.data.corpus import Corpus
+from stylekit.errors import Interrupted, StylekitError
+from stylekit.hardware import (
+    choose_precision,
+    denormals_flushed,
+    judging_on,
+    keep_recurrent_in_fp32,
+    seed_everything,
+)
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.checkpoint import (
+    KeptWeights,
+    TrainerState,
+    Weights,
+    load_checkpoint,
+    save_checkpoint,
+)
+from stylekit.neural.training.inheriting import parent_run, start_from
+from stylekit.neural.training.objective import Objective
+from stylekit.neural.training.preparation import VOCABULARIES, encode_training_data
+from stylekit.recipe.schema import Labelled
+from stylekit.recipe.settings import TrainSettings
+from stylekit.registry import Part
+from stylekit.runs.folder import CHECKPOINT
+from stylekit.runs.tensors import snapshot
+from stylekit.signals import held_signals
+
+GRADIENT = "gradient norm"  # its name among a step's losses
+DEV_SCORES = 4  # in a run that does not set dev_steps
 log = logging.getLogger(__name__)
 
 
 class Trainer:
+    """Trains one model. Building it reads any checkpoint in `training.folder`, and writes nothing.
+
+    Args:
+        context: The seed, the device, and the number of processes that train together.
+        features: The tokenizer and the tagger, whose vocabularies are fitted or loaded here.
+        model: The model's plugin, which is built once the vocabularies are known.
+        losses: The losses' plugins, with their weights.
+        settings: The recipe's [train] table.
+        corpus: The text to learn from.
+        training: The run, which says which directions to learn and where the checkpoint is.
+    """
+
     def __init__(
         self,
-        assemble: Callable[[], Assembly],
+        context: Context,
+        features: Featurizer,
+        model: Part[Model],
+        losses: Labelled,
         settings: TrainSettings,
         corpus: Corpus,
-        fitting: Fitting,
+        training: Training,
     ) -> None:
-        self.fitting, self.dev = fitting, [task.thinned(settings.dev_size) for task in fitting.dev]
-        self.headline = fitting.scorer.headline(settings.keep_best, self.dev)
-        fitting.scorer.check_scorable(self.headline, self.dev)  # before the slow work
-        self.assembly = built = assemble()
-        usual = usual_length(text for row in corpus.train for text in row.texts.values())
-        self.rewriter = Rewriter(
-            built.learner.model, built.features, corpus.styles, usual, built.device, built.seed
+        self.context = context
+        self.features = features
+        self.settings = settings
+        self.device = torch.device(context.device)
+        self.precision = choose_precision(settings.precision, self.device)
+        is_resumed = training.resumed and (training.folder / CHECKPOINT).exists()
+        checkpoint = training.folder / CHECKPOINT if is_resumed else None
+
+        # The data. A run that is resumed, or that starts from another, keeps those vocabularies.
+        vocabularies = None
+        if checkpoint:
+            vocabularies = checkpoint.with_name(VOCABULARIES)
+        elif settings.init_from:
+            vocabularies = parent_run(settings.init_from, features, corpus.styles) / VOCABULARIES
+        data = encode_training_data(corpus, training.directions, features, settings, vocabularies)
+        self.batches = Batches(
+            data,
+            context.seed,
+            settings.batch_tokens,
+            settings.batch_size,
+            settings.unknown_rate,
+            settings.unknown_count,
+        )
+        self.total_steps = planned_steps(settings, self.batches)
+
+        # The model.
+        counts = features.counts(len(corpus.styles))
+        seed_everything(context.seed)
+        self.model = model(counts)
+        if settings.init_from:
+            start_from(self.model, data, settings.init_from, checkpoint, bool(self.total_steps))
+        else:
+            self.model.prepare(data)
+        if not (self.total_steps and is_trainable(self.model)):
+            log.info("There is nothing to train.")
+            self.total_steps = 0
+            losses = Labelled()
+
+        # The losses, which may have weights of their own, and the optimiser.
+        built = {label: (part(counts), weighting) for label, (part, weighting) in losses.items()}
+        with judging_on(self.device):  # where a loss puts any network that it consults
+            for loss, _ in built.values():
+                loss.prepare(data, self.model)
+        objective = Objective(self.model, built, data.paired).to(self.device)
+        self.objective: Any = objective  # under torchrun, it is wrapped once training starts
+        self.modules = objective.parts
+        if self.device.type == "cuda":
+            keep_recurrent_in_fp32(self.modules)
+        self.parameters = [
+            weights for weights in self.modules.parameters() if weights.requires_grad
+        ]
+        self.optimizer = _adamw(self.parameters, settings)
+
+        self.state = TrainerState(precision=self.precision)
+        self.kept = KeptWeights()
+        self._pending_losses: list[tuple[int, str, Tensor]] = []  # still on the device
+        if checkpoint:
+            self.state, self.kept = load_checkpoint(checkpoint, self.modules, self.optimizer)
+            log.info("Resuming after step %d.", self.state.step)
+            if self.state.precision not in ("", self.precision):
+                began = self.state.precision
+                log.warning("The run began in %s. It may end unlike an unbroken one.", began)
+            self._end_if_stalled()
+
+    def train(self, training: Training, dev_metric: DevMetric) -> None:
+        """Take the remaining steps, and leave the model with the weights to keep."""
+        state = self.state
+        settings = self.settings
+        dev_steps = settings.dev_steps or max(50, math.ceil(self.total_steps / DEV_SCORES))
+        started = time.monotonic() - state.seconds
+        if self._has_more_to_do():
+            steps = f"{'at most ' if settings.patience else ''}{self.total_steps}"
+            log.info("Training for %s steps on %s in %s.", steps, self.device, self.precision)
+            self._tell_other_processes(distributed.START)
+            self._wrap_in_ddp()
+
+        with held_signals() as signals:
+            while self._has_more_to_do():
+                state.step += 1
+                self._tell_other_processes(state.step)
+                losses = self.train_step(state.step)
+                self._pending_losses += [
+                    (state.step, name, value) for name, value in losses.items()
+                ]
+                if self.device.type == "cpu":  # a GPU is not made to wait at every step
+                    self._read_losses()
+
+                if self._is_due(settings.log_steps):
+                    self._log_losses(training)
+                else:
+                    training.report(state.step, self.total_steps)
+                if self._is_due(dev_steps):
+                    self._validate(training, dev_metric)
+                    self._end_if_stalled()
+                state.seconds = time.monotonic() - started
+                if self._is_due(settings.checkpoint_steps) or not self._has_more_to_do() or signals:
+                    self._save_checkpoint(training)
+                if signals:
+                    message = f"Stopped and saved at step {state.step}. Continue with --resume."
+                    raise Interrupted(message, signals[0])
+
+        if state.step < self.total_steps:
+            log.warning(
+                "train.max_minutes stopped training at step %d of %d.", state.step, self.total_steps
+            )
+            if state.step % dev_steps:  # after the checkpoint, so a longer run is not changed by it
+                self._validate(training, dev_metric, pausing=True)
+        elif state.step == 0:  # there was nothing to train
+            self._validate(training, dev_metric)
+        self.model.load_state_dict(self.kept.best)
+        log.info("Keeping the weights of step %d.", state.best_step)
+        training.summarize(
+            steps=state.step,
+            planned_steps=self.total_steps,
+            seconds=state.seconds,
+            tokens=state.tokens,
+            precision=self.precision,
+            best_step=state.best_step,
+            dev={dev_metric.name: state.best_score},
         )
 
-    def train(self, search: SearchSettings) -> dict[str, Any]:
-        """Leaves the model with the weights to keep, and says how it went."""
-        fitting, scorer, built = self.fitting, self.fitting.scorer, self.assembly
-        names = [self.headline, *fitting.watched]
-        tasks = scorer.scorable(names, self.dev)
-        dev = DevScore(
-            self.headline,
-            bool(scorer.metrics[self.headline].higher_is_better),
-            lambda: scorer.means(names, self.rewriter.rewrite_tasks(tasks, search.greedy)),
-        )
-        built.folder.path.mkdir(parents=True, exist_ok=True)
-        loop = Loop(built, dev, fitting.monitor, fitting.team)
-        if loop.at.step < loop.total:
-            steps = f"{'at most ' if loop.settings.patience else ''}{loop.total}"
-            log.info("Training for %s steps on %s in %s.", steps, built.device, built.precision)
-        loop.run(on_first_step=self._record)
-        return {
-            "steps": loop.at.step,
-            "planned_steps": loop.total,
-            "seconds": loop.at.seconds,
-            "tokens": loop.at.tokens,
-            "best_step": loop.at.best_step,
-            "dev": {self.headline: loop.at.best_score},
+    @denormals_flushed()
+    def train_step(self, step: int) -> dict[str, Tensor]:
+        """Take one optimiser step, on the mean gradient of `accumulate` batches.
+
+        Returns:
+            Each loss on this process's batches, without its weight, and the gradient's norm.
+        """
+        self.modules.train()
+        numbers = self._batch_numbers(step)
+        losses: dict[str, list[Tensor]] = {}
+        tokens = 0
+        for number in numbers:
+            # Randomness follows the batch, so it does not matter which process has the batch.
+            seed_everything(self.context.seed, number)
+            batch = self.batches.at(number)
+            tokens += int((batch.target or batch.source).mask.sum())
+            if number == numbers[0]:
+                self.model.before_step(step)
+            # Processes share their gradients only after the last of their batches.
+            waits = self.context.processes > 1 and number != numbers[-1]
+            with self.objective.no_sync() if waits else nullcontext():
+                with torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16"):
+                    total, values = self.objective(step, batch.to(self.device))
+                (total / len(numbers)).backward()
+            for name, value in values.items():
+                losses.setdefault(name, []).append(value)
+        if self.context.processes > 1:
+            tokens = distributed.sum_over_processes(tokens)
+        self.state.tokens += tokens
+
+        means = {name: torch.stack(values).mean() for name, values in losses.items()}
+        if all(weights.grad is None for weights in self.parameters):  # no loss ran on this step
+            return means
+        limit = self.settings.clip_norm or math.inf
+        means[GRADIENT] = nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
+        for group in self.optimizer.param_groups:
+            group["lr"] = self.learning_rate(step)
+        self.optimizer.step()
+        self.optimizer.zero_grad()
+        return means
+
+    def learning_rate(self, step: int) -> float:
+        """Return the learning rate at a step: a linear warm-up, and then the schedule."""
+        peak = self.settings.learning_rate
+        warmup = min(self.settings.warmup_steps, self.total_steps // 2)
+        if step <= warmup:
+            return peak * step / warmup
+        if self.settings.schedule == "linear":
+            return peak * ((self.total_steps - step + 1) / (self.total_steps - warmup))
+        return peak
+
+    def try_first_step(self) -> dict[str, float]:
+        """Take one step for `stylekit check`, and return its losses."""
+        losses = {name: value.item() for name, value in self.train_step(1).items()}
+        for name, value in losses.items():
+            if not math.isfinite(value):
+                raise StylekitError(f"In the first step, {name} is {value}.")
+        return losses
+
+    def assist(self) -> None:
+        """Take each step that rank 0 calls for, as one of torchrun's other processes."""
+        self._wrap_in_ddp()
+        with held_signals():  # rank 0 decides when to stop, and its last step needs this process
+            while (step := distributed.broadcast()) != distributed.STOP:
+                self.train_step(step)
+
+    def _has_more_to_do(self) -> bool:
+        allowed = 60 * (self.settings.max_minutes or math.inf)
+        return self.state.step < self.total_steps and self.state.seconds < allowed
+
+    def _is_due(self, every: int) -> bool:
+        return self.state.step % every == 0 or self.state.step == self.total_steps
+
+    def _read_losses(self) -> None:
+        """Fetch the losses from the device, and stop at the first that is not finite."""
+        tensors = [tensor for _, _, tensor in self._pending_losses]
+        values = torch.stack(tensors).tolist() if tensors else []
+        for (step, name, _), value in zip(self._pending_losses, values, strict=True):
+            if not math.isfinite(value):
+                what = "The gradient" if name == GRADIENT else f"The loss {name!r}"
+                advice = " Try a lower train.learning_rate, with a new --out." if step > 1 else ""
+                raise StylekitError(f"{what} became {value} at step {step}.{advice}")
+            self.state.unlogged.setdefault(name, []).append(value)
+        self._pending_losses.clear()
+
+    def _log_losses(self, training: Training) -> None:
+        self._read_losses()
+        state = self.state
+        means = {name: sum(values) / len(values) for name, values in state.unlogged.items()}
+        state.unlogged = {}
+        details = {
+            "gradient_norm": means.pop(GRADIENT, 0.0),
+            "statistics": self.model.statistics(),
+            "learning_rate": self.learning_rate(state.step),
         }
+        training.report(state.step, self.total_steps, means, details)
 
-    def first_step(self) -> dict[str, float]:
-        """Each loss. It fills the caches, and writes nothing else."""
-        values, _ = self.assembly.take_step(1)
-        if broken := [name for name, value in values.items() if not value.isfinite()]:
-            raise StylekitError(f"In the first step, {broken[0]} is {values[broken[0]].item()}.")
-        return {name: value.item() for name, value in values.items()}
+    def _validate(self, training: Training, metric: DevMetric, pausing: bool = False) -> None:
+        """Score the weights on dev, or the mean of the recent ones, and keep them if they lead."""
+        self._read_losses()
+        state = self.state
+        current = weights = snapshot(self.model.state_dict())
+        if self.settings.average > 1:
+            self.kept.recent = [*self.kept.recent, current][-self.settings.average :]
+            weights = _mean(self.kept.recent)
+            self.model.load_state_dict(weights)
+        score = training.score(state.step, self.total_steps, pausing)
+        if weights is not current:
+            self.model.load_state_dict(current)
 
-    def _record(self) -> None:
-        found = (getattr(module, "revisions", {}) for module in self.rewriter.model.modules())
-        self.fitting.begin(
-            pretrained={name: revision for each in found for name, revision in each.items()},
-            usual_length=self.rewriter.usual_length,
-            added=self.assembly.added,
-        )
-        self.assembly.features.save(self.assembly.folder.vocabularies)
+        def gain_over(earlier: float | None) -> float:
+            if earlier is None:
+                return math.inf
+            return score - earlier if metric.higher_is_better else earlier - score
+
+        if gain_over(state.best_score) >= 0 or self.settings.keep == "last":
+            state.best_step = state.step
+            state.best_score = score
+            self.kept.best = weights
+        if gain_over(state.peak) > 0:
+            state.peak = score
+            state.scores_since_peak = 0
+        else:
+            state.scores_since_peak += 1
+
+    def _end_if_stalled(self) -> None:
+        state = self.state
+        patience = self.settings.patience or math.inf
+        if state.scores_since_peak >= patience and state.step < self.total_steps:
+            log.info("The dev score has stopped improving, so step %d is the last.", state.step)
+            self.total_steps = state.step
+
+    def _save_checkpoint(self, training: Training) -> None:
+        self._read_losses()  # so that weights which have diverged never replace sound ones
+        checkpoint = training.folder / CHECKPOINT
+        if not checkpoint.exists():
+            self.features.save(checkpoint.with_name(VOCABULARIES))
+        save_checkpoint(checkpoint, self.modules, self.optimizer, self.state, self.kept)
+
+    # Under torchrun
+
+    def _batch_numbers(self, step: int) -> range:
+        """This process's share of a step's batches, which are numbered from 1 through the run."""
+        processes = self.context.processes
+        share = self.settings.accumulate // processes
+        rank = torch.distributed.get_rank() if processes > 1 else 0
+        first = 1 + (step - 1) * self.settings.accumulate + rank * share
+        return range(first, first + share)
+
+    def _tell_other_processes(self, number: int) -> None:
+        if self.context.processes > 1:
+            distributed.broadcast(number)
+
+    def _wrap_in_ddp(self) -> None:
+        if self.context.processes > 1:
+            # A loss with a `share` leaves its own weights out of some steps.
+            self.objective = DistributedDataParallel(self.objective, find_unused_parameters=True)
+
+
+def planned_steps(settings: TrainSettings, batches: Batches) -> int:
+    """Return the recipe's number of steps, or else one that suits the data."""
+    if settings.max_steps is not None:
+        return settings.max_steps
+    per_epoch = batches.per_epoch / settings.accumulate
+    if settings.epochs:
+        return math.ceil(settings.epochs * per_epoch)
+    return steps_by_data(per_epoch, novelty(batches.data), settings.max_epochs)
+
+
+def is_trainable(model: Model) -> bool:
+    """Say whether a model has any parameter that is not frozen."""
+    return any(parameter.requires_grad for parameter in model.parameters())
+
+
+def _adamw(parameters: list[nn.Parameter], settings: TrainSettings) -> torch.optim.AdamW:
+    matrices = [weights for weights in parameters if weights.dim() > 1]
+    biases_and_gains = [weights for weights in parameters if weights.dim() <= 1]
+    groups = [
+        {"params": matrices, "weight_decay": settings.weight_decay},
+        {"params": biases_and_gains, "weight_decay": 0.0},
+    ]
+    return torch.optim.AdamW(groups, betas=settings.betas, fused=True)
+
+
+def _mean(snapshots: list[Weights]) -> Weights:
+    """The mean of several sets of weights. A buffer of whole numbers takes its last value."""
+    means = {}
+    for name, last in snapshots[-1].items():
+        history = [weights[name] for weights in snapshots]
+        means[name] = torch.stack(history).mean(0) if last.is_floating_point() else last
+    return means

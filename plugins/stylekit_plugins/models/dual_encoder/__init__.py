@@ -1,1 +1,1 @@
-"""The model of Hao et al. (2020). paper.py has its equations, and model.py our additions."""
+"""The model of Hao et al. (2020). forward.py and heads.py have its equations."""

@@ -1,9 +1,9 @@
-"""The model `dual_encoder`: its options, and our additions to the forward pass in paper.py.
+"""The model `dual_encoder`: its options, and the parts that they build for forward.py.
 
 Shapes: B sentences, S source tokens, T target tokens, E embedding, H hidden, V words.
 """
 
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from typing import Annotated, Literal
 
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -13,16 +13,19 @@ import stylekit
 from stylekit import Ability, Part
 from stylekit.layers import Attention, previous_words
 from stylekit_plugins.fast.dropout import Dropout
-from stylekit_plugins.models.dual_encoder.follow import Follow, MonotonicState
+from stylekit_plugins.models.dual_encoder.follow import Follow
+from stylekit_plugins.models.dual_encoder.forward import (
+    DecoderState,
+    DualEncoderNetwork,
+    style_states,
+)
 from stylekit_plugins.models.dual_encoder.heads import Heads
-from stylekit_plugins.models.dual_encoder.paper import DecoderState, PaperModel, style_states
 from stylekit_plugins.models.dual_encoder.steering import Steering
 from stylekit_plugins.models.embeddings import Embeddings
-from stylekit_plugins.models.output.mixture import Mixture
 from stylekit_plugins.models.output.shortlist import Shortlist, Shortlisted
 
 
-class DualEncoder(PaperModel):
+class DualEncoder(DualEncoderNetwork):
     """Content and style encoders, a decoder and a style adjuster.
 
     Two encoders give content states h_c and style states h_s. The decoder attends over h_c and
@@ -58,8 +61,6 @@ class DualEncoder(PaperModel):
             of the commonest, and a sample of the others. Search uses every word.
     """
 
-    heads: Heads
-
     def __init__(
         self,
         counts: stylekit.Counts,
@@ -87,7 +88,8 @@ class DualEncoder(PaperModel):
         sizes = stylekit.Sizes(
             **asdict(counts), embedding=embedding, features=features, hidden=hidden
         )
-        self.sizes, self.shortlist = sizes, shortlist
+        self.sizes = sizes
+        self.shortlist = shortlist
         self.temperatures = temperature, temperature_end or temperature, temperature_steps
         self.parts = {"encoder": encoder, "style_encoder": style_encoder, "adjuster": adjuster}
 
@@ -125,12 +127,6 @@ class DualEncoder(PaperModel):
 
     def encode_soft(self, sentences: stylekit.SoftSentences) -> stylekit.Encoding:
         return self._encode(self.embeddings.soft(sentences), sentences.ids[..., 0], sentences.mask)
-
-    def start(self, encoding: stylekit.Encoding, style: Tensor) -> DecoderState:
-        state = super().start(encoding, style)
-        if self.follow is None:
-            return state
-        return replace(state, monotonic=self.follow.start(encoding.ids))
 
     def score(
         self, encoding: stylekit.Encoding, target: Tensor, style: Tensor
@@ -172,41 +168,3 @@ class DualEncoder(PaperModel):
 
     def statistics(self) -> dict[str, float]:
         return {} if self.heads.style is None else {"alpha": self.heads.alpha.item()}
-
-    def _predict(
-        self, state: DecoderState, previous: Tensor
-    ) -> tuple[Mixture, DecoderState, Tensor]:
-        if self.steering or self.style_input or self.follow or self.heads.gate:
-            return self._predict_with_additions(state, previous)
-        return super()._predict(state, previous)
-
-    def _predict_with_additions(
-        self, state: DecoderState, previous: Tensor
-    ) -> tuple[Mixture, DecoderState, Tensor]:
-        """The steps of PaperModel._predict, with each addition marked by its option."""
-        source, monotonic = state.source, state.monotonic
-        inputs = x = self.dropout(self.embeddings.word(previous))
-
-        if self.style_input:  # style_input: the decoder reads an embedding of β too
-            inputs = x + self.style_input(state.style)[:, None]
-
-        if self.follow:  # follow: a bias on the content attention
-            assert isinstance(monotonic, MonotonicState)
-            match_features, monotonic = self.follow.advance(monotonic, previous)
-
-        def attend(query: Tensor) -> tuple[Tensor, Tensor]:
-            bias = self.follow(query, match_features) if self.follow else None
-            return self.attention(query, source.content, source.mask, bias)
-
-        if self.steering:  # steer: s_t goes in before the decoder and after it, and has no head
-            s = self._adjust(state, x)
-            inputs = self.steering.before(inputs, s)
-            d, weights, decoder_state = self.decoder(inputs, state.decoder, attend)
-            d, for_style_head = self.steering.after(d, s), None
-        else:
-            d, weights, decoder_state = self.decoder(inputs, state.decoder, attend)
-            for_style_head = self._adjust(state, x) if self.adjuster is not None else None
-
-        # copy: the heads' gate mixes in the attention
-        p = self.heads(self.dropout(d), for_style_head, weights, source.ids)
-        return p, replace(state, decoder=decoder_state, monotonic=monotonic), weights

@@ -67,7 +67,7 @@ class HuggingFaceModel(stylekit.Model):
         tokenizer = self.known.tokenizer
         self.tokenizer = tokenizer
         self.has_encoder = backbone.network.config.is_encoder_decoder
-        if backbone.network.config.model_type in ("t5", "mt5"):  # for int8: see stylekit/packed.py
+        if backbone.network.config.model_type in ("t5", "mt5"):  # for int8: see stylekit/onednn.py
             last = backbone.network.decoder.final_layer_norm
             vars(backbone.network.lm_head)["input_sizes"] = last.weight
         self.longest = getattr(backbone.network.config, "max_position_embeddings", torch.inf)
