@@ -11,6 +11,7 @@ from tiny_models import save_tiny
 
 import stylekit
 from stylekit.allocator import keep_freed_memory
+from stylekit.evaluation import significance
 from stylekit.recipe.config import Config
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -46,6 +47,14 @@ def _fresh_start(tmp_path, monkeypatch):
 def _charts(monkeypatch):
     """Drawing is much of a toy run's time. `trained`, commands and test_page.py still draw."""
     monkeypatch.setattr("stylekit.reporting.charts.image", lambda *_: "")
+
+
+@pytest.fixture(autouse=True)
+def _rough_intervals(request, monkeypatch):
+    """The bootstrap is a fifth of a toy run's time. These folders test no interval or p-value."""
+    if request.path.parent.name in ("decoding", "plugins", "recipe", "testing", "training"):
+        draws = significance._times_drawn
+        monkeypatch.setattr(significance, "_times_drawn", lambda count: draws(count)[:50])
 
 
 @pytest.fixture(scope="session")

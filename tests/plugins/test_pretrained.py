@@ -255,7 +255,7 @@ def test_a_real_model_is_prompted_with_no_training_at_a_pinned_commit():
     instruction = "model.instruction=translate English to German:"
     options = ["model=prompted", f"model.base={T5}", instruction, "model.examples=0"]
     options += ["train.dev_size=1", "train.directions=['bad-good']", "search.beam=1"]
-    result = stylekit.run(REVIEWS, overrides=options)
+    result = stylekit.run(REVIEWS, overrides=[*options, "test_sample=2"])
     assert result.training["steps"] == 0
     commit = json.loads((result.folder / "manifest.json").read_text())["pretrained"][T5]
     assert re.fullmatch("[0-9a-f]{40}", commit)

@@ -10,18 +10,10 @@ from helpers import config_of, public_data, succeeds
 
 import stylekit
 from stylekit.data.overlap import are_seen, split_fingerprints
-from stylekit.evaluation import significance
 
 pytestmark = [pytest.mark.usefixtures("_corpora_read_once"), pytest.mark.slow]
 BIBLE = "StyleTransferBibleData"
 BENCHMARK = "A-Benchmark-of-Text-Style-Transfer/Algorithms"
-
-
-@pytest.fixture(autouse=True)
-def _few_resamples(monkeypatch):
-    """No interval is checked here, and the bootstrap is most of the time of a large test set."""
-    draws = significance._times_drawn
-    monkeypatch.setattr(significance, "_times_drawn", lambda count: draws(count)[:20])
 
 
 def scores(*arguments):

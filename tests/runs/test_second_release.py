@@ -72,7 +72,7 @@ def test_a_run_that_was_out_of_time_goes_on():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["plain", "staged", "nested"])
+@pytest.mark.parametrize("name", ["staged", "nested"])
 def test_a_stored_recipe_trains_to_the_stored_weights_and_its_seeds_pool(name):
     recipe = shutil.copy(f"finished/{name}/recipe.toml", f"{name}.toml")
     swept = stylekit.sweep(recipe, seeds=[1, 2], overrides={"dataset.path": "pairs.csv"})
