@@ -131,6 +131,28 @@ class Comparison:
 Place = Result | str | Path
 
 
+def folder_of(place: Place) -> Path:
+    """Return the folder of a result, which may be given as the result or by its path."""
+    if not isinstance(place, Place):
+        raise StylekitError(f"Expected a result or its folder, not {place!r:.60}.")
+    return place.folder if isinstance(place, Result) else Path(place).expanduser()
+
+
+def metric_names(metrics: Any) -> list[str]:
+    """Return the names in the argument `metrics`: one name, a list, or a dict of their options."""
+    if metrics is None:
+        return []
+    is_one = isinstance(metrics, str) or not isinstance(metrics, Iterable)
+    names = [metrics] if is_one else list(metrics)
+    for name in names:
+        if not isinstance(name, str):
+            raise StylekitError(
+                f'metrics takes names such as "bleu", not {name!r:.60}. A metric of your own is '
+                "a plugin, which `stylekit new metric NAME` starts."
+            )
+    return names
+
+
 def compare(
     results: Iterable[Place] | Mapping[str, Place],
     baseline: Place | None = None,
@@ -148,11 +170,7 @@ def compare(
         direction: The only table to keep, such as "kjv-asv" or "all".
         by: A column of the data, for a table of each of its values.
     """
-
-    def folder(place: Place) -> Path:
-        return place.folder if isinstance(place, Result) else Path(place).expanduser()
-
-    if isinstance(results, Place):
+    if isinstance(results, Place) or not isinstance(results, Iterable):
         results = [results]
     named = results if isinstance(results, Mapping) else {}
     places = list(named.values() or results)  # which keeps a temporary folder until the end
@@ -160,12 +178,12 @@ def compare(
         raise StylekitError("There is nothing to compare: the list is empty.")
     if isinstance(baseline, str) and baseline in named:
         baseline = named[baseline]
-    names = {str(folder(place)): str(name) for name, place in named.items()}
+    names = {str(folder_of(place)): str(name) for name, place in named.items()}
     if len(names) < len(named):
         raise StylekitError("Two of the names are given to one result.")
     rows = {place.name: place for place in places if isinstance(place, Result)}
     if isinstance(baseline, str) and not Path(baseline).is_dir():
         baseline = None if baseline == COPY else rows.get(baseline, baseline)
-    against = None if baseline is None else folder(baseline)
-    chosen = [metrics] if isinstance(metrics, str) else metrics
-    return Comparison(compared([*map(folder, places)], against, names, chosen, direction, by))
+    against = None if baseline is None else folder_of(baseline)
+    folders = [folder_of(place) for place in places]
+    return Comparison(compared(folders, against, names, metric_names(metrics), direction, by))

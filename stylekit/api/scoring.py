@@ -7,9 +7,10 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from stylekit.api.recipes import Data, RecipeLike, check_lengths, lines_in, recipe_of
-from stylekit.api.results import Result
+from stylekit.api.recipes import Data, RecipeLike, check_lengths, recipe_of
+from stylekit.api.results import Result, folder_of, metric_names
 from stylekit.data.corpus import Direction, Task
+from stylekit.data.values import lines_in, references_in
 from stylekit.errors import StylekitError
 from stylekit.experiments.evaluate import evaluate_run
 from stylekit.experiments.external import (
@@ -24,7 +25,7 @@ from stylekit.reporting.page import write_report
 from stylekit.runs.folder import TEMPORARY
 from stylekit.runs.result import StoredResult
 
-References = Iterable[str | Iterable[str]]  # for each sentence, one or several
+References = Iterable[str | Iterable[str | None] | None]  # for each sentence, one or several
 Metrics = Sequence[str] | Mapping[str, Mapping[str, Any]]  # names, perhaps with their options
 
 
@@ -48,7 +49,7 @@ def score(
     metrics and their training text, and `data` gives such text as a list for each style. With `out`
     the result is kept there, with a report.
     """
-    names = [metrics] if isinstance(metrics, str) else list(metrics or ())
+    names = metric_names(metrics)
     options = metrics if isinstance(metrics, Mapping) else {}
     settings = {"metrics": dict(options)} if options else {}
     sources = lines_in(sources, "sources")
@@ -93,9 +94,9 @@ def evaluate(
     if sources is not None:
         lines = lines_in(sources, "sources")
         given = Task(Direction("", to or ""), lines, _references(references, lines))
-    names = [metrics] if isinstance(metrics, str) else metrics or ()
-    tables = names if isinstance(names, Mapping) else {name: {} for name in names}
-    place = run.folder if isinstance(run, Result) else Path(run)
+    names = metric_names(metrics)
+    tables = metrics if isinstance(metrics, Mapping) else {name: {} for name in names}
+    place = folder_of(run)
 
     def write(folder: Path) -> None:
         data = recipe_of(dataset) if dataset else None
@@ -108,15 +109,13 @@ def _references(references: References | None, sources: list[str]) -> list[list[
     if references is None:
         check_lengths({"sources": sources})
         return [[] for _ in sources]
-    if isinstance(references, str):
-        raise StylekitError("references must be a list, with a string or a list for each source.")
-    checked = [
-        [*filter(None, lines_in([own] if isinstance(own, str) else own, f"references[{index}]"))]
-        for index, own in enumerate(references)
-    ]
+    checked = references_in(references, "references")
     check_lengths({"sources": sources, "references": checked})
     if not all(checked):
-        raise StylekitError(f"references[{checked.index([])}] is empty. Each source needs one.")
+        raise StylekitError(
+            f"references[{checked.index([])}] is empty. Each source needs one, so leave out the "
+            f"rows that have none: {checked.count([]):,} of {len(checked):,}."
+        )
     return checked
 
 
