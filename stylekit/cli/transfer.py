@@ -3,7 +3,6 @@
 import io
 import logging
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import nullcontext
 from dataclasses import replace
@@ -18,7 +17,6 @@ from stylekit.errors import StylekitError
 if TYPE_CHECKING:
     from stylekit.contracts.system import Style
 
-GROUP_SECONDS = 2  # a group of lines that takes less is doubled, since larger ones batch better
 log = logging.getLogger(__name__)
 
 
@@ -40,6 +38,7 @@ log = logging.getLogger(__name__)
 @click.option(
     "--precision", type=click.Choice(["fp32", "bf16", "int8"]), help="The precision of the search."
 )
+@click.option("--keep-failed", is_flag=True, help="Write the source where there is no rewrite.")
 @click.option("--protocol", is_flag=True, help="First change each line as the training text was.")
 @click.option("--encoding", default="utf-8", help="The input's encoding. The output is UTF-8.")
 @options.device
@@ -57,13 +56,17 @@ def command(
     strength: float | None,
     engine: str | None,
     precision: str | None,
+    keep_failed: bool,
     protocol: bool,
     encoding: str,
     device: str,
     overrides: tuple[str, ...],
     trust_plugins: bool,
 ) -> None:
-    """Rewrite each line of FILE, or of standard input, with the system in the folder RUN."""
+    """Rewrite each line of FILE, or of standard input, with the system in the folder RUN.
+
+    A line that it cannot rewrite is left empty, and the command then ends with an error.
+    """
     if [to, describe, like].count(None) != 2:
         raise click.UsageError("Name the style to write with one of --to, --describe and --like.")
     from stylekit.contracts.system import NoRewrite, Style
@@ -77,24 +80,26 @@ def command(
         beam=beam, batch_size=batch_size, strength=strength, engine=engine, precision=precision
     )
     progress = Progress("Lines rewritten")
-    size = rewriter.system.decoding_settings().get("batch_size", rewriter.group_size)
-    for waiting in _arriving(file, encoding):
-        if protocol:
-            waiting = loaded.by_protocol(waiting)
-        elif not progress.done:
-            loaded.note_protocol(waiting[:size])
-        while waiting:
-            lines, waiting = waiting[:size], waiting[size:]
-            started = time.monotonic()
-            first = progress.done + 1
-            rewrites = rewriter.rewrite(lines, style, first, progress)
-            sys.stdout.buffer.write("".join(f"{line}\n" for line in rewrites).encode())
-            sys.stdout.buffer.flush()
-            for number, rewrite in enumerate(rewrites, first):
-                if isinstance(rewrite, NoRewrite):
-                    log.warning("Line %d is left as it was: %s.", number, rewrite.reason)
-            if len(lines) == size and time.monotonic() - started < GROUP_SECONDS:
-                size *= 2
+    failed = 0
+    typed = file == "-" and sys.stdin.isatty()
+    for sources in rewriter.groups(_arriving(file, encoding), typed):
+        first = progress.done + 1
+        if not protocol and first == 1:
+            loaded.note_protocol(sources)
+        lines = loaded.by_protocol(sources) if protocol else sources
+        rewrites = rewriter.rewrite(lines, style, first, progress)
+        for row, rewrite in enumerate(rewrites):
+            if isinstance(rewrite, NoRewrite):
+                log.warning("Line %d has no rewrite: %s.", first + row, rewrite.reason)
+                failed += 1
+                rewrites[row] = sources[row] if keep_failed else ""
+        sys.stdout.buffer.write("".join(f"{line}\n" for line in rewrites).encode())
+        sys.stdout.buffer.flush()
+    if failed and not keep_failed:
+        raise StylekitError(
+            f"There is no rewrite for {failed:,} of the {progress.done:,} lines, so an empty line "
+            "stands for each. --keep-failed writes its source instead."
+        )
 
 
 def _new_style(description: str | None, like: Path | None, encoding: str) -> "Style":

@@ -44,12 +44,18 @@ class Candidate(NamedTuple):
 
 
 class NoRewrite(str):
-    """Stands for a rewrite that could not be made. Its text is the source, and runs count it."""
+    """Stands for a rewrite that could not be made. It is an empty string, and runs count it.
 
+    It must not pass for its source, which would earn a score, and may be the very text that the
+    user wanted to be rid of.
+    """
+
+    source: str  # the text that was to be rewritten
     reason: str  # a word or two, such as "refused"
 
     def __new__(cls, source: str, reason: str = "failed") -> Self:
-        text = super().__new__(cls, source)
+        text = super().__new__(cls, "")
+        text.source = source
         text.reason = reason
         return text
 
@@ -118,6 +124,9 @@ class System(ABC):
     saves_at_top: bool = False
     # Whether `fit` is quick under `training.dry_run`. If not, a dry run gives it less text.
     heeds_dry_run: bool = False
+    # Whether a text's rewrite is the same whichever texts come with it. If so, `transfer` rewrites
+    # lines as they arrive. If not, it waits for whole groups, so that timing changes nothing.
+    batch_invariant: bool = False
 
     @abstractmethod
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
@@ -137,7 +146,10 @@ class System(ABC):
         """Read what `save` wrote. It is called in place of `fit`."""
 
     def export(self, folder: Path, to: Style) -> None:
-        """Write a model and a tokenizer for transformers' `generate`, into an existing folder."""
+        """Write a model and a tokenizer for transformers' `generate`, into an existing folder.
+
+        A system that cannot raises `StylekitError`, and is then exported as what `save` writes.
+        """
         raise StylekitError("It is not one sequence-to-sequence network, as `generate` needs.")
 
     def statistics(self) -> dict[str, float]:

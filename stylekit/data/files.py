@@ -24,9 +24,18 @@ _own_cache: ContextVar[dict[str, bytes] | None] = ContextVar("own_cache", defaul
 
 
 def cache_folder(name: str) -> Path:
-    """Return the cache's subfolder `name`, under STYLEKIT_CACHE or the user's cache folder."""
-    root = os.environ.get("STYLEKIT_CACHE") or platformdirs.user_cache_dir("stylekit")
-    return Path(root).expanduser() / name
+    """Return the cache's subfolder `name`, under STYLEKIT_CACHE or the user's cache folder.
+
+    The cache holds the user's text, so the subfolder is closed to the machine's other users.
+    """
+    chosen = os.environ.get("STYLEKIT_CACHE")
+    root = Path(chosen or platformdirs.user_cache_dir("stylekit")).expanduser()
+    # A folder that the user chose may hold other things, so only our part of it is closed.
+    for folder in [root / name] if chosen else [root, root / name]:
+        with suppress(OSError):  # whoever writes there will say so
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            folder.chmod(0o700)
+    return root / name
 
 
 def cached(name: str, key: Any, compute: Callable[[], Any]) -> Any:

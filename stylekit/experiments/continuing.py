@@ -8,6 +8,7 @@ user's own files and flags give that key, now or then.
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from stylekit.data.corpus import Corpus
@@ -81,7 +82,7 @@ def as_stored(
         if change.key not in users and is_within(change.key, sections)
     ]
     if manifest.get("upgraded_keys") is not None:  # only these can have changed by themselves
-        changes = [change for change in changes if is_within(change.key, manifest["upgraded_keys"])]
+        changes = [change for change in changes if _matches(change.key, manifest["upgraded_keys"])]
     if _is_another_recipe(record, config, sections):
         changes = []
     kept = {change.key: stored.get(change.key) for change in changes}
@@ -132,6 +133,11 @@ def check_same(
             advice = f"Set it to {change.before} divided by their number."
             changes.append(f"Under torchrun, train.accumulate counts every process. {advice}")
     refuse_changes(folder, kind, changes)
+
+
+def _matches(key: str, patterns: Sequence[str]) -> bool:
+    """Whether a dotted key is within any of these, in which * stands for any tables."""
+    return any(fnmatchcase(f"{key}.", f"{pattern}.*") for pattern in patterns)
 
 
 def _is_another_recipe(record: Record, config: Config, sections: Sequence[str]) -> bool:

@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -18,6 +18,7 @@ from stylekit.hardware import forked_random_state, seed_everything
 from stylekit.progress import Progress
 
 GROUP_SIZE = 128  # lines given to a system at a time, between reports of progress
+BATCHES = 16  # in a group, for a system that sorts a group's lines into its own batches
 log = logging.getLogger(__name__)
 
 
@@ -45,6 +46,32 @@ class Rewriter:
         progress = progress or Progress("Rewriting", len(lines))
         job = _Job(self, first_line, from_corpus, choose, progress)
         return self.system.rewrite_lines(lines, to, job)
+
+    def groups(self, arriving: Iterable[list[str]], typed: bool = False) -> Iterator[list[str]]:
+        """Cut a stream of lines into groups to rewrite, so that its timing changes no output.
+
+        Args:
+            arriving: The lines, as many at a time as have arrived.
+            typed: Whether a person is waiting for the rewrite of each line.
+        """
+        own_batch = self.system.decoding_settings().get("batch_size")
+        size = BATCHES * own_batch if own_batch else self.group_size
+        waits = not self.system.batch_invariant
+        if waits and typed:
+            size = 1
+        waiting: list[str] = []
+        try:
+            for lines in arriving:
+                waiting += lines
+                while len(waiting) >= (size if waits else 1):
+                    yield waiting[:size]
+                    del waiting[:size]
+        except StylekitError:  # the lines before a bad one are still rewritten
+            if waiting:
+                yield waiting
+            raise
+        if waiting:
+            yield waiting
 
     def rewrite_tasks(self, tasks: Sequence[Task]) -> Rewrites:
         """Rewrite the sources of each task, with each sentence's own controls."""

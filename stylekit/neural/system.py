@@ -64,6 +64,7 @@ class NeuralSystem(System):
     fit_options = ("tokenizer", "tagger", "model", "losses", "train")
     saves_at_top = True
     heeds_dry_run = True
+    batch_invariant = True
     generator: Generator  # the trained model, once the system is fitted or loaded
 
     def __init__(

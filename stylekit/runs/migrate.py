@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from stylekit.contracts.metric import Metric
+from stylekit.contracts.system import NoRewrite
 from stylekit.data.files import read_json
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Score, Scored
@@ -45,7 +46,9 @@ ADDED_KEYS: dict[str, Json] = {"train": {}, "search": {}}
 # and in its runs any difference is the user's, except in the dotted keys whose default or shipped
 # value has changed since. Add to those keys when you change one.
 LAST_EDITION = 6
-CHANGED_SINCE_LAST_EDITION: list[str] = []
+CHANGED_SINCE_LAST_EDITION: list[str] = [
+    *("*.prompt", "*.max_tokens", "*.attempts"),  # of `chat` and `openai`, at any depth
+]
 ROUNDING = 0.011  # format 1 has each sentence's score to two places
 
 
@@ -94,7 +97,7 @@ def read_recipe_table(path: Path) -> Json:
     """Read a run's recipe.toml."""
     table = read_toml(path)
     if read_numbered(path.with_name("manifest.json"))["format"] == 1:
-        table = _with_keys(table, {"train": FIRST_TRAINING})
+        table = _without_default_key(_with_keys(table, {"train": FIRST_TRAINING}))
     return _with_keys(table, ADDED_KEYS)
 
 
@@ -157,7 +160,7 @@ def _from_search_of_format_1(search: Stored) -> Stored:
     plugins = {name: digest for name, digest in files.items() if name.endswith(".py")}
     search |= {
         "format": FORMAT,
-        "recipe": _with_keys(table, {"train": FIRST_TRAINING}),
+        "recipe": _without_default_key(_with_keys(table, {"train": FIRST_TRAINING})),
         "name": search["storage"].rpartition("-")[0],
         "data": data,
         "plugins": {f"plugins/{name}": digest for name, digest in plugins.items()},
@@ -173,6 +176,14 @@ def unknown_sources(record: Json) -> Json:
     known = record.get("edition") == LAST_EDITION
     upgraded = CHANGED_SINCE_LAST_EDITION if known else None  # None is any key
     return {"user_keys": [], "shipped": None, "upgraded_keys": upgraded}
+
+
+def stored_failure(output: str, source: str, reason: str) -> NoRewrite:
+    """Return a stored failure as it was scored. Format 1 scored the source in its place."""
+    failure = str.__new__(NoRewrite, output)
+    failure.source = source
+    failure.reason = reason
+    return failure
 
 
 def recover_statistics(
@@ -235,6 +246,16 @@ def _with_keys(value: Any, added: Mapping[str, Json]) -> Any:
     if "losses" in table and isinstance(table.get("train"), dict):
         table |= {name: keys | table[name] for name, keys in added.items()}
     return table
+
+
+def _without_default_key(value: Any) -> Any:
+    """Format 1 filled in OpenAI's key for every server. That is not the user's naming it."""
+    if isinstance(value, list):
+        return [_without_default_key(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    default = ("api_key_env", "OPENAI_API_KEY")
+    return {k: _without_default_key(inner) for k, inner in value.items() if (k, inner) != default}
 
 
 def _origins(record: Json, recipe: Json) -> Origins:

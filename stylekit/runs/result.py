@@ -196,7 +196,8 @@ class StoredResult:
         if self.metrics.get("texts", {}).get(name) not in (None, _digest(task, outputs)):
             raise self._edited(name)
         for number, reason in self.metrics.get("failures", {}).get(name, {}).items():
-            outputs[int(number) - 1] = NoRewrite(outputs[int(number) - 1], reason)
+            row = int(number) - 1
+            outputs[row] = migrate.stored_failure(outputs[row], sources[row], reason)
         return task, outputs
 
 

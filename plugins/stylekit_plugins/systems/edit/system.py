@@ -62,6 +62,7 @@ class Edit(stylekit.System):
         checkpoint_steps: Steps between checkpoints.
     """
 
+    batch_invariant = True
     free_options = ("checkpoint_steps",)
     fit_options = ("phrases", "steps", "learning_rate", "dropout", "dev_steps", "checkpoint_steps")
 

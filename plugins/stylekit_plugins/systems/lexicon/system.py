@@ -36,6 +36,7 @@ class Lexicon(stylekit.System):
         min_count: The fewest sightings that make a rule.
     """
 
+    batch_invariant = True
     fit_options = ("words", "encoding", "replace", "share", "ratio", "min_count")
 
     def __init__(
