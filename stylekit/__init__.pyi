@@ -48,11 +48,13 @@ from .data.corpus import Corpus as Corpus
 from .data.corpus import Direction as Direction
 from .data.corpus import Example as Example
 from .data.corpus import Task as Task
+from .data.diff import diff as diff
 from .data.downloads import download as download
 from .data.files import cached as cached
 from .data.files import read_json as read_json
 from .data.files import write_json as write_json
 from .data.files import write_whole as write_whole
+from .data.names import fitted_name as fitted_name
 from .data.sentences import Sentences as Sentences
 from .data.text import MAX_LINE as MAX_LINE
 from .data.text import read_aligned as read_aligned

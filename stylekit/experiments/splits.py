@@ -9,6 +9,7 @@ import numpy as np
 from stylekit.contracts.system import Context
 from stylekit.data.corpus import SPLITS, Corpus
 from stylekit.data.files import write_whole
+from stylekit.data.names import fitted_name
 from stylekit.errors import StylekitError
 from stylekit.experiments.checks import chosen_directions
 from stylekit.recipe.config import Config
@@ -37,10 +38,10 @@ def write_splits(config: Config, corpus: Corpus, out: Path) -> int:
                 continue
             task = task.sampled(config.test_sample) if split == "test" else task
             for role, lines in task_files(task).items():
-                files[out / f"{split}.{task.direction}.{role}.txt"] = lines
+                files[out / fitted_name(f"{split}.{task.direction}.{role}.txt")] = lines
     for style in corpus.styles:  # with the sentences that have no partner
         if texts := corpus.texts("train", style):
-            files[out / f"train.{style}.txt"] = texts
+            files[out / fitted_name(f"train.{style}.txt")] = texts
     contents = {path: "".join(f"{line}\n" for line in files[path]).encode() for path in files}
     for path, content in contents.items():
         if path.exists() and path.read_bytes() != content:

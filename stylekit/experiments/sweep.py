@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from stylekit.data.names import fitted_name
 from stylekit.errors import StylekitError
 from stylekit.experiments.checks import check_baselines, check_config
 from stylekit.experiments.continuing import resolve_with_stored
@@ -55,7 +56,7 @@ def plan_runs(
         name = ",".join([base.name, *(f"{key}={_as_text(value)}" for key, value in choice.items())])
         recipe = base.overridden(parse_overrides(overrides) | choice | seeding, sources=sources)
         seed = recipe.only("seed").resolve().seed
-        folder = out / re.sub(r"[^\w.,=+-]", "_", name) / f"seed-{seed}"
+        folder = out / fitted_name(re.sub(r"[^\w.,=+-]", "_", name)) / f"seed-{seed}"
         if folder in runs:
             raise StylekitError(f"Two runs would share the folder {folder}.")
         runs[folder] = replace(recipe, name=name)
