@@ -29,7 +29,8 @@ class Metric(ABC):
 
         Args:
             task: The sources and references that the outputs belong to.
-            outputs: One rewrite for each source. A rewrite may be empty.
+            outputs: One rewrite for each source. A failed one is empty, and must earn nothing. If
+                the score is the mean of [N] and ranks, stylekit gives that row the worst score.
         """
 
     def total(self, statistics: np.ndarray) -> float:

@@ -9,6 +9,7 @@ from statistics import fmean
 
 import regex
 
+from stylekit.contracts.system import NoRewrite
 from stylekit.data.corpus import Task
 from stylekit.data.writing import UNSPACED
 
@@ -30,7 +31,8 @@ def misalignment(task: Task, outputs: Sequence[str], others: Sequence[Task] | No
         outputs: One rewrite for each source.
         others: The test set's other directions, or None if they are not known.
     """
-    blank = sum(not output for output in outputs)
+    # A failure that the system has admitted is reported as one, with its reason.
+    blank = sum(not output and not isinstance(output, NoRewrite) for output in outputs)
     if 5 * blank > len(outputs):
         return f"{blank:,} of the {len(outputs):,} outputs are blank. Did the system fail?"
     sources = _words(task.sources)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from stylekit.contracts.metric import Metric
-from stylekit.contracts.system import Candidate
+from stylekit.contracts.system import Candidate, NoRewrite
 from stylekit.data.corpus import Direction, Task
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer, sentence_scores
@@ -20,6 +20,9 @@ def rerank(
     candidates: Sequence[Sequence[Candidate]],
 ) -> list[list[Candidate]]:
     """Add some metrics' scores to each candidate's own, and sort each source's best first.
+
+    A failed or empty candidate comes after every real one, whatever its score. Of the real
+    ones, any that a metric could not judge come last.
 
     Args:
         metrics: For each prepared metric, a name for errors, the metric, and its weight. The weight
@@ -42,7 +45,12 @@ def rerank(
 
     rescored = map(Candidate, texts, totals.tolist())
     by_source = [[next(rescored) for _ in range(count)] for count in counts]
-    return [sorted(rewrites, key=lambda candidate: -candidate.score) for rewrites in by_source]
+    return [sorted(rewrites, key=_best_first) for rewrites in by_source]
+
+
+def _best_first(candidate: Candidate) -> tuple[bool, float]:
+    has_failed = isinstance(candidate.text, NoRewrite) or not candidate.text.strip()
+    return has_failed, np.inf if np.isnan(candidate.score) else -candidate.score
 
 
 class Reranker(Scorer):

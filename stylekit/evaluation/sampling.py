@@ -29,9 +29,9 @@ class Sampled(Metric):
         return rows
 
     def total(self, statistics: np.ndarray) -> float:
-        """Return the metric's score of those rows that were sampled."""
+        """Return the metric's score of those rows that were sampled, or NaN if none was."""
         skipped = np.isnan(statistics).reshape(len(statistics), -1).all(1)
-        return self.metric.total(statistics[~skipped])
+        return np.nan if skipped.all() else self.metric.total(statistics[~skipped])
 
     def sentence(self, row: np.ndarray) -> float:
         """Return one sentence's score, or NaN if it was not sampled."""

@@ -65,10 +65,7 @@ def failures(outputs: Sequence[str]) -> str:
     if not reasons:
         return ""
     counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
-    return (
-        f"gave no rewrite for {reasons.total():,} of the {len(outputs):,} sentences ({counts}). "
-        "The source stands in for each."
-    )
+    return f"gave no rewrite for {reasons.total():,} of the {len(outputs):,} sentences ({counts})."
 
 
 def sentence_scores(metric: Metric, task: Task, outputs: Sequence[str], label: str) -> np.ndarray:
@@ -81,7 +78,25 @@ def _statistics(metric: Metric, task: Task, outputs: Sequence[str], label: str) 
         rows = np.asarray(metric.statistics(task, outputs))
     if rows.shape[:1] != (len(outputs),):
         raise StylekitError(f"{label} must score each output, with a row of statistics for each.")
-    return rows
+    return _without_credit_for_nothing(metric, rows, outputs)
+
+
+def _without_credit_for_nothing(
+    metric: Metric, rows: np.ndarray, outputs: Sequence[str]
+) -> np.ndarray:
+    """Give each empty output the worst score, if the metric is a mean that ranks.
+
+    A user's metric such as "has no swear word" would otherwise reward a system for failing. Only
+    the metric itself knows what the worst is for any other kind of total.
+    """
+    inner = metric.metric if isinstance(metric, Sampled) else metric
+    is_mean = type(inner).total is Metric.total and rows.ndim == 1
+    is_empty = [not output.strip() for output in outputs]
+    if not (is_mean and any(is_empty)) or metric.higher_is_better is None:
+        return rows
+    # These keep NaN, which marks a sentence that was not judged.
+    worst = np.minimum(rows, 0) if metric.higher_is_better else np.maximum(rows, 100)
+    return np.where(is_empty, worst, rows)
 
 
 def summary_of(plugin: type) -> str:
@@ -244,7 +259,8 @@ class Scorer:
     def _total(self, name: str, rows: np.ndarray) -> float:
         total = float(self.metrics[name].total(rows))
         if not math.isfinite(total):
-            raise StylekitError(f"{self.parts[name].label} gave the score {total}.")
+            message = f"{self.parts[name].label} gave the score {total}."
+            raise StylekitError(f"{message} {self.metrics[name].note()}".rstrip())
         return total
 
     def _signature(self, name: str, task: Task) -> str:

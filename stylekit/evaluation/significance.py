@@ -28,7 +28,11 @@ def resample(
     """
     groups = np.arange(len(statistics)) if groups is None else groups
     times = _times_drawn(int(groups.max()) + 1)
-    return np.array([total(statistics.repeat(counts[groups], axis=0)) for counts in times])
+    totals = np.array([total(statistics.repeat(counts[groups], axis=0)) for counts in times])
+    # If a metric has judged only a few sentences, a resample may hold none of them.
+    if np.isnan(totals).any():
+        totals[np.isnan(totals)] = total(statistics)
+    return totals
 
 
 @lru_cache(maxsize=2)  # every metric, and the copy row, has the same draws

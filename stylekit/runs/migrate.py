@@ -48,6 +48,7 @@ ADDED_KEYS: dict[str, Json] = {"train": {}, "search": {}}
 LAST_EDITION = 6
 CHANGED_SINCE_LAST_EDITION: list[str] = [
     *("*.prompt", "*.max_tokens", "*.attempts"),  # of `chat` and `openai`, at any depth
+    *("*.tokenize", "*.opinion_may_change"),  # of the metrics, under any label
 ]
 ROUNDING = 0.011  # format 1 has each sentence's score to two places
 

@@ -6,7 +6,7 @@ import json
 
 import pytest
 import sacrebleu
-from helpers import TOY, cli, refusal, sets, succeeds, toy_with, write
+from helpers import FIXTURES, TOY, cli, refusal, sets, succeeds, toy_with, write
 
 import stylekit
 from stylekit.reporting.edits import commonest_edits, difference
@@ -36,6 +36,16 @@ def test_score_gives_sacrebleus_figure_and_signature(files, tmp_path):
     assert found["bleu"]["score"] == pytest.approx(theirs.corpus_score(HALF, [REFERENCES]).score)
     assert found["bleu"]["copy"] == pytest.approx(theirs.corpus_score(SOURCES, [REFERENCES]).score)
     assert found["bleu"]["signature"] == str(theirs.get_signature())
+
+
+def test_japanese_is_scored_by_characters_and_kept_apart_from_a_score_by_words():
+    roles = ("source", "reference", "output")
+    given = [f"--{role}={FIXTURES}/cases/japanese-bleu.{role}.txt" for role in roles]
+    bleu = json.loads(succeeds("score", *given, "--metric=bleu", "--json", "--out=auto"))["bleu"]
+    assert (bleu["score"], bleu["copy"]) == pytest.approx((78.73, 48.64), abs=0.01)
+    by_words = sets("metrics.bleu.tokenize=13a")
+    assert "no spaces" in cli("score", *given, "--metric=bleu", "--out=words", *by_words).stderr
+    assert "not comparable" in succeeds("compare", "auto", "words")
 
 
 def test_mistakes_in_scoring(files):

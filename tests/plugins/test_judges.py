@@ -68,12 +68,14 @@ def test_meaning_tells_an_error_of_fact_from_a_change_of_style():
         "",
     ]
     flipped = review, review.replace("delicious", "disgusting")
-    restyled, wrong, copied, empty, opinion = judged(
-        "meaning", [*((source, o) for o in outputs), flipped]
+    reversed_fact = "This toy is safe for children.", "This toy is dangerous for children."
+    restyled, wrong, copied, empty, opinion, unsafe = judged(
+        "meaning", [*((source, o) for o in outputs), flipped, reversed_fact]
     )
+    assert restyled > unsafe + 30
     assert restyled > wrong + 20
     assert (copied, empty) == (100, 0)
-    assert opinion > judged("meaning", [flipped], opinion_may_change=False)[0] + 30
+    assert judged("meaning", [flipped], opinion_may_change=True)[0] > opinion + 30
 
 
 @pytest.mark.usefixtures("hub")

@@ -45,6 +45,42 @@ def test_scores_are_sacrebleus_with_a_missing_reference_left_out(name, options, 
     assert 0 < expected < 100
 
 
+JAPANESE = "ここでくつをぬげ。", "ここでくつをぬいでください。", "こちらでくつをぬいでください。"
+CHINESE = "请勿在 Hall 逗留。", "请不要在 Hall 停留。", "请不要在 Hall 待着。"
+THAI = "ปิดประตูซะ", "ช่วยปิดประตูหน่อย", "กรุณาปิดประตูหน่อย"
+ENGLISH = "Go and read 論語 now.", "Please go and read 論語 now.", "Do go and read 論語 now."
+
+
+@pytest.mark.parametrize("name", ["bleu", "source_bleu", "sari"])
+@pytest.mark.parametrize(
+    ("texts", "tokenize"), [(JAPANESE, "char"), (CHINESE, "zh"), (THAI, "char"), (ENGLISH, "13a")]
+)
+def test_the_test_sets_script_chooses_the_tokenizer_whatever_the_output(name, texts, tokenize):
+    source, output, reference = texts
+    task, metric = task_of([source], [[reference]]), built(name)
+    chosen = score(name, [source], [output], [[reference]], tokenize=tokenize)
+    assert metric.total(metric.statistics(task, [output])) == chosen > 0
+    for other in ("an answer in English", "只有中文的回答"):
+        metric.statistics(task, [other])
+        assert f"tok:{tokenize}" in metric.signature(task)
+
+
+def test_chrf_plus_plus_has_words_in_a_script_without_spaces():
+    source, output, reference = JAPANESE
+    task, metric = task_of([source], [[reference]]), built("chrf", word_order=2)
+    theirs = sacrebleu.CHRF(word_order=2).corpus_score([" ".join(output)], [[" ".join(reference)]])
+    assert metric.total(metric.statistics(task, [output])) == pytest.approx(theirs.score)
+    assert metric.signature(task).endswith("|tok:char")
+
+
+@pytest.mark.parametrize(
+    "name", ["bleu", "chrf", "sari", "source_bleu", "pinc", "pinc_corpus", "sentiment_change"]
+)
+@pytest.mark.parametrize("nothing", ["", " "])
+def test_an_empty_output_earns_nothing(name, nothing):
+    assert score(name, ["this is a damn awful plan"], [nothing], [["this is a plan"]]) == 0
+
+
 def test_source_bleu_ignores_the_references():
     assert score("source_bleu", ["a b c d e"], ["a b c d e"], [["x"]]) == pytest.approx(100)
 

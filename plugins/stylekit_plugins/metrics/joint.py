@@ -43,10 +43,15 @@ class Joint(Metric):
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         scores = [
-            [metric.sentence(row) for row in np.asarray(metric.statistics(task, outputs))]
-            for _, metric in self.factors
+            stylekit.sentence_scores(metric, task, outputs, part.label)
+            for part, metric in self.factors
         ]
         return 100 * (np.array(scores) / 100).prod(0)
+
+    def total(self, statistics: np.ndarray) -> float:
+        """Take the mean of the sentences that every factor could judge."""
+        judged = statistics[~np.isnan(statistics)]
+        return float(judged.mean()) if len(judged) else np.nan
 
     def signature(self, task: stylekit.Task) -> str:
         return "|".join(

@@ -32,8 +32,8 @@ class Meaning(stylekit.Metric):
     Options:
         entailment: A classifier with the label "entailment": a Hugging Face name or a folder.
         embeddings: A sentence-transformers model.
-        opinion_may_change: Praise that becomes blame, or the reverse, is undone before entailment
-            is judged. Set it to false where that would be an error, as in a change of formality.
+        opinion_may_change: Set it to true only if the styles differ in opinion, as in sentiment
+            transfer. Praise that becomes blame, or the reverse, is then no loss of meaning.
     """
 
     costly = True
@@ -43,7 +43,7 @@ class Meaning(stylekit.Metric):
         *,
         entailment: str | Path = "cross-encoder/nli-deberta-v3-base",
         embeddings: str | Path = EMBEDDINGS,
-        opinion_may_change: bool = True,
+        opinion_may_change: bool = False,
     ) -> None:
         self.name = entailment
         self.similarity = Similarity(model=embeddings)

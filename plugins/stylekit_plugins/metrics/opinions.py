@@ -1,10 +1,11 @@
 """Undoing a rewrite's change of opinion, so that a judge of facts does not take it for an error."""
 
 from collections.abc import Iterable
-from difflib import SequenceMatcher
 
 import regex
 from textblob.en import sentiment
+
+import stylekit
 
 WORD = regex.compile(r"\w+(?:['’]\w+)*|\S")
 LONGEST = 3  # words, on either side of an edit that is undone
@@ -30,7 +31,7 @@ def with_old_opinion(source: str, output: str) -> str:
     if sum(polarity(lost)) * sum(polarity(gained)) >= 0:
         return output
     pieces = []
-    for change, i, j, k, m in SequenceMatcher(None, before, after, autojunk=False).get_opcodes():
+    for change, i, j, k, m in stylekit.diff(before, after):
         of_opinion = any(abs(score) >= FAINT for score in polarity(before[i:j] + after[k:m]))
         undone = change != "equal" and of_opinion and max(j - i, m - k) <= LONGEST
         text, span = (source, old[i:j]) if undone else (output, new[k:m])

@@ -1,20 +1,15 @@
 """BLEU (Papineni et al. 2002) and chrF (Popović 2015), computed by sacrebleu (Post 2018)."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import zip_longest
-from typing import Literal
 
 import numpy as np
-import regex
 import sacrebleu
 from pydantic import NonNegativeInt
 
 import stylekit
-
-Tokenize = Literal["13a", "none", "intl", "zh", "char"]
-log = logging.getLogger("stylekit")
+from stylekit_plugins.metrics.tokenizing import Tokenize, tokenizer, tokenizer_name, warn_if_unsplit
 
 
 class Sacrebleu(stylekit.Metric):
@@ -44,12 +39,32 @@ class Chrf(Sacrebleu):
     Paper: Post (2018), for sacrebleu, https://arxiv.org/abs/1804.08771
 
     Options:
-        word_order: The longest n-grams of words that count too. 2 gives chrF++.
+        word_order: The longest n-grams of words that count too. 2 gives chrF++. In a script
+            without spaces, the words are the tokens that `bleu` uses by default.
         lowercase: Ignores case.
     """
 
     def __init__(self, *, word_order: NonNegativeInt = 0, lowercase: bool = False) -> None:
         self.metric = sacrebleu.CHRF(word_order=word_order, lowercase=lowercase)
+        self.counts_words = word_order > 0
+
+    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
+        name = self._tokenizer_name(task)
+        if name:  # chrF ignores spaces, so adding them changes only the n-grams of words
+            split = tokenizer(name)
+            references = [[split(text) for text in row] for row in task.references]
+            task = replace(task, references=references)
+            outputs = [split(output) for output in outputs]
+        return super().statistics(task, outputs)
+
+    def signature(self, task: stylekit.Task) -> str:
+        name = self._tokenizer_name(task)
+        return super().signature(task) + (f"|tok:{name}" if name else "")
+
+    def _tokenizer_name(self, task: stylekit.Task) -> str | None:
+        """Return the tokenizer that the text needs, or None if chrF's own splitting will do."""
+        name = tokenizer_name(task)
+        return name if self.counts_words and name != "13a" else None
 
 
 class Bleu(Sacrebleu):
@@ -62,25 +77,34 @@ class Bleu(Sacrebleu):
     Paper: Post (2018), for sacrebleu, https://arxiv.org/abs/1804.08771
 
     Options:
-        tokenize: sacrebleu's tokenizer: "13a", "intl", "zh" for Chinese, "char", or "none" to split
-            at white space only.
+        tokenize: sacrebleu's tokenizer: "13a", "intl", "zh", "char", or "none" to split at white
+            space only. "auto" chooses "13a", "zh" or "char" by the test set's script.
         lowercase: Ignores case.
     """
 
     key = "bleu"
 
-    def __init__(self, *, tokenize: Tokenize = "13a", lowercase: bool = False) -> None:
-        # `force` only silences a warning about text that is already tokenized.
-        self.metric = sacrebleu.BLEU(tokenize=tokenize, lowercase=lowercase, force=True)
-        self.advise = tokenize not in ("zh", "char")
+    def __init__(self, *, tokenize: Tokenize = "auto", lowercase: bool = False) -> None:
+        self.tokenize = tokenize
+        self.lowercase = lowercase
+        self.metric = sacrebleu.BLEU()  # `total` needs no tokenizer, so any will do until then
+        self.has_scored = False
         self.too_short = False
+
+    def compared_with(self, task: stylekit.Task) -> Sequence[Sequence[str]]:
+        """Return the texts that each output is scored against."""
+        return task.references
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         """Return counts [N,10]: two lengths, then the matched and total n-grams by order."""
-        sample = "".join(references[0] for references in task.references[:100])
-        if self.advise and len(regex.findall(r"\p{Han}", sample)) > len(sample) / 3:
-            log.warning('Chinese text needs metrics.%s.tokenize = "zh".', self.key)
-        self.advise = False
+        if not self.has_scored:
+            warn_if_unsplit(task, self.tokenize, self.key)
+        self.has_scored = True
+        name = tokenizer_name(task, self.tokenize)
+        # `force` only silences a warning about text that is already tokenized.
+        self.metric = sacrebleu.BLEU(tokenize=name, lowercase=self.lowercase, force=True)
+        self.metric.tokenizer = tokenizer(name)  # which remembers the lines that it has split
+        task = replace(task, references=self.compared_with(task))
         tokenized = (
             self.metric._preprocess_segment(text)
             for references in task.references
@@ -115,8 +139,8 @@ class SourceBleu(Bleu):
     Paper: Post (2018), for sacrebleu, https://arxiv.org/abs/1804.08771
 
     Options:
-        tokenize: sacrebleu's tokenizer: "13a", "intl", "zh" for Chinese, "char", or "none" to split
-            at white space only.
+        tokenize: sacrebleu's tokenizer: "13a", "intl", "zh", "char", or "none" to split at white
+            space only. "auto" chooses "13a", "zh" or "char" by the test set's script.
         lowercase: Ignores case.
     """
 
@@ -124,6 +148,5 @@ class SourceBleu(Bleu):
     needs_references = False
     higher_is_better = None
 
-    def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        against_source = replace(task, references=[[source] for source in task.sources])
-        return super().statistics(against_source, outputs)
+    def compared_with(self, task: stylekit.Task) -> Sequence[Sequence[str]]:
+        return [[source] for source in task.sources]

@@ -7,22 +7,20 @@ from statistics import fmean
 from typing import Literal
 
 import numpy as np
-import regex
-import sacrebleu
 
 import stylekit
-from stylekit_plugins.metrics.overlap import Tokenize
+from stylekit_plugins.metrics.tokenizing import UNSPACED, tokenizer
 
 ORDERS = (1, 2, 3, 4)
-# "words" splits at white space, and around each character of a script that has no spaces.
-UNSPACED = regex.compile(stylekit.UNSPACED)
+Tokenize = Literal["words", "13a", "none", "intl", "zh", "char"]
 
 
 class Pinc(stylekit.Metric):
     """The share of the source's distinct 1- to 4-grams that the output lacks.
 
     This is PINC as Hao et al. define it, averaged over sentences. An order of which the source has
-    no n-gram is left out. It describes a system and does not rank it.
+    no n-gram is left out. It describes a system and does not rank it. An empty output has no new
+    wording, so it scores 0, as a copy does.
 
         PINC = 100 (1 - mean_n |source's n-grams ∩ output's n-grams| / |source's n-grams|)
 
@@ -37,14 +35,12 @@ class Pinc(stylekit.Metric):
 
     higher_is_better = None
 
-    def __init__(
-        self, *, tokenize: Literal["words", Tokenize] = "words", lowercase: bool = False
-    ) -> None:
+    def __init__(self, *, tokenize: Tokenize = "words", lowercase: bool = False) -> None:
         self.tokenize = tokenize
         self.lowercase = lowercase
         self.tokenizer: Callable[[str], str] = partial(UNSPACED.sub, r" \g<0> ")
         if tokenize != "words":
-            self.tokenizer = sacrebleu.BLEU(tokenize=tokenize).tokenizer
+            self.tokenizer = tokenizer(tokenize)
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         return np.array([self.pinc(*pair) for pair in zip(outputs, task.sources, strict=True)])
@@ -59,6 +55,8 @@ class Pinc(stylekit.Metric):
 
     def pinc(self, rewrite: str, source: str) -> float:
         """Return the PINC of one rewrite against its source, from 0 to 100."""
+        if not rewrite.strip():
+            return 0.0
         orders = zip(self.ngrams(rewrite), self.ngrams(source), strict=True)
         # A short source has no long n-grams.
         kept = [len(new.keys() & old.keys()) / len(old) for new, old in orders if old]
@@ -97,7 +95,8 @@ class CorpusPinc(Pinc):
     """Carlson's PINC: the share of the outputs' 1- to 4-grams that are new, over the corpus.
 
     It is 1 less the mean clipped precision of the outputs against their sources, as a percentage.
-    It divides by the outputs' n-grams, where `pinc` divides by the source's.
+    It divides by the outputs' n-grams, where `pinc` divides by the source's. An empty output
+    counts as a copy.
 
     Paper: Chen and Dolan (2011), https://aclanthology.org/P11-1020
     Paper: Carlson, Riddell and Rockmore (2018), https://arxiv.org/abs/1711.04731
@@ -112,7 +111,8 @@ class CorpusPinc(Pinc):
         """Return counts [N,8]: the output's n-grams that the source has, then all, by order."""
         rows = []
         for output, source in zip(outputs, task.sources, strict=True):
-            orders = list(zip(self.ngrams(output), self.ngrams(source), strict=True))
+            rewrite = output if output.strip() else source
+            orders = list(zip(self.ngrams(rewrite), self.ngrams(source), strict=True))
             kept = [(new & old).total() for new, old in orders]
             rows.append(kept + [new.total() for new, _ in orders])
         return np.array(rows)
@@ -120,4 +120,4 @@ class CorpusPinc(Pinc):
     def total(self, statistics: np.ndarray) -> float:
         kept, written = statistics.sum(0).reshape(2, -1)
         precisions = kept[written > 0] / written[written > 0]
-        return float(100 * (1 - precisions.mean())) if written.any() else 100.0
+        return float(100 * (1 - precisions.mean())) if written.any() else 0.0
