@@ -83,6 +83,13 @@ class Remark(NamedTuple):
         return self.subject + self.text.replace("{metric}", heading, 1 if self.metric else 0)
 
 
+class Verdict(NamedTuple):
+    """How a system stands to copying."""
+
+    better: bool  # than copying
+    remark: Remark | None = None  # None if no metric can tell
+
+
 @dataclass(frozen=True)
 class Table:
     """Every system that was scored on one test set, beside copying."""
@@ -95,7 +102,7 @@ class Table:
     baseline: str  # the name of the row that the others are tested against
     footnotes: Sequence[Remark]  # what a reader needs to judge the scores
     warnings: Sequence[Remark]  # what the reader must not miss
-    headline: str = ""  # how the first system stands to copying, if it is better
+    verdict: Verdict  # how the first system stands to copying
     subset: str = ""  # which of the test set's sentences it is of, if not all
     headings: Mapping[str, str] = field(default_factory=dict)  # the user's names for metrics
 
@@ -134,13 +141,6 @@ class Table:
         return f"{named}: {len(self.task.sources):,} {self.split} sentences"
 
 
-class Verdict(NamedTuple):
-    """How a system stands to copying."""
-
-    better: bool  # than copying
-    remark: Remark | None = None
-
-
 def compare(systems: Sequence[ScoredSystem], baseline: ScoredSystem | None = None) -> list[Table]:
     """Return a table for each test set. The baseline is copying, unless one is given."""
     sets: dict[str, list[tuple[ScoredSystem, str]]] = {}
@@ -149,6 +149,29 @@ def compare(systems: Sequence[ScoredSystem], baseline: ScoredSystem | None = Non
             sets.setdefault(scored.task.identity(), []).append((system, direction))
     tables = [_table(members, baseline, len(systems)) for members in sets.values()]
     return sorted(tables, key=lambda table: table.direction == ALL)
+
+
+def headline(tables: Sequence[Table]) -> str:
+    """Say how the first system stands to copying over all its directions, for a report's top.
+
+    A win also names any direction in which the system does not win.
+    """
+    whole = next((table for table in tables if table.direction == ALL), tables[0])
+    better, remark = whole.verdict
+    if remark is None:
+        return ""
+    text = remark.worded({})
+    if whole.direction != ALL:
+        return text
+    text = f"{text.removesuffix('.')}, in all directions together."
+    behind = [
+        " to ".join(table.task.direction)
+        for table in tables
+        if table.verdict.remark and not table.verdict.better
+    ]
+    if better and behind:
+        text += f" It is not significantly better than copying from {', or from '.join(behind)}."
+    return text
 
 
 def _table(
@@ -180,9 +203,10 @@ def _table(
     judged = [_verdict(row, s.runs[0], copies) for row, (s, _) in zip(rows, members, strict=True)]
     verdicts = [remark for better, remark in judged if remark and not better]
     for row in rows:
-        if note := failures([output for run in row.runs for output in run.outputs]):
+        outputs = [output for run in row.runs for output in run.outputs]
+        if note := failures(outputs):
             seeds = f", over its {len(row.runs)} seeds," if row.runs[1:] else ""
-            verdicts.append(Remark(f"{row.name}{seeds} {note}"))
+            verdicts.append(Remark(f"{row.name}{seeds} {note} Each is scored as an empty line."))
     if len(members) < systems:
         verdicts.append(Remark("The systems that are missing here were scored on other test sets."))
     if len({column.metric for column in columns}) < len(columns):
@@ -211,7 +235,7 @@ def _table(
         against_name,
         [*notes],
         verdicts,
-        judged[0].remark.worded({}) if judged[0].better and judged[0].remark else "",
+        judged[0],
     )
 
 
@@ -280,7 +304,7 @@ def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> Ver
             text = f" is not significantly better than copying on {{metric}} ({figures})."
         else:
             way = "over" if column.higher_is_better else "against"
-            text = f"{cell.difference:+.2f} {{metric}} {way} copying ({figures}, p = {cell.p:.3f})"
+            text = f"{cell.difference:+.2f} {{metric}} {way} copying ({figures}, p = {cell.p:.3f})."
             return Verdict(True, Remark(text, column.metric))
         return Verdict(False, Remark(text, column.metric, row.name))
     return Verdict(False)

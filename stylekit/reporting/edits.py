@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from difflib import SequenceMatcher
 
 import regex
 
 from stylekit.data.corpus import Task
+from stylekit.data.diff import diff
 from stylekit.data.writing import UNSPACED
 
 # A word, a character of a script without spaces, or a mark, each with the space before it.
@@ -18,10 +18,10 @@ def difference(old: str, new: str) -> Difference:
     """Compare two texts word by word, and return the kept and changed pieces in order."""
     before = WORD.findall(old)
     after = WORD.findall(new)
-    matcher = SequenceMatcher(None, [*map(str.strip, before)], [*map(str.strip, after)])
+    edits = diff([*map(str.strip, before)], [*map(str.strip, after)])
     return [
         "".join(after[k:m]) if change == "equal" else ("".join(before[i:j]), "".join(after[k:m]))
-        for change, i, j, k, m in matcher.get_opcodes()
+        for change, i, j, k, m in edits
     ]
 
 

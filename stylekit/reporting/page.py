@@ -5,10 +5,11 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from stylekit.contracts.system import NoRewrite
 from stylekit.data.files import read_json, write_whole
 from stylekit.data.text import read_text
 from stylekit.errors import StylekitError
-from stylekit.evaluation.comparison import Row, Table
+from stylekit.evaluation.comparison import Row, Table, headline
 from stylekit.evaluation.scoring import ALL
 from stylekit.reporting import charts, formats
 from stylekit.reporting.edits import commonest_edits, difference, from_closest
@@ -25,9 +26,11 @@ def write_report(result: StoredResult) -> None:
     """Write a result's report.html."""
     files = result.files
     training = result.training
+    tables = result.tables()
     page = _render(
         result.name,
-        result.tables(),
+        tables,
+        headline=headline(tables),
         manifest=result.manifest,
         training=training,
         statistics=result.statistics,
@@ -99,9 +102,17 @@ def _system(table: Table, row: Row) -> dict[str, Any]:
     """The outputs of the system's first seed."""
     run, task = row.runs[0], table.task
     from_source = list(map(difference, task.sources, run.outputs))
+    failures = {
+        line: output.reason
+        for line, output in enumerate(run.outputs)
+        if isinstance(output, NoRewrite)
+    }
+    # A failure is no edit, though it would look like the deletion of its whole source.
+    rewritten = [line for line in range(len(run.outputs)) if line not in failures]
     return {
         "name": row.name,
         "outputs": run.outputs,
+        "failures": failures,
         "source": from_source,
         "reference": [
             from_closest(references, output) if references else None
@@ -112,5 +123,5 @@ def _system(table: Table, row: Row) -> dict[str, Any]:
             for column in table.columns
             if column in row.cells
         },
-        "edits": commonest_edits(task, from_source),
+        "edits": commonest_edits(task.only(rewritten), [from_source[line] for line in rewritten]),
     }

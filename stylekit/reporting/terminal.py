@@ -8,6 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.table import Table as Grid
 
+from stylekit.contracts.system import NoRewrite
 from stylekit.evaluation.comparison import Column, Table
 from stylekit.evaluation.scoring import ALL, Scored
 from stylekit.reporting.console import make_console, printable
@@ -96,7 +97,9 @@ def _show_examples(console: Console, scored: Scored) -> None:
     """Evenly spaced ones, so that they are not chosen for being good."""
     task, outputs = scored.task, scored.outputs
     for index in sorted({len(outputs) * i // EXAMPLES for i in range(EXAMPLES)}):
-        rows = [("source", task.sources[index]), ("output", outputs[index])]
+        output = outputs[index]
+        shown = ("failed", output.reason) if isinstance(output, NoRewrite) else ("output", output)
+        rows = [("source", task.sources[index]), shown]
         rows += [("reference", text) for text in task.references[index][:1]]
         if index:
             console.print()

@@ -4,7 +4,7 @@ import re
 
 import pytest
 from browsing import HOSTILE, chromium, needs_browser
-from helpers import TOY, refusal, sets, succeeds, write
+from helpers import TOY, refusal, sets, succeeds, toy_with, write
 from playwright.sync_api import expect
 
 import stylekit
@@ -178,3 +178,23 @@ def test_several_seeds_and_a_search_while_it_runs(tmp_path, visit):
         re.compile(r"toy \(2 seeds\).* ± ", re.S)
     )
     expect(page.locator(".scores")).to_contain_text("toy-trial-")
+
+
+def test_a_report_opens_with_all_its_directions_and_names_failures(tmp_path, visit):
+    plugin = """
+@stylekit.systems.register("one_way")
+class OneWay(stylekit.System):
+    def rewrite(self, texts, to):
+        if to.name == "old":
+            return [text.replace("you", "thou") for text in texts]
+        return [stylekit.NoRewrite(text, "refused") for text in texts]
+"""
+    result = stylekit.run(toy_with(tmp_path, 'system = "one_way"', plugin))
+    assert result.scores["new-old"]["bleu"] > result.copy_scores["new-old"]["bleu"]
+    page = visit(tmp_path / result.folder / "report.html")
+    expect(page.locator(".headline")).to_contain_text("does not beat copying")
+    expect(page.locator(".headline")).to_contain_text("in all directions")
+    expect(page.locator("#scores")).to_contain_text("Each is scored as an empty line.")
+    expect(page.locator(".edits")).to_have_count(1)  # failures are not deletions
+    page.select_option("#set", index=1)
+    expect(page.locator(".sentence").first).to_contain_text(re.compile(r"no rewrite\s*refused"))

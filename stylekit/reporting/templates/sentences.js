@@ -77,6 +77,10 @@ function sentence(set, systems, other, i) {
     const scores = Object.entries(system.scores).filter(([, each]) => each[i] != null)
       .map(([metric, each]) => `${metric} ${+each[i].toFixed(Math.abs(each[i]) < 2 ? 2 : 1)}`);
     rows.push(element("div", "label heading", [system.name, ...scores].join(" · ")));
+    if (i in system.failures) {
+      rows.push(...line("no rewrite", [element("em", "", system.failures[i])]));
+      continue;
+    }
     rows.push(...line("output", withMatches(system.outputs[i])));
     if (!other) {
       rows.push(...line("against source", edited(system.source[i])));
