@@ -21,6 +21,14 @@ USUAL_METRICS = ("meaning", "grammar", "source_bleu")
     metavar="NAME",
     help=f"[default: {', '.join(USUAL_METRICS)}]",
 )
+@click.option(
+    "--column",
+    "columns",
+    multiple=True,
+    metavar="NAME=HEADING",
+    help="Where the table has source, output, to, reference, rater, status or an aspect. "
+    "Repeat an aspect for each rater's column.",
+)
 @click.option("--dataset", metavar="RECIPE", help="Gives metrics, and training text for them.")
 @click.option("--encoding", default="utf-8", help="The table's text encoding.")
 @options.device
@@ -29,6 +37,7 @@ USUAL_METRICS = ("meaning", "grammar", "source_bleu")
 def command(
     ratings: str,
     metrics: tuple[str, ...],
+    columns: tuple[str, ...],
     dataset: str | None,
     encoding: str,
     device: str,
@@ -53,10 +62,16 @@ def command(
     from stylekit.human_evaluation.terminal import show_correlations
     from stylekit.recipe.recipe import read_recipe
 
+    parsed = (column.partition("=") for column in columns)
+    named = [(name.strip(), heading.strip()) for name, _, heading in parsed]
+    if not all(name and heading for name, heading in named):
+        raise click.UsageError("--column takes NAME=HEADING, as in source=Original.")
     path = Path(ratings).expanduser()
     if path.is_file():
-        items = read_ratings(path, encoding)
+        items = read_ratings(path, encoding, named)
     elif ratings in PUBLISHED:
+        if named:
+            raise click.UsageError(f"--column is for a table of your own, and not for {ratings}.")
         items = list(PUBLISHED[ratings]())
     else:
         raise StylekitError(f"There is no file {ratings}. {choices(ratings, PUBLISHED)}")

@@ -36,9 +36,10 @@ def command(
     """Write blinded sheets on which people rate each RESULT's outputs, or read them back."""
     from stylekit.evaluation.comparison import compare
     from stylekit.experiments.grouping import read_systems
-    from stylekit.human_evaluation.ratings import can_be_rated
+    from stylekit.human_evaluation.columns import can_be_rated
     from stylekit.human_evaluation.sheets import KEY, QUESTIONS, SHEETS, write_sheets
     from stylekit.reporting.console import printable
+    from stylekit.runs.folder import RunFolder
 
     if read and not (results or out):
         _read(read)
@@ -52,12 +53,15 @@ def command(
             raise click.UsageError(
                 f"--aspect {name}: Name it in ASCII letters, as no other column is."
             )
-    tables = compare(*read_systems(results, None))
+    systems, _ = read_systems(results, None)
+    tables = compare(systems)
+    manifests = [RunFolder(system.folders[0]).read_manifest() for system in systems]
+    controls = {name for manifest in manifests for name in manifest["controls"]}
     if "style" in questions and not to and any(t.task.direction.target == "output" for t in tables):
         raise click.UsageError(
             "These results do not name their style. Name it with --to, for the raters."
         )
-    count = write_sheets(tables, out, raters, sentences, questions, seed, to)
+    count = write_sheets(tables, out, raters, sentences, questions, seed, to, controls)
     click.echo(
         printable(
             f"Each sheet in {out / SHEETS} has {count:,} items. Send one to each rater, with the "

@@ -56,7 +56,7 @@ def krippendorff_alpha(units: Sequence[Sequence[float]]) -> float | None:
 
 
 def sentence_scores(scorer: Scorer, items: Sequence[Item]) -> dict[str, np.ndarray]:
-    """Return each metric's score of each item [N], with NaN where a reference is missing.
+    """Return each metric's score of each item [N], with NaN where it has none to give.
 
     The scores of a metric for which lower is better are negated.
     """
@@ -73,11 +73,9 @@ def sentence_scores(scorer: Scorer, items: Sequence[Item]) -> dict[str, np.ndarr
         for name in scorer.usable(task):
             sign = -1 if scorer.metrics[name].higher_is_better is False else 1
             scores[name][rows] = sign * scorer.sentences(name, task, outputs)
-    lacking = [name for name, values in scores.items() if np.isnan(values).all()]
-    if lacking:
-        raise StylekitError(
-            f"The metric {lacking[0]!r} needs references, and the ratings have none."
-        )
+    for name, metric in scorer.metrics.items():
+        if metric.needs_references and not any(item.references for item in items):
+            raise StylekitError(f"The metric {name!r} needs references, and the ratings have none.")
     return scores
 
 

@@ -1,26 +1,24 @@
 """Reading human ratings of rewrites from a user's table."""
 
-import logging
-import math
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from stylekit.errors import StylekitError
+from stylekit.human_evaluation.columns import (
+    MISSING,
+    Columns,
+    Row,
+    cells_of,
+    columns_of,
+    headings_to_find,
+    number_in,
+)
 from stylekit.tables import RowReader, Skipped
 
-TEXTS = ("source", "output")  # the columns that a table must have
-OPTIONAL = ("to", "reference")
-# The names of columns that hold numbers but not ratings.
-NO_RATING = re.compile(
-    r"(.*[\s_.])?(id|index|item|row|line|no|nr|number|seed|system)|unnamed.*|#",
-    re.IGNORECASE,
-)
-RATER = re.compile(r"(rater|annotator|worker|judge|participant)[\s_.]?(id)?", re.IGNORECASE)
 SUMMARY = re.compile(r"(grand )?(total|sum|mean|average)s?:?", re.IGNORECASE)
-MISSING = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
-log = logging.getLogger(__name__)
+NOT_ACCEPTED = {"rejected", "returned", "timed-out"}  # as Mechanical Turk and Prolific say
 
 
 @dataclass(frozen=True)
@@ -35,95 +33,66 @@ class Item:
     ratings: dict[str, list[float]] = field(default_factory=dict)
 
 
-def number_in(cell: str) -> float | None:
-    """Return the finite number in a cell, or None. A spreadsheet may write 3.5 as 3,5."""
-    cell = cell.strip()
-    if not re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", cell, re.I):
-        return None
-    number = float(cell.replace(",", "."))
-    return number if math.isfinite(number) else None
+def read_ratings(
+    path: Path, encoding: str = "utf-8", named: Sequence[tuple[str, str]] = ()
+) -> list[Item]:
+    """Read a table of rated rewrites, leaving out any work that was rejected.
 
+    If the table has a column of raters, the rows of one rewrite form one item. Otherwise each row
+    is an item.
 
-def read_ratings(path: Path, encoding: str = "utf-8") -> list[Item]:
-    """Read a table of rewrites, in which each column of numbers rates one aspect.
-
-    If the table has a column `rater`, the rows of one rewrite form one item. Otherwise each row is
-    an item.
+    Args:
+        path: The table, in any format that `RowReader` reads.
+        encoding: The text encoding of a text file.
+        named: Pairs of a name and a heading, as `--column NAME=HEADING` gives them.
     """
-    reader = RowReader(TEXTS, OPTIONAL, encoding, others=True, encoding_option="--encoding")
+    required, optional = headings_to_find(named)
+    reader = RowReader(required, optional, encoding, others=True, encoding_option="--encoding")
     skipped = Skipped(path)
-    rows = {}
-    for place, row in reader.rows(path, skipped):
-        if not any(row.get("source", ())):
-            skipped.add(place, "with no source")
-        elif SUMMARY.fullmatch(row["source"][0]) and not any(row.get("output", ())):
-            skipped.add(place, "of totals")
-        else:
-            rows[place] = row
+    rows = dict(reader.rows(path, skipped))
     if not rows:
         raise StylekitError(f"{path} has no row with a source.")
+    columns = columns_of(path, list(rows.values()), named)
     items: dict[object, Item] = {}
-    aspects = _aspects(rows, skipped)
     for place, row in rows.items():
-        source, output, to = (
-            _text(" ".join(row.get(name, ()))) for name in ("source", "output", "to")
-        )
-        references = [
-            _text(text) for name in row if _is_reference(name) for text in row[name] if text
-        ]
-        key = (source, output, to) if any(map(RATER.fullmatch, row)) else place
-        item = items.setdefault(key, Item(source, output, to or "output", references))
-        for aspect in aspects:
-            for cell in row.get(aspect, ()):
-                rating = number_in(cell)
-                if rating is not None:
-                    item.ratings.setdefault(aspect, []).append(rating)
-                elif cell.casefold() not in MISSING:
-                    raise skipped.error(place, f"The {aspect} {cell!r:.40} is not a number.")
-        if not item.ratings:
-            skipped.add(place, "with no rating")
+        source = _text(row, columns.source)
+        output = _text(row, columns.output)
+        to = _text(row, columns.to) or "output"
+        if not source:
+            skipped.add(place, "with no source")
+        elif SUMMARY.fullmatch(source) and not output:
+            skipped.add(place, "of totals")
+        elif _text(row, columns.status).casefold() in NOT_ACCEPTED:
+            skipped.add(place, "of rejected work")
+        else:
+            references = [_unescaped(text) for text in cells_of(row, columns.references) if text]
+            key = (source, output, to, _text(row, columns.controls)) if columns.rater else place
+            item = items.setdefault(key, Item(source, output, to, references))
+            _add_ratings(item, row, columns, place, skipped)
     skipped.show()
-    return [item for item in items.values() if item.ratings]
+    rated = [item for item in items.values() if item.ratings]
+    if not rated:
+        raise StylekitError(f"{path} has no row with a source and a rating that can be used.")
+    return rated
 
 
-def _aspects(rows: Mapping[int, dict[str, list[str]]], skipped: Skipped) -> list[str]:
-    """Return the names of the columns of ratings: those whose cells are mostly numbers."""
-    cells: dict[str, list[str]] = {}
-    for row in rows.values():
-        for name in row:
-            if name not in (*TEXTS, *OPTIONAL) and not (
-                _is_reference(name) or RATER.fullmatch(name)
-            ):
-                cells.setdefault(name, []).extend(
-                    cell for cell in row[name] if cell.casefold() not in MISSING
-                )
-    aspects = [
-        name
-        for name, column in cells.items()
-        if 2 * sum(number_in(cell) is not None for cell in column) > len(column)
-        and can_be_rated(name)
-    ]
-    if not aspects:
-        raise StylekitError(
-            f"{skipped.file} has no column of ratings, such as `meaning` from 1 to 5."
-        )
-    unread = [name for name in cells if name not in aspects]
-    if unread:
-        log.info("Not read as ratings: %s.", ", ".join(unread))
-    return aspects
+def _add_ratings(item: Item, row: Row, columns: Columns, place: int, skipped: Skipped) -> None:
+    """Add the ratings in one row to its item. `place` is the row's, for messages."""
+    for aspect, headings in columns.aspects.items():
+        for cell in cells_of(row, headings):
+            rating = number_in(cell)
+            if rating is not None:
+                item.ratings.setdefault(aspect, []).append(rating)
+            elif cell.casefold() not in MISSING:
+                raise skipped.error(place, f"The {aspect} {cell!r:.40} is not a number.")
+    if not item.ratings:
+        skipped.add(place, "with no rating")
 
 
-def can_be_rated(name: str) -> bool:
-    """Return whether a column with this name would be read as ratings."""
-    words = re.sub("(?<=[a-z])(?=[A-Z])", " ", name)
-    other = NO_RATING.fullmatch(words) or RATER.fullmatch(name) or _is_reference(name)
-    return not other and name not in (*TEXTS, *OPTIONAL)
+def _text(row: Row, headings: Sequence[str]) -> str:
+    return _unescaped(" ".join(cells_of(row, headings)))
 
 
-def _text(cell: str) -> str:
+def _unescaped(cell: str) -> str:
     """Remove the apostrophe with which `rate` stops a spreadsheet running a cell as a formula."""
     return re.sub("^'(?=[-=+@])", "", cell)
-
-
-def _is_reference(name: str) -> bool:
-    return bool(re.fullmatch(r"reference[\s_]?\d*", name, re.IGNORECASE))

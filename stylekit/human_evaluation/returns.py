@@ -1,25 +1,37 @@
 """Reading back the sheets that raters have filled in."""
 
+import codecs
 import logging
 import re
+import unicodedata
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 import numpy as np
+import regex
 
+from stylekit.data.text import WINDOW, opened
 from stylekit.errors import StylekitError
-from stylekit.human_evaluation.ratings import TEXTS, number_in
+from stylekit.human_evaluation.columns import TEXTS, number_in
 from stylekit.human_evaluation.sheets import FORMAT, HIGHEST, KEY, LOWEST, SHEETS
+from stylekit.reporting.console import printable
 from stylekit.reporting.formats import spreadsheet
 from stylekit.runs.migrate import read_numbered
 from stylekit.tables import WORKBOOKS, RowReader, Skipped
 
-# Only codes and numbers are read. So any encoding that extends ASCII will do, as Excel's many do.
-ANY_BYTES = "latin-1"
+# A spreadsheet saves CSV in its computer's own code page, which the rater does not know.
+ENCODINGS = (
+    *("utf-8", "utf-16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254", "cp1255", "cp1256"),
+    *("cp1257", "cp1258", "cp874", "cp932", "gb18030", "cp949", "cp950", "big5", "big5hkscs"),
+    *("euc_jp", "koi8_r", "mac_roman", "cp850", "cp437", "cp866"),
+)
+# Letters, digits and marks, but not the accents that a code page may drop from a Latin letter.
+LETTER = regex.compile(r"[[\p{L}\p{N}\p{M}]--[\u0300-\u036f]]", regex.V1)
 LISTED = 20  # the most cells that a warning lists for one fault of one sheet
-MOVED = "not the text of its item, as when a column is sorted alone"
+MOVED = "not the text of its item, as in another study's sheet, or when a column is sorted alone"
 Sheet = dict[tuple[str, str], float]  # one rater's ratings, by item code and aspect
 log = logging.getLogger(__name__)
 
@@ -30,6 +42,7 @@ class Returns:
     Attributes:
         aspects: What was rated, such as "meaning".
         items: The key's entry for each item code, which has the item's texts and systems.
+        failed: The codes of the items whose output is empty.
         sheets: Each rater's ratings, for those who have given any.
     """
 
@@ -39,6 +52,7 @@ class Returns:
         key = read_numbered(folder / KEY, FORMAT)
         self.aspects: list[str] = key["aspects"]
         self.items: dict[str, dict[str, Any]] = key["items"]
+        self.failed = [code for code, item in self.items.items() if not item["output"]]
         self.sheets: dict[str, Sheet] = {}
         files = sorted((folder / SHEETS).iterdir()) if (folder / SHEETS).is_dir() else []
         files = [
@@ -63,6 +77,9 @@ class Returns:
             log.warning("%s is not read, since its name starts with no rater's.", file)
         if not self.sheets:
             raise StylekitError(f"No sheet in {folder / SHEETS} has a rating yet.")
+        if self.failed:
+            count = sum(len(self.items[code]["systems"]) for code in self.failed)
+            log.warning("Outputs that are empty, and get the lowest rating: %d.", count)
 
     def units(self, aspect: str) -> dict[str, list[float]]:
         """Return all the ratings that each item got for one aspect, by item code."""
@@ -73,25 +90,29 @@ class Returns:
         }
 
     def by_system(self, aspect: str) -> dict[str, np.ndarray]:
-        """Return each system's mean rating for each sentence [N], with NaN where there is none."""
+        """Return each system's mean rating for each sentence [N], with NaN where there is none.
+
+        An empty output gets the lowest rating. If it were left out, a system would gain by failing.
+        """
         count = 1 + max(item["sentence"] for item in self.items.values())
         means: dict[str, np.ndarray] = {}
         for code, ratings in self.units(aspect).items():
+            mean = LOWEST if code in self.failed else fmean(ratings or [np.nan])
             for system in self.items[code]["systems"]:
                 row = means.setdefault(system, np.full(count, np.nan))
-                row[self.items[code]["sentence"]] = fmean(ratings or [np.nan])
+                row[self.items[code]["sentence"]] = mean
         return dict(sorted(means.items()))
 
     def as_csv(self) -> str:
         """Return the table that `stylekit correlate` reads, with a row for each item and rater."""
         width = max(len(item["references"]) for item in self.items.values())
         headings = ["reference", *(f"reference{n}" for n in range(2, width + 1))][:width]
-        rows: list[list[Any]] = [
-            ["source", "output", "to", *headings, "system", "rater", *self.aspects]
-        ]
+        has_controls = any(item.get("controls") for item in self.items.values())
+        columns = ["source", "output", "to", *["controls"] * has_controls]
+        rows: list[list[Any]] = [[*columns, *headings, "system", "rater", *self.aspects]]
         for code, item in self.items.items():
             padding = [""] * (width - len(item["references"]))
-            texts = [item["source"], item["output"], item["to"], *item["references"], *padding]
+            texts = [*(item[name] for name in columns), *item["references"], *padding]
             for rater, sheet in self.sheets.items():
                 ratings = [sheet.get((code, aspect)) for aspect in self.aspects]
                 if any(ratings):
@@ -125,16 +146,22 @@ class Returns:
         sheet: Sheet = {}
         faults: dict[str, list[str]] = {}
         unseen = dict.fromkeys(self.items)
-        for where, code, row in self._rows(file):
+        rows = list(self._rows(file))
+        written = {letter for *_, row in rows for name in TEXTS for letter in _cell(row, name)}
+        for where, code, row in rows:
+            if code not in self.items:
+                raise StylekitError(
+                    f"{file}, {where}: The item {code!r:.40} is not in the key. "
+                    "Is the sheet from another study?"
+                )
             if code not in unseen:
-                problem = "is there twice" if code in self.items else "is not in the key"
-                raise StylekitError(f"{file}, {where}: The item {code!r:.40} {problem}.")
+                raise StylekitError(f"{file}, {where}: The item {code!r} is there twice.")
             del unseen[code]
-            if not _has_texts_of(self.items[code], row):
+            if not _has_texts_of(self.items[code], row, written):
                 faults.setdefault(MOVED, []).append(where)
                 continue
             for aspect in self.aspects:
-                cell = "".join(row.get(aspect, ()))
+                cell = _cell(row, aspect)
                 rating = number_in(cell)
                 if rating is not None and LOWEST <= rating <= HIGHEST:
                     sheet[code, aspect] = rating
@@ -143,14 +170,16 @@ class Returns:
                     faults.setdefault(fault, []).append(f"{where}, {aspect} ({cell!r:.20})")
                 else:
                     faults.setdefault("blank", []).append(f"{where}, {aspect}")
-        return sheet, faults | ({"missing": list(unseen)} if unseen else {})
+        missing = [code for code in unseen if code not in self.failed]
+        return sheet, faults | ({"missing": missing} if missing else {})
 
     def _rows(self, file: Path) -> Iterator[tuple[str, str, dict[str, list[str]]]]:
         skipped = Skipped(file)
         advice = "a spreadsheet's Save As, or choose CSV there"
-        reader = RowReader(["item", *self.aspects], TEXTS, ANY_BYTES, encoding_option=advice)
+        encoding = self._encoding_of(file)
+        reader = RowReader(["item", *self.aspects], TEXTS, encoding, encoding_option=advice)
         for place, row in reader.rows(file, skipped):
-            code = "".join(row["item"]).lower()
+            code = _cell(row, "item").lower()
             if not code:
                 if any(cell for cells in row.values() for cell in cells):
                     skipped.add(place, "with no item")
@@ -158,11 +187,42 @@ class Returns:
             yield f"row {place}", code, row
         skipped.show()
 
+    def _encoding_of(self, file: Path) -> str:
+        """Return the encoding in which a sheet has most of the characters that the key has."""
+        if file.suffix.lower() in WORKBOOKS:
+            return ENCODINGS[0]
+        expected = {char for item in self.items.values() for name in TEXTS for char in item[name]}
+        with opened(file) as stream:
+            start = stream.read(WINDOW)
+        found = {}
+        for encoding in ENCODINGS:
+            with suppress(UnicodeError):
+                # An incremental decoder allows the last character to be cut short.
+                text = codecs.getincrementaldecoder(encoding)().decode(start)
+                found[encoding] = len(expected.intersection(text))
+        return max(found, key=found.__getitem__)
 
-def _has_texts_of(item: dict[str, Any], row: dict[str, list[str]]) -> bool:
-    """Return whether a sheet's row still has the texts of its item.
 
-    Only lower-case ASCII letters are compared, since no spreadsheet or encoding changes those.
+def _cell(row: dict[str, list[str]], name: str) -> str:
+    return "".join(row.get(name, ()))
+
+
+def _has_texts_of(item: dict[str, Any], row: dict[str, list[str]], written: set[str]) -> bool:
+    """Return whether a sheet's row still has the letters and digits of its item's texts.
+
+    Args:
+        item: The key's entry for the row's code.
+        row: The row's cells.
+        written: Every character in the sheet's texts. One that is nowhere in the sheet may have
+            been saved as "?", by an encoding that lacks it.
     """
-    pairs = ((item[name], "".join(row[name])) for name in TEXTS if name in row)
-    return all(len({re.sub("[^a-z]", "", text) for text in pair}) == 1 for pair in pairs)
+    for name in row.keys() & TEXTS:
+        whole = printable(item[name])
+        saved = "".join(char for char in whole if char.isascii() or char in written)
+        if _letters(_cell(row, name)) not in (_letters(whole), _letters(saved)):
+            return False
+    return True
+
+
+def _letters(text: str) -> list[str]:
+    return LETTER.findall(unicodedata.normalize("NFKD", text).casefold())

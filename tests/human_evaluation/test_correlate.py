@@ -4,13 +4,14 @@ import json
 
 import numpy as np
 import pytest
-from helpers import cli, public_data, refusal, sets, succeeds, write
+from helpers import FIXTURES, cli, public_data, refusal, sets, succeeds, write
 from nltk.metrics.agreement import AnnotationTask
 from nltk.metrics.distance import interval_distance
 from scipy import stats
 
 from stylekit.human_evaluation.agreement import krippendorff_alpha
 from stylekit.human_evaluation.published import PUBLISHED
+from stylekit.human_evaluation.ratings import read_ratings
 
 PLUGIN = """import numpy as np, stylekit
 @stylekit.metrics.register("length")
@@ -70,6 +71,44 @@ def test_mistakes_in_a_table_are_named(ratings):
     assert "line 26: The meaning 'good' is not a number" in refusal("correlate", ratings)
     assert "no column of ratings" in refusal("correlate", write("a.csv", "source,output\na,b"))
     assert "Did you mean 'pauli'" in refusal("correlate", "pauly")
+
+
+@pytest.mark.parametrize("renamed", [False, True])
+def test_a_crowd_export_has_one_aspect_and_no_rejected_work(renamed):
+    text = (FIXTURES / "cases/mturk-export.csv").read_text()
+    text = text.replace("Input.", "").replace("Answer.", "") if renamed else text
+    items = read_ratings(write("batch.csv", text))
+    assert [item.ratings for item in items[:2]] == [{"meaning": [5, 5]}, {"meaning": [3, 3]}]
+    assert krippendorff_alpha([item.ratings["meaning"] for item in items]) == 1
+
+
+@pytest.mark.parametrize(
+    ("headings", "expected"),
+    [
+        ("meaning_1,meaning_2,style", {"meaning": [1, 2], "style": [3]}),
+        ("Meaning (rater A),Meaning (rater B),Time (s)", {"meaning": [1, 2]}),
+        ("r1_style,r2_style,r3_style", {"style": [1, 2, 3]}),
+        ("rater1,rater2,WorkTimeInSeconds", {"rating": [1, 2]}),
+        ("Q1,Q2,id", {"Q1": [1], "Q2": [2]}),
+        ("rater,style 1,style 2", {"style 1": [2], "style 2": [3]}),
+    ],
+)
+def test_a_column_for_each_rater_is_one_aspect(headings, expected):
+    (item,) = read_ratings(write("r.csv", f"source,output,{headings}\na,b,1,2,3"))
+    assert item.ratings == expected
+
+
+def test_columns_are_named():
+    rows = [f"a b c d {n},a b {'c d ' * n},{n},{n},{9 - n}" for n in range(6)]
+    write("r.csv", "\n".join(["Original,Rewrite,Anna,Ben,Dauer", *rows]))
+    names = "source=original", "output=Rewrite", "meaning=Anna", "meaning=Ben"
+    columns = [f"--column={name}" for name in names]
+    found = json.loads(succeeds("correlate", "r.csv", *columns, "--metric=pinc", "--json"))
+    assert list(found["pinc"]) == ["meaning"]
+    assert found["pinc"]["meaning"]["raters_alpha"] == 1
+    assert "--column source=HEADING" in refusal("correlate", "r.csv")
+    assert "Did you mean 'Anna'" in refusal("correlate", "r.csv", *columns, "--column=style=Ana")
+    assert "NAME=HEADING" in refusal("correlate", "r.csv", "--column=source")
 
 
 def test_alpha_is_nltks_with_ratings_missing():

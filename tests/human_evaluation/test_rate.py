@@ -6,9 +6,10 @@ from pathlib import Path
 
 import openpyxl
 import pytest
-from helpers import cli, refusal, succeeds
+from helpers import cli, refusal, succeeds, write
 
 import stylekit
+from stylekit.human_evaluation.returns import Returns
 
 SOURCES = [f"=the café had {n} seats" for n in range(12)]
 
@@ -73,3 +74,49 @@ def test_they_are_read_back_as_spreadsheets_save_them(sheets):
 
     save(second, [others[0], *([*row[:-1], 1] for row in others[1:])])
     assert "have different ratings" in refusal("rate", "--read=study")
+
+
+def study_of(name, sources, outputs):
+    stylekit.score(sources, outputs, metrics=["pinc"], to="kind", name=name, out=f"{name}-result")
+    succeeds("rate", f"{name}-result", f"--out={name}", "--raters=1", "--aspect=meaning")
+    file = Path(name, "sheets/rater1.csv")
+    header, *body = csv.reader(file.read_text("utf-8-sig").splitlines())
+    return file, [header, *([*row[:-1], 4] for row in body)]
+
+
+def test_a_chinese_sheet_is_read_in_any_encoding_and_only_by_its_own_study(caplog):
+    sources = ["會議因故延期舉行。", "請勿在此處逗留。", "他對此事深表遺憾。"]
+    file, rows = study_of("ours", sources, ["會議推遲了。", "請不要待著。", "他很難過。"])
+    for encoding in ("big5", "gbk", "utf-16", "utf-8", "shift_jis", "cp1252"):
+        save(file, rows)
+        file.write_text(file.read_text("utf-8-sig"), encoding, errors="replace")
+        assert list(Returns(Path("ours")).sheets["rater1"].values()) == [4, 4, 4], encoding
+
+    rows[1][1], rows[2][1] = rows[2][1], rows[1][1]
+    save(file, rows, "big5")
+    assert len(Returns(Path("ours")).sheets["rater1"]) == 1
+    assert "sorted alone: row 2; row 3." in caplog.text
+    save(file, study_of("theirs", sources, ["今天下雨。", "明天見。", "謝謝你。"])[1])
+    assert "from another study" in refusal("rate", "--read=ours")
+
+
+def test_an_empty_output_is_on_no_sheet_and_has_the_lowest_rating():
+    file, rows = study_of("shy", ["go away", "shut up"], ["please go", ""])
+    assert [row[-2] for row in rows[1:]] == ["please go"]
+    save(file, rows)
+    assert sorted(Returns(Path("shy")).by_system("meaning")["shy"]) == [1, 4]
+
+
+def test_sheets_show_the_controls_that_were_asked_for():
+    tones = {f"send bill {n}": ("warm", "curt")[n % 2] for n in range(40)}
+    pairs = (f"{text},please {text},{tone},{text[-1]}" for text, tone in tones.items())
+    write("pairs.csv", "\n".join(["blunt,polite,tone,shop", *pairs]))
+    dataset = {"name": "table", "path": "pairs.csv", "columns": ["blunt", "polite"]}
+    dataset |= {"controls": ["tone"], "other_columns": ["shop"]}
+    recipe = {"system": "lexicon", "dataset": dataset, "metrics": {"chrf": True}}
+    stylekit.run(recipe, "run")
+    succeeds("rate", "run", "--out=study")
+    rows = list(csv.DictReader(Path("study/sheets/rater1.csv").read_text().splitlines()))
+    asked = [f"tone: {tones[row['source'].removeprefix('please ')]}" for row in rows]
+    assert [row["controls"] for row in rows] == asked != []
+    assert "`controls`" in Path("study/sheets/instructions.txt").read_text()
