@@ -99,5 +99,6 @@ def command(
     except tuple(ADVICE) as error:
         raise StylekitError(error.with_advice(ADVICE[type(error)])) from error
     write_whole(out, written.text)
-    for line in (*written.report, f"Wrote {out}. Next: stylekit run {shlex.quote(str(out))}"):
+    next_step = f"Wrote {out}. Next: stylekit run {shlex.quote(out.as_posix())}"
+    for line in (*written.report, next_step):
         click.echo(printable(line))

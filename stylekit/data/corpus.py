@@ -12,13 +12,17 @@ from typing import Any, NamedTuple
 from stylekit.errors import StylekitError, choices
 
 SPLITS = ("train", "dev", "test")
+MAX_STYLE = 60  # the most characters in a style's name
 Columns = Mapping[str, Sequence[str]]  # the values of each, as in {"strategy": ["growth"]}
 
 
 def check_style_name(style: str) -> None:
     """Refuse a style's name that could not be part of a file's name."""
-    if not re.fullmatch(r'[^\x00-\x1f/\\:*?"<>|]{1,60}', style):
-        raise StylekitError(f"The style {style!r} needs a name that can be in a file name.")
+    if not re.fullmatch(rf'[^\x00-\x1f/\\:*?"<>|]{{1,{MAX_STYLE}}}', style):
+        raise StylekitError(
+            f"The style {style!r} needs a name that can be in a file name: "
+            f'at most {MAX_STYLE} characters, and none of / \\ : * ? " < > |.'
+        )
 
 
 def as_lists(table: Columns) -> Columns:

@@ -16,7 +16,9 @@ from stylekit.data.errors import UnequalLengths, WrongEncoding
 from stylekit.errors import StylekitError
 
 MAX_LINE = 100_000  # the most characters in a line
-MAX_FILE = 2 * 10**9  # the most bytes in a file that is read whole
+MAX_FILE = 2 * 10**9  # the most bytes in a file that is read whole, once it is unpacked
+MAX_ROWS = 20_000_000  # the most lines or rows in such a file
+TOO_LARGE = f"The limit is {MAX_FILE / 10**9:g} GB, once unpacked."
 WINDOW = 1 << 20  # the most bytes that are read at a time
 OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 ARCHIVE = re.compile(rb"PK\x03\x04|\x1f\x8b|7z\xbc|Rar!|\x28\xb5\x2f\xfd|.{257}ustar", re.S)
@@ -46,13 +48,15 @@ def read_text(path: Path, encoding: str = "utf-8", option: str | None = None) ->
         encoding: The file's text encoding.
         option: The key or flag that sets the encoding. An error for a wrong encoding names it.
     """
-    data = bytearray()
     with opened(path) as file, _reading(path):
-        size = path.stat().st_size
-        while max(size, len(data)) <= MAX_FILE and (chunk := file.read(WINDOW)):
+        is_packed = path.suffix.lower() in OPENERS
+        if (_unpacked_size(path) if is_packed else path.stat().st_size) > MAX_FILE:
+            raise StylekitError(f"{path} is too large. {TOO_LARGE}")
+        data = bytearray()
+        while chunk := file.read(WINDOW):
             data += chunk
-    if max(size, len(data)) > MAX_FILE:
-        raise StylekitError(f"{path} is too large. The limit is {MAX_FILE / 10**9:g} GB.")
+            if len(data) > MAX_FILE:  # a pipe's size is not known beforehand
+                raise StylekitError(f"{path} is too large. {TOO_LARGE}")
     try:
         text = data.decode(check_encoding(encoding))
     except UnicodeDecodeError as error:
@@ -64,6 +68,15 @@ def read_text(path: Path, encoding: str = "utf-8", option: str | None = None) ->
         advice = f"Name the right encoding with {option}." if option else ""
         raise WrongEncoding(f"{path}, line {line}: The bytes are not {encoding} text.", advice)
     return text.removeprefix("\ufeff")
+
+
+def _unpacked_size(path: Path) -> int:
+    """Count a compressed file's bytes without keeping them, until they pass the limit."""
+    size = 0
+    with opened(path) as file:
+        while size <= MAX_FILE and (chunk := file.read(WINDOW)):
+            size += len(chunk)
+    return size
 
 
 def read_aligned(
@@ -94,7 +107,10 @@ def _length_without_trailing_blanks(lines: Sequence[str]) -> int:
 
 
 def _lines(path: Path, text: str) -> list[str]:
-    lines = [line.removesuffix("\r") for line in text.split("\n" if "\n" in text else "\r")]
+    ending = "\n" if "\n" in text else "\r"
+    if text.count(ending) > MAX_ROWS:
+        raise StylekitError(f"{path} is too large. The limit is {MAX_ROWS:,} lines.")
+    lines = [line.removesuffix("\r") for line in text.split(ending)]
     for number, line in enumerate(lines, 1):
         if len(line) > MAX_LINE:
             raise StylekitError(f"{path}, line {number}: {too_long()}")

@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
+from stylekit.data.corpus import MAX_STYLE
 from stylekit.data.text import OPENERS, read_aligned
 from stylekit.errors import StylekitError
 from stylekit.evaluation.alignment import are_related
@@ -105,7 +106,8 @@ def _distinguishing_parts(*files: Path) -> list[str]:
 
 def _style_names(names: Sequence[str]) -> list[str]:
     """Make two style names safe to use in file names, or else call them source and target."""
-    styles = [" ".join(re.sub(r'[\x00-\x1f/\\:*?"<>|]', " ", name).split())[:60] for name in names]
+    safe = (re.sub(r'[\x00-\x1f/\\:*?"<>|]', " ", name) for name in names)
+    styles = [" ".join(name.split())[:MAX_STYLE].rstrip() for name in safe]
     usable = all(styles) and styles[0].casefold() != styles[1].casefold()
     return styles if usable else ["source", "target"]
 

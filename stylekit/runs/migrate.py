@@ -47,6 +47,7 @@ ADDED_KEYS: dict[str, Json] = {"train": {}, "search": {}}
 # value has changed since. Add to those keys when you change one.
 LAST_EDITION = 6
 CHANGED_SINCE_LAST_EDITION: list[str] = [
+    "*.keep_unpaired",  # of a dataset, which may be inside another
     *("*.prompt", "*.max_tokens", "*.attempts"),  # of `chat` and `openai`, at any depth
     *("*.tokenize", "*.opinion_may_change"),  # of the metrics, under any label
 ]

@@ -3,6 +3,6 @@
 from stylekit.data.errors import TooFewExamples
 from stylekit.tables.rows import RowReader
 from stylekit.tables.skipped import Skipped
-from stylekit.tables.structured import WORKBOOKS, sheets
+from stylekit.tables.workbooks import WORKBOOKS, sheets
 
 __all__ = ["WORKBOOKS", "RowReader", "Skipped", "TooFewExamples", "sheets"]

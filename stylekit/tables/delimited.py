@@ -1,13 +1,13 @@
 """Reading the cells of CSV and TSV files, as people and programs really save them."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from stylekit.data.text import MAX_LINE
 from stylekit.errors import StylekitError
+from stylekit.tables.lines import filled_lines
 from stylekit.tables.skipped import log
 
 Record = tuple[int, list[str]]  # the line that a row starts on, and the row's cells
@@ -15,45 +15,47 @@ QUOTED_CELL = re.compile(r'(?<![^\t\r\n])"((?:[^"]|"")*+)"(?![^\t\r\n])')
 
 
 def records(
-    path: Path, text: str, delimiter: str, quoted: bool | None, strict_from: int | None
+    path: Path, text: str, delimiter: str, quoted: bool | None, start: int | None = None
 ) -> Iterator[Record]:
-    """Yield each row of a delimited file, with the line that it starts on.
+    """Yield each row of a delimited file that has any text, with the line that it starts on.
 
     Args:
         path: The file, which error messages name.
         text: The file's text.
         delimiter: The character between cells.
         quoted: Whether quotes wrap cells. If it is None, they do in CSV, and in TSV it is guessed.
-        strict_from: The line from which a misplaced quote is an error. If it is None, none is.
+        start: The line that the table starts on. With None, every line is read and a misplaced
+            quote is no error, since a title above the table may use quotes freely.
     """
     quoted = (delimiter != "\t" or _uses_quotes(text)) if quoted is None else quoted
-    lines = io.StringIO(text, newline="")
-    line = 1
-    # A title above the header may use quotes freely, so it has a lenient reader of its own.
-    for strict in (False, True):
-        reader = csv.reader(
-            lines,
-            delimiter=delimiter,
-            quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
-            skipinitialspace=True,
-            strict=strict,
+    taken: list[int] = []  # the numbers of the lines that make up the current row
+
+    def lines() -> Iterator[str]:
+        for number, line in filled_lines(text):
+            if number >= (start or 1):
+                taken.append(number)
+                yield line
+
+    reader = csv.reader(
+        lines(),
+        delimiter=delimiter,
+        quoting=csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE,
+        skipinitialspace=True,
+        strict=start is not None,
+    )
+    try:
+        for cells in reader:
+            if any(map(str.strip, cells)):
+                yield taken[0], cells
+            taken.clear()
+    except csv.Error as error:
+        problem = (
+            f"A cell is over {MAX_LINE:,} characters, or a quote is not closed."
+            if "field limit" in str(error)
+            else "A cell that opens with a quote must close with one, and double those "
+            "inside it. If quotes are just text in this file, set dataset.quoted = false."
         )
-        first_line = line
-        try:
-            while strict or line != strict_from:
-                cells = next(reader, None)
-                if cells is None:
-                    break
-                yield line, cells
-                line = first_line + reader.line_num
-        except csv.Error as error:
-            problem = (
-                f"A cell is over {MAX_LINE:,} characters, or a quote is not closed."
-                if "field limit" in str(error)
-                else "A cell that opens with a quote must close with one, and double those "
-                "inside it. If quotes are just text in this file, set dataset.quoted = false."
-            )
-            raise StylekitError(f"{path}, line {line}: {problem}") from error
+        raise StylekitError(f"{path}, line {taken[0]}: {problem}") from error
 
 
 def check_widths(
@@ -64,15 +66,15 @@ def check_widths(
     The surplus cell may be empty, as in `1,hi, there,Good morning,` under four headings. A row with
     a stray last comma is just as long, but only prose has a space after its commas.
     """
-    lines = io.StringIO(text, newline="").readlines()
+    lines = dict(filled_lines(text))
 
     def has_prose(line: int) -> bool:
-        unquoted = re.sub(r'"[^"]*("|$)', "", lines[line - 1]).rstrip()
+        unquoted = re.sub(r'"[^"]*("|$)', "", lines[line]).rstrip()
         return delimiter != "\t" and f"{delimiter} " in unquoted
 
     header_line, names = header
     prose_lines = {line for line, _ in rows if has_prose(line)}
-    widths = [len(cells) for _, cells in rows if any(cells)]
+    widths = [len(cells) for _, cells in rows]
     mostly_spaced = len(prose_lines) > max(1, len(widths) / 2) and len(set(widths)) == 1
     if mostly_spaced or (header_line and has_prose(header_line)):  # a space follows every delimiter
         prose_lines = set()
@@ -93,7 +95,7 @@ def check_widths(
                 f"{path}, line {line}: The row has {len(cells)} cells, and the table {len(names)} "
                 f"columns. Put a text that contains {delimiter!r} in double quotes."
             )
-        if spills or line in prose_lines or (too_wide and any(cells)):
+        if spills or line in prose_lines or too_wide:
             doubtful.append(line)
     if doubtful:
         log.warning(

@@ -10,16 +10,16 @@ from pathlib import Path
 from typing import Any
 
 from stylekit.data.errors import MissingHeader
-from stylekit.data.text import MAX_LINE, read_text
+from stylekit.data.text import MAX_LINE, OPENERS, read_text
 from stylekit.errors import StylekitError, choices
-from stylekit.tables import delimited, structured
+from stylekit.tables import delimited, structured, workbooks
 from stylekit.tables.delimited import Record
+from stylekit.tables.lines import check_text_size
 from stylekit.tables.skipped import Skipped, log
 
 Row = tuple[int, dict[str, list[str]]]  # its place, and the texts under each column's name
 DELIMITERS = "\t|;,"  # of two that fit, the one that is rarer within a text
 HEADER_WITHIN = 50  # rows
-PACKED = (".gz", ".bz2", ".xz")
 
 
 @dataclass(frozen=True)
@@ -32,14 +32,24 @@ class RowReader:
     delimiter: str | None = None  # between cells. None tries the usual ones
     quoted: bool | None = None  # whether double quotes wrap cells. None judges by the file
     header: bool = True  # without one, a column's name is its number, from 1
-    sheet: str | None = None  # of a workbook. None takes the first that has the columns
+    sheet: str | None = None  # of a workbook. None takes the first visible one with the columns
     one_will_do: bool = False  # whether a file may lack all but one of the required columns
     others: bool = False  # whether a row also holds every column that was not asked for
     encoding_option: str = "dataset.encoding"  # how a user can name an encoding, for messages
     extras: bool = False  # as `others`, but a cell or a column that cannot be read is passed over
+    split: str | None = None  # of a JSON file with rows for each split. None reads them all
+
+    def splits_in(self, path: Path) -> list[str]:
+        """Return which of train, dev and test a file keeps apart, as only a JSON file can."""
+        if _kind(path) != ".json":
+            return []
+        return structured.json_splits(path, self._text(path))
 
     def rows(self, path: Path, skipped: Skipped) -> Iterator[Row]:
-        """Yield each row with its place in the file. Those left out are counted in `skipped`."""
+        """Yield each row with its place in the file.
+
+        Empty rows are passed over. Any others that are left out are counted in `skipped`.
+        """
         for place, row in self._rows(path, skipped):
             readable = {}
             for name, cells in row.items():
@@ -53,52 +63,58 @@ class RowReader:
         return self.others or name in self.required or name in self.optional
 
     def _rows(self, path: Path, skipped: Skipped) -> Iterator[Row]:
-        kind = Path(path.stem if path.suffix.lower() in PACKED else path).suffix.lower()
+        kind = _kind(path)
         if kind == ".numbers":
             raise StylekitError(f"{path} is a Numbers file. Export it as CSV or Excel.")
-        if kind in structured.WORKBOOKS:
+        if kind in workbooks.WORKBOOKS:
             skipped.unit = "row"
             return self._workbook(path, skipped)
         if kind in (".parquet", ".pq"):
             skipped.unit = "row"
             return self._objects(structured.parquet_objects(path), skipped)
+        text = self._text(path)
+        if kind in (".jsonl", ".ndjson", ".json"):
+            skipped.unit, objects = structured.json_objects(path, text, self.split)
+            return self._objects(objects, skipped)
+        return self._delimited(path, text, skipped)
+
+    def _text(self, path: Path) -> str:
         text = read_text(path, self.encoding, self.encoding_option)
         if not text.strip():
             raise StylekitError(f"{path} is empty.")
-        if kind in (".jsonl", ".ndjson", ".json"):
-            skipped.unit, objects = structured.json_objects(path, text)
-            return self._objects(objects, skipped)
-        return self._delimited(path, text, skipped)
+        check_text_size(path, text, self.delimiter or DELIMITERS)
+        return text
 
     def _delimited(self, path: Path, text: str, skipped: Skipped) -> Iterator[Row]:
         starts: dict[str, list[Record]] = {}
         for mark in self.delimiter or DELIMITERS:
             with suppress(StylekitError):  # the wrong delimiter may make one vast cell
-                every = delimited.records(path, text[: 1 << 20], mark, self.quoted, None)
+                every = delimited.records(path, text, mark, self.quoted)
                 for record in itertools.islice(every, HEADER_WITHIN):
                     starts.setdefault(mark, []).append(record)
         if not starts:
             raise skipped.error(1, f"The line is over {MAX_LINE:,} characters long.")
         delimiter = self._best(starts)[0]
         header = self._header(starts[delimiter])
-        records = list(delimited.records(path, text, delimiter, self.quoted, header[0] or 1))
-        rows = list(self._under(header, records, skipped))
-        body = [record for record in records if record[0] > header[0]]
+        above = [record for record in starts[delimiter] if record[0] < header[0]]
+        table = delimited.records(path, text, delimiter, self.quoted, start=header[0])
+        body = [record for record in table if record[0] > header[0]]
+        rows = list(self._under(header, [*above, *body], skipped))
         delimited.check_widths(path, text, delimiter, header, body)
         if delimiter == "\t" and self.quoted is None:
             delimited.warn_of_wrapping_quotes(path, text)
         return iter(rows)
 
     def _workbook(self, path: Path, skipped: Skipped) -> Iterator[Row]:
-        sheets = structured.sheets(path)
+        sheets = workbooks.sheets(path, hidden=self.sheet is not None)
         if self.sheet is not None and self.sheet not in sheets:
             advice = choices(self.sheet, sheets)
             raise StylekitError(f"{path} has no sheet {self.sheet!r}. {advice}")
-        filled = {
-            name: list(enumerate(rows, 1))
-            for name, rows in sheets.items()
-            if rows and self.sheet in (None, name)
-        }
+        filled = {}
+        for name in sheets if self.sheet is None else [self.sheet]:
+            records = [(n, row) for n, row in enumerate(sheets[name], 1) if "".join(row).strip()]
+            if records:
+                filled[name] = records
         if not filled:
             raise StylekitError(f"{path} is empty.")
         first, *others = self._best({name: rows[:HEADER_WITHIN] for name, rows in filled.items()})
@@ -123,7 +139,7 @@ class RowReader:
     def _header(self, records: Sequence[Record]) -> Record:
         """The first row that names most of the columns, or else numbers for the usual row's."""
         if self.header:
-            return max(records, key=lambda record: (self._found(record[1]), any(record[1])))
+            return max(records, key=lambda record: self._found(record[1]))
         named = max(map(int, self.optional), default=0)  # few rows may have further references
         return 0, [str(n + 1) for n in range(max(_usual_width(records), named))]
 
@@ -208,8 +224,13 @@ class RowReader:
         return self.one_will_do and bool(self._found(header)) and not misspelt
 
 
+def _kind(path: Path) -> str:
+    """Return the ending that says what a file holds, such as ".csv" for pairs.CSV.gz."""
+    return Path(path.stem if path.suffix.lower() in OPENERS else path).suffix.lower()
+
+
 def _usual_width(records: Sequence[Record]) -> int:
-    widths = Counter(len(cells) for _, cells in records if any(cells))
+    widths = Counter(len(cells) for _, cells in records)
     return min(widths, key=lambda width: (-widths[width], width), default=1)
 
 

@@ -166,8 +166,8 @@ def parallel(
         rows: Each row's place in the file, and its texts by style. A style's first text is the
             example's, and any others are further references.
         split: The split's name. A test split may consist of sources alone.
-        keep_unpaired: Keeps training rows with text in one style only. Among pairs, such a row is
-            as often a note or a total, so by default it is skipped.
+        keep_unpaired: Whether to keep training rows with text in one style only. Such a row cannot
+            be scored, so among the pairs of dev or test it is always skipped.
         skipped: Counts and reports the rows that are left out.
         columns: The values of each row's other columns, by its place.
     """
@@ -186,8 +186,6 @@ def parallel(
         first = {style: texts[0] for style, texts in row.items()}
         examples.append(stylekit.Example(first, further, columns[place] if columns else {}))
     skipped.show()
-    if split == "train" and ONE_STYLE in skipped.places:
-        log.info("To train on sentences that have no partner, set dataset.keep_unpaired = true.")
     if sources_alone and examples:
         log.warning(f"{skipped.file} has no references, so metrics that need them are left out.")
     return examples

@@ -25,7 +25,7 @@ class Table(stylekit.Dataset):
     Examples that share a sentence are drawn into the same split.
 
     Options:
-        path: One file, to be split.
+        path: One file, to be split. A JSON file may have rows under train, dev and test.
         train: In place of `path`, the training file.
         dev: The dev file. If it is off, dev is drawn from the training examples.
         test: The test file. If it is off, test is drawn from the training examples.
@@ -40,8 +40,8 @@ class Table(stylekit.Dataset):
             are the columns with up to 50 values that repeat.
         merge_rows: Rows with the same source and controls become one, with several references.
         header: With false, columns go by number, counted from 1.
-        sheet: A workbook's sheet. If it is off, the first that has the columns is read.
-        keep_unpaired: Trains on rows that have text in one style only, which are otherwise skipped.
+        sheet: A workbook's sheet. If it is off, the first visible one with the columns is read.
+        keep_unpaired: With false, training rows that have text in one style only are skipped.
         encoding: A text file's encoding. Excel's plain CSV is often "cp1252".
         delimiter: The character between cells. If it is off, tab, |, ; and the comma are tried.
         quoted: Whether double quotes wrap cells. "auto" says yes in CSV, and judges a TSV by where
@@ -68,7 +68,7 @@ class Table(stylekit.Dataset):
         merge_rows: bool = False,
         header: bool = True,
         sheet: str | None = None,
-        keep_unpaired: bool = False,
+        keep_unpaired: bool = True,
         encoding: str = "utf-8",
         delimiter: Annotated[str, Field(pattern=r'^[^"\r\n ]$')] | None = None,
         quoted: bool | Literal["auto"] = "auto",
@@ -124,7 +124,10 @@ class Table(stylekit.Dataset):
     def load(self) -> stylekit.Corpus:
         self.unseen = set(self.reader.optional)
         self.categories = Categories()
-        corpus = self._pairs() if self.columns else self._labelled()
+        train = self.splits.given["train"]
+        own = dict.fromkeys(self.reader.splits_in(train), train)
+        splits = replace(self.splits, given={"train": train, **own, **self.splits.given})
+        corpus = self._pairs(splits) if self.columns else self._labelled(splits)
         self.categories.finish()
         if self.unseen:
             raise stylekit.StylekitError(
@@ -132,20 +135,21 @@ class Table(stylekit.Dataset):
             )
         return corpus
 
-    def _pairs(self) -> stylekit.Corpus:
-        splits = self.splits.load(self._read_pairs)
-        return stylekit.Corpus(list(self.columns), *splits, controls=self.controls)
+    def _pairs(self, splits: Splits[Path]) -> stylekit.Corpus:
+        examples = splits.load(self._read_pairs)
+        return stylekit.Corpus(list(self.columns), *examples, controls=self.controls)
 
-    def _labelled(self) -> stylekit.Corpus:
+    def _labelled(self, splits: Splits[Path]) -> stylekit.Corpus:
         styles = {plain(str(label)): style for style, label in self.labels.items()}
-        splits = self.splits.load(lambda path, _: self._read_labelled(path, styles))
-        counts = Counter(style for example in splits[0] for style in example.texts)
+        train, dev, test = splits.load(lambda path, split: self._read_labelled(path, split, styles))
+        counts = Counter(style for example in train for style in example.texts)
         if missing := [style for style in styles.values() if not counts[style]]:
             raise stylekit.StylekitError(f"No training row has the style {missing[0]!r}.")
-        return stylekit.Corpus(list(self.labels) or sorted(counts), *splits)
+        return stylekit.Corpus(list(self.labels) or sorted(counts), train, dev, test)
 
     def _read_pairs(self, path: Path, split: str) -> list[stylekit.Example]:
-        reader = replace(self.reader, one_will_do=split == "test")  # it may have only sources
+        # A test file may have only sources.
+        reader = replace(self.reader, split=split, one_will_do=split == "test")
         skipped = Skipped(path)
         lacking = set(self.controls)
         rows = []
@@ -187,11 +191,13 @@ class Table(stylekit.Dataset):
                 self.categories.add(columns, name, cells)
         return columns
 
-    def _read_labelled(self, path: Path, styles: dict[str, str]) -> list[stylekit.Example]:
+    def _read_labelled(
+        self, path: Path, split: str, styles: dict[str, str]
+    ) -> list[stylekit.Example]:
         """`styles` maps each label to its style. If it is empty, the training file fills it."""
         skipped = Skipped(path)
         rows = []
-        for place, row in self.reader.rows(path, skipped):
+        for place, row in replace(self.reader, split=split).rows(path, skipped):
             texts, labels = ([*filter(None, row.get(name, ()))] for name in self.reader.required)
             if texts and len(labels) == 1:
                 rows.append((place, texts, labels[0], self._others(row)))

@@ -20,8 +20,7 @@ class Aligned(stylekit.Dataset):
         train: In place of `files`, a table like it for the training split.
         dev: The same for dev. If it is off, dev is drawn from the training examples.
         test: The same for test. If it is off, test is drawn from the training examples.
-        keep_unpaired: Trains on lines that have text in one style only, which are otherwise
-            skipped.
+        keep_unpaired: With false, training lines that have text in one style only are skipped.
         encoding: The files' text encoding.
         split_seed: The seed of drawn splits. It is apart from `seed`, so that runs share a test
             set.
@@ -36,7 +35,7 @@ class Aligned(stylekit.Dataset):
         train: Files | None = None,
         dev: Files | None = None,
         test: Files | None = None,
-        keep_unpaired: bool = False,
+        keep_unpaired: bool = True,
         encoding: str = "utf-8",
         split_seed: int = 0,
         dev_size: Size = None,
