@@ -1,5 +1,7 @@
 """The system that tags words with edits."""
 
+import time
+
 import pytest
 from helpers import REVIEWS, TOY, refusal, sets
 from hypothesis import given
@@ -8,6 +10,7 @@ from tiny_models import BERT
 
 import stylekit
 from stylekit_plugins.systems.edit.tags import Tag, realised, tags_of, words_of
+from stylekit_plugins.systems.lexicon.casing import Casing
 
 WORDS = st.lists(
     st.sampled_from(["the", "The", "cat", "CAT", "don't", ",", "sat", "I", "你"]),
@@ -29,6 +32,36 @@ WORDS = st.lists(
 )
 def test_a_pairs_tags_give_its_target(source, target):
     assert realised(words_of(source), tags_of(source, target)) == target
+
+
+@pytest.mark.parametrize(
+    "word", ["iPhone", "eBay's", "www.example.org", "https://a.org/B", "me@a.org", "my_file"]
+)
+def test_a_name_or_an_address_gets_no_opening_capital(word):
+    words = words_of(f"damn {word} broke")
+    tags = [Tag(delete=True), Tag(case=1), Tag(), Tag(case=1)]
+    assert realised(words, tags) == f"{word} broke"
+
+
+@pytest.mark.parametrize("case", range(4))
+def test_an_address_is_never_put_in_another_case(case):
+    assert realised(words_of("http://a.org/Bc"), [Tag(case=case), Tag()]) == "http://a.org/Bc"
+
+
+def test_turkish_has_its_own_capitals():
+    source, target = "lan iyi IŞIK yok", "İyi ışık yok"
+    casing = Casing.of([source, target])
+    tags = tags_of(source, target, casing)
+    assert [tag.phrase for tag in tags] == [""] * 5
+    assert realised(words_of(source), tags, casing) == target
+
+
+@pytest.mark.parametrize(("source", "target"), [("ha ", "ha ha ho "), ("哈" * 3, "哈哈呵")])
+def test_a_repetitive_pair_is_tagged_quickly(source, target):
+    source, target = (source * 1000).strip(), (target * 1000).strip()
+    started = time.process_time()
+    assert realised(words_of(source), tags_of(source, target)) == target
+    assert time.process_time() - started < 2
 
 
 def test_a_tokenised_contraction_is_one_word():

@@ -1,14 +1,18 @@
+import time
+import unicodedata
 from pathlib import Path
 
 import pytest
 from helpers import REVIEWS, TOY, cli, refusal, sets, write
 
 import stylekit
+from stylekit_plugins.systems.lexicon.casing import USUAL
 from stylekit_plugins.systems.lexicon.listed import read_list, rules_from
+from stylekit_plugins.systems.lexicon.mining import from_pairs
 from stylekit_plugins.systems.lexicon.rules import apply_rules
 
 PAIRS = [("idiot", ""), ("piece of junk", "poor thing"), ("awful", "great"), ("don't", "do")]
-PAIRS += [("LORD", "Jehovah"), ("很差", "很好")]
+PAIRS += [("LORD", "Jehovah"), ("很差", "很好"), ("mobile", "iPhone"), ("site", "a.org")]
 
 
 @pytest.mark.parametrize(
@@ -28,6 +32,9 @@ PAIRS += [("LORD", "Jehovah"), ("很差", "很好")]
         ("😀, hello >:( there", "😀, hello >:( there"),
         ('He said "stop" idiot loudly.', 'He said "stop" loudly.'),
         ("You are wrong, idiot.", "You are wrong."),
+        ("Idiot iPhone users", "iPhone users"),
+        ("Idiot, www.example.org is down", "www.example.org is down"),
+        ("Mobile or MOBILE, Site or SITE", "iPhone or IPHONE, a.org or a.org"),
         ("Well, idiot, go.", "Well, go."),
         ("Fine. Idiot people. Idiot. Ok", "Fine. People. Ok"),
         (
@@ -53,6 +60,39 @@ def test_rules_change_whole_words_and_leave_the_rest(text, expected):
 )
 def test_a_list_is_read_as_people_write_it(content):
     assert read_list(write(Path("list.csv"), content), "utf-8", "rude", "kind") == PAIRS[:2]
+
+
+def with_list(text):
+    """A lexicon that has been saved and loaded again."""
+    words = write("words.csv", text)
+    stylekit.run(TOY, "run", overrides={"system": {"name": "lexicon", "words": str(words)}})
+    return stylekit.load("run")
+
+
+def test_turkish_capitals_keep_their_dots():
+    model = with_list("iğrenç,kötü\nsaçma,ilginç\nkılıksız,dağınık")
+    lines = ["İğrenç bir yemek.", "Saçma bir fikir.", "ÇOK KILIKSIZ GELDİ."]
+    expected = ["Kötü bir yemek.", "İlginç bir fikir.", "ÇOK DAĞINIK GELDİ."]
+    assert model.transfer(lines, "old") == expected
+
+
+def test_a_turkish_name_does_not_make_a_list_turkish():
+    model = with_list("Diyarbakir,Diyarbakır\nthat,it")
+    assert model.transfer(["That is Diyarbakir"], "old") == ["It is Diyarbakır"]
+
+
+@pytest.mark.parametrize(("listed", "written"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_letter_matches_whether_or_not_its_accent_is_apart(listed, written):
+    rules = rules_from([(unicodedata.normalize(listed, "blöd"), "unklug")])
+    text = unicodedata.normalize(written, "Blöd für uns")
+    assert apply_rules(rules, 1, text) == unicodedata.normalize(written, "Unklug für uns")
+
+
+def test_a_repetitive_row_is_mined_quickly():
+    started = time.process_time()
+    rules = from_pairs([("ha " * 1500 + "no " * 3, "ha ha ho " * 750)], 0.85, 3, USUAL)
+    assert "ha" not in rules
+    assert time.process_time() - started < 2
 
 
 @pytest.mark.parametrize(("recipe", "least"), [(TOY, 99.9), (REVIEWS, 99.9)])

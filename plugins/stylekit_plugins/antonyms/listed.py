@@ -1,8 +1,6 @@
 """Antonyms from a user's list."""
 
-import csv
 import logging
-import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,72 +8,27 @@ import stylekit
 from stylekit.tables import Skipped
 from stylekit_plugins.antonyms.mining import Antonyms
 from stylekit_plugins.antonyms.ngrams import NGrams, Phrase, log_odds
-from stylekit_plugins.word_lists import count_delimiters, is_workbook, workbook_rows
+from stylekit_plugins.word_lists import read_entries
 
-NUMBER = re.compile(r"[-+]?\d[\d.,]*%?")
 log = logging.getLogger("stylekit")
 
 
-def read_list(path: Path, encoding: str) -> list[list[str]]:
-    """Read a file of antonyms, and return the first two words or phrases of each line.
-
-    Numbers, such as ranks or scores, are ignored, and so is a title above the first pair.
-    """
-    rows: list[list[str]] = []
+def read_list(path: Path, encoding: str, styles: Sequence[str] = ()) -> list[list[str]]:
+    """Read a word list in which every entry is a pair. A title above the first is passed over."""
+    pairs: list[list[str]] = []
     skipped = Skipped(path)
-    wide_rows = 0
-    for number, cells in _cells(path, encoding).items():
-        words = [cell for cell in cells if not NUMBER.fullmatch(cell)] if cells[2:] else cells
-        if words[1:]:
-            rows.append(words[:2])
-            if len(words) > 2:
-                wide_rows += 1
-        elif not rows:
-            skipped.add(number, "above the first pair")
+    entries = read_entries(path, encoding, "losses.transfer.encoding", styles, by_spaces=True)
+    for line, phrase, antonym in entries:
+        if antonym:
+            pairs.append([phrase, antonym])
+        elif pairs:
+            raise skipped.error(line, f"Expected a pair, such as good,bad, not {phrase!r:.80}.")
         else:
-            line = " ".join(cells)
-            raise skipped.error(number, f"Expected a pair, such as good,bad, not {line!r:.80}.")
-    if not rows:
+            skipped.add(line, "above the first pair")
+    if not pairs:
         raise stylekit.StylekitError(f"{path} has no antonyms, such as good,bad, one pair a line.")
     skipped.show()
-    if wide_rows:
-        log.warning(
-            f"{path}: {wide_rows} of the rows have a third word. Only the first two are read."
-        )
-    return rows
-
-
-def _cells(path: Path, encoding: str) -> dict[int, list[str]]:
-    """Return the filled cells of each line, by its number. Comments and empty lines are omitted."""
-    parses_by_line: list[list[Sequence[str]]]
-    if is_workbook(path):
-        parses_by_line = [[row] for row in workbook_rows(path)]
-    else:
-        (lines,) = stylekit.read_aligned([path], encoding, "losses.transfer.encoding")
-        lines = ["" if line.startswith("#") else line for line in lines]
-        delimiters = count_delimiters(lines)
-        # Spaces part words only if most lines have nothing else, since a title may have a comma.
-        if 2 * sum(delimiters.values()) < sum(map(bool, lines)):
-            return _cells_between_spaces(lines)
-        parses_by_line = [
-            [next(csv.reader([line], delimiter=delimiter), []) for delimiter in delimiters]
-            for line in lines
-        ]
-    cells_by_line = {}
-    for number, parses in enumerate(parses_by_line, 1):
-        filled = [[cell.strip() for cell in cells if cell.strip()] for cells in parses]
-        if all(filled):  # a line is read by the commonest delimiter that splits it
-            cells_by_line[number] = next((cells for cells in filled if len(cells) > 1), filled[0])
-    return cells_by_line
-
-
-def _cells_between_spaces(lines: Sequence[str]) -> dict[int, list[str]]:
-    cells_by_line = {}
-    for number, line in enumerate(lines, 1):
-        words = [word for word in line.split() if not NUMBER.fullmatch(word)]
-        if words:  # three words are a title, or phrases that cannot be told apart
-            cells_by_line[number] = words if len(words) == 2 else [" ".join(words)]
-    return cells_by_line
+    return pairs
 
 
 def known_pairs(rows: list[list[str]], data: stylekit.TrainingData) -> list[tuple[Phrase, Phrase]]:

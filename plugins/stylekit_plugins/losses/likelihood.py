@@ -46,21 +46,23 @@ class Transfer(stylekit.Loss):
         half_life: PositiveInt | None = None,
     ) -> None:
         super().__init__()
-        self.listed = read_list(antonyms, encoding) if antonyms else None
+        self.antonyms = antonyms
+        self.encoding = encoding
         self.half_life = half_life
         self.temporary: TemporaryTargets | None = None
 
     def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
-        if self.listed and not data.alone.any():
+        listed = None
+        if self.antonyms:
+            listed = read_list(self.antonyms, self.encoding, data.corpus.styles)
+        if listed and not data.alone.any():
             raise stylekit.StylekitError(
                 "losses.transfer.antonyms is for data with no pairs, and this data has pairs."
             )
-        if self.listed or data.alone.mean() > 0.5:
-            self.temporary = TemporaryTargets(data, self.listed)
-            if not (self.temporary.has_targets or (data.paired and not self.listed)):
-                advice = (
-                    "Add to the" if self.listed else "Give more text, with a sentence a line, or a"
-                )
+        if listed or data.alone.mean() > 0.5:
+            self.temporary = TemporaryTargets(data, listed)
+            if not (self.temporary.has_targets or (data.paired and not listed)):
+                advice = "Add to the" if listed else "Give more text, with a sentence a line, or a"
                 raise stylekit.StylekitError(
                     f"No sentence has antonyms to swap. {advice} list in losses.transfer.antonyms."
                 )

@@ -18,6 +18,7 @@ from stylekit.hub import Base, load_tokenizer, split_to_fit, window_of
 from stylekit_plugins.systems.edit.network import EditNetwork
 from stylekit_plugins.systems.edit.tags import Tag, Word, realised, tags_of, words_of
 from stylekit_plugins.systems.fine_tuning import UNSCORED, Settings, fine_tune
+from stylekit_plugins.systems.lexicon.casing import USUAL, Casing
 
 WEIGHTS = "network.safetensors"
 ENCODER = "distilbert/distilroberta-base@fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b"
@@ -92,6 +93,7 @@ class Edit(stylekit.System):
         self.schedule = (learning_rate, dev_steps, checkpoint_steps)
         self.targets: list[str] = []
         self.phrases = [""]
+        self.casing = USUAL
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         if to.name not in self.targets:
@@ -110,6 +112,7 @@ class Edit(stylekit.System):
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         self.targets = list(dict.fromkeys(target for _, target in training.directions))
+        self.casing = Casing.of_corpus(corpus)
         examples = list(self._examples(corpus.tasks("train", training.directions)))
         if not examples:
             raise stylekit.StylekitError(
@@ -133,9 +136,8 @@ class Edit(stylekit.System):
         fine_tune(self.network, batches, self._collate, settings, training, "tags")
 
     def save(self, folder: Path) -> None:
-        stylekit.write_json(
-            folder / "edits.json", {"targets": self.targets, "phrases": self.phrases}
-        )
+        stored = {"targets": self.targets, "phrases": self.phrases, "turkish": self.casing.turkish}
+        stylekit.write_json(folder / "edits.json", stored)
         weights = {
             name: weight.cpu().contiguous() for name, weight in self.network.state_dict().items()
         }
@@ -145,6 +147,7 @@ class Edit(stylekit.System):
         stored = stylekit.read_json(folder / "edits.json")
         self.targets = stored["targets"]
         self.phrases = stored["phrases"]
+        self.casing = Casing(stored.get("turkish", False))  # early runs do not say
         self._build()
         try:
             self.network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
@@ -183,7 +186,7 @@ class Edit(stylekit.System):
                 if references and self.passes > 1:  # it must learn to leave a good rewrite alone
                     pairs.append((references[0], references[:1]))
                 for source, targets in pairs:
-                    tags = [tags_of(source, target) for target in targets]
+                    tags = [tags_of(source, target, self.casing) for target in targets]
                     yield TrainingExample(self._tokenize(words_of(source), to), tags)
 
     def _collate(self, batches: Sequence[list[TrainingExample]]) -> dict[str, Tensor]:
@@ -228,7 +231,7 @@ class Edit(stylekit.System):
             word_tags = [tag for tags in tags_by_part for tag in tags[:-1]]
             # The end's tag is the last part's, but the first part decides the opening capital.
             end_tag = tags_by_part[-1][-1]._replace(case=tags_by_part[0][-1].case)
-            outputs.append(realised(words, [*word_tags, end_tag]))
+            outputs.append(realised(words, [*word_tags, end_tag], self.casing))
         return outputs
 
     def _parts(self, words: Sequence[Word], to: Style) -> Iterator[EncoderInput]:

@@ -3,24 +3,18 @@
 A sentence of N words has N + 1 tags. The last is of its end, where a phrase may be added.
 """
 
-from collections.abc import Callable, Sequence
-from difflib import SequenceMatcher
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import regex
 
-from stylekit_plugins.systems.lexicon.rules import TOKEN
+import stylekit
+from stylekit_plugins.systems.lexicon.casing import USUAL, Casing, is_address
+from stylekit_plugins.systems.lexicon.rules import LETTER, TOKEN, normal
 
 # Tokenised text has "don 't" and "do n't". Half of one must not be deleted.
-WORD = regex.compile(rf"\w+ (?:['’](?:t|s|re|ve|ll|d|m)|n['’]t)\b|{TOKEN.pattern}", regex.V1)
-
-
-def capitalised(text: str) -> str:
-    """Put a text's first letter in upper case, and leave the others as they are."""
-    return text[:1].upper() + text[1:]
-
-
-CASES: list[Callable[[str], str]] = [str, capitalised, str.lower, str.upper]
+WORD = regex.compile(rf"{LETTER}+ (?:['’](?:t|s|re|ve|ll|d|m)|n['’]t)\b|{TOKEN.pattern}", regex.V1)
+CASES = ["as it was", "capitalised", "lower", "upper"]
 GAPS = [None, "", " "]  # before a word: as it was, closed or opened
 
 
@@ -54,24 +48,24 @@ def words_of(text: str) -> list[Word]:
     return words
 
 
-def tags_of(source: str, target: str) -> list[Tag]:
+def tags_of(source: str, target: str, casing: Casing = USUAL) -> list[Tag]:
     """Align a source with a target, and return the tags that turn the one into the other."""
     old = words_of(source)
     new = words_of(target)
     # The opening capital has a tag of its own, so that any word or phrase can come first.
     opens_upper = new[0].text[0].isupper()
     tags = [Tag()] * len(old) + [Tag(case=int(opens_upper))]
-    matcher = SequenceMatcher(None, [*map(_key, old)], [*map(_key, new)], autojunk=False)
-    for change, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+    keys = ([casing.lower(normal(word.text)) for word in words] for words in (old, new))
+    for change, old_start, old_end, new_start, new_end in stylekit.diff(*keys):
         if change == "equal":
             for i, j in zip(range(old_start, old_end), range(new_start, new_end), strict=True):
-                case = _case(old[i].text, new[j].text, j == 0 and opens_upper)
+                case = _case(old[i].text, new[j].text, j == 0 and opens_upper, casing)
                 tags[i] = tags[i]._replace(case=case, gap=_gap(old[i], new[j]) if j else None)
             continue
         tags[old_start:old_end] = [Tag(delete=True)] * (old_end - old_start)
         added = [word.gap + word.text for word in new[new_start:new_end]]
         if added and new_start == 0 and new[0].text[1:].islower() and new[0].text[:2] != "I'":
-            added[0] = added[0].lower()
+            added[0] = casing.lower(added[0])
         # Replace word for word if possible, since single words recur more often than phrases.
         if old_end - old_start == new_end - new_start:
             tags[old_start:old_end] = [Tag(True, word) for word in added]
@@ -80,7 +74,7 @@ def tags_of(source: str, target: str) -> list[Tag]:
     return tags
 
 
-def realised(words: Sequence[Word], tags: Sequence[Tag]) -> str:
+def realised(words: Sequence[Word], tags: Sequence[Tag], casing: Casing = USUAL) -> str:
     """Apply tags to a sentence's words, and return the edited text."""
     text = ""
     owed = ""  # a deleted word leaves its gap to a word that would run into the last
@@ -93,22 +87,24 @@ def realised(words: Sequence[Word], tags: Sequence[Tag]) -> str:
         gap = word.gap if chosen is None else chosen
         if text[-1:].isalnum() and word.text[0].isalnum():
             gap = gap or word.gap or owed
-        text = text + gap + CASES[tag.case or 0](word.text)
+        text += gap + _in_each_case(word.text, casing)[tag.case or 0]
         owed = ""
     text = (text + tags[-1].phrase).strip()
-    return capitalised(text) if tags[-1].case else text
+    return casing.capitalised(text) if tags[-1].case else text
 
 
-def _key(word: Word) -> str:
-    return word.text.lower().replace("’", "'")
+def _in_each_case(word: str, casing: Casing) -> list[str]:
+    """Return a word in each of the `CASES`. An address is the same in all."""
+    if is_address(word):
+        return [word] * len(CASES)
+    return [word, casing.capitalised(word), casing.lower(word), casing.upper(word)]
 
 
-def _case(old: str, new: str, opening: bool) -> int | None:
-    if opening and capitalised(old) == new:
+def _case(old: str, new: str, opening: bool, casing: Casing) -> int | None:
+    if opening and casing.capitalised(old) == new:
         return None
-    old = old.replace("’", "'")
-    new = new.replace("’", "'")
-    return next((index for index, change in enumerate(CASES) if change(old) == new), None)
+    forms = _in_each_case(normal(old), casing)
+    return forms.index(normal(new)) if normal(new) in forms else None
 
 
 def _gap(old: Word, new: Word) -> int:

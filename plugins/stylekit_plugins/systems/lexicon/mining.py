@@ -3,17 +3,19 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from difflib import SequenceMatcher
 
 import stylekit
 from stylekit_plugins.antonyms.mining import mine
 from stylekit_plugins.antonyms.ngrams import NGrams, log_odds
+from stylekit_plugins.systems.lexicon.casing import Casing
 from stylekit_plugins.systems.lexicon.rules import TOKEN, Rules, tokens_of
 
 LONGEST = 3  # tokens in a phrase
 
 
-def from_pairs(pairs: Sequence[tuple[str, str]], share: float, min_count: int) -> Rules:
+def from_pairs(
+    pairs: Sequence[tuple[str, str]], share: float, min_count: int, casing: Casing
+) -> Rules:
     """Mine rules from pairs of a source and its reference.
 
     A phrase that is changed in at least `share` of its occurrences is replaced by its commonest
@@ -43,12 +45,14 @@ def from_pairs(pairs: Sequence[tuple[str, str]], share: float, min_count: int) -
     return rules | {
         phrase: phrase
         for phrase in common
-        if " " not in phrase and phrase.lower() in rules and changed[phrase] < share * seen[phrase]
+        if " " not in phrase
+        and casing.lower(phrase) in rules
+        and changed[phrase] < share * seen[phrase]
     }
 
 
 def from_styles(
-    sources: Sequence[str], targets: Sequence[str], ratio: float, min_count: int
+    sources: Sequence[str], targets: Sequence[str], ratio: float, min_count: int, casing: Casing
 ) -> Rules:
     """Mine rules from unpaired text in two styles.
 
@@ -56,7 +60,7 @@ def from_styles(
     style does. It is replaced by the target style's word whose contexts are most like its own, or
     is deleted if there is none. Words seen fewer than `min_count` times are ignored.
     """
-    sides = [[tokens_of(text.lower()) for text in texts] for texts in (sources, targets)]
+    sides = [[tokens_of(casing.lower(text)) for text in texts] for texts in (sources, targets)]
     counts = Counter(token for side in sides for tokens in side for token in tokens)
     vocabulary = stylekit.Vocabulary.from_counts(counts, min_count, len(counts))
     ids = vocabulary.ids
@@ -78,8 +82,7 @@ def from_styles(
 def _edits(old: list[str], target: str) -> Iterator[tuple[int, int, str]]:
     """Yield the start, end and replacement of each span of the source that the target changes."""
     spans = [match.span() for match in TOKEN.finditer(target)]
-    matcher = SequenceMatcher(None, old, tokens_of(target), autojunk=False)
-    for change, i, j, k, m in matcher.get_opcodes():
+    for change, i, j, k, m in stylekit.diff(old, tokens_of(target)):
         if change == "delete":
             yield from ((n, n + 1, "") for n in range(i, j))
         elif change == "replace" and j - i == m - k:  # word for word

@@ -9,9 +9,10 @@ from pydantic import Field, PositiveInt
 
 import stylekit
 from stylekit_plugins.retrieval import check_styles
+from stylekit_plugins.systems.lexicon.casing import USUAL, Casing
 from stylekit_plugins.systems.lexicon.listed import read_list, rules_from
 from stylekit_plugins.systems.lexicon.mining import from_pairs, from_styles
-from stylekit_plugins.systems.lexicon.rules import Rules, apply_rules, tokens_of
+from stylekit_plugins.systems.lexicon.rules import Rules, apply_rules, normal, tokens_of
 
 log = logging.getLogger("stylekit")
 
@@ -56,6 +57,7 @@ class Lexicon(stylekit.System):
         self.ratio = ratio
         self.min_count = min_count
         self.rules: dict[str, Rules] = {}  # by target style
+        self.casing = USUAL
 
     def rewrite(self, texts: Sequence[str], to: stylekit.Style) -> list[str]:
         if to.name not in self.rules:
@@ -64,18 +66,22 @@ class Lexicon(stylekit.System):
             )
         rules = self.rules[to.name]
         longest = max((phrase.count(" ") + 1 for phrase in rules), default=1)
-        return [apply_rules(rules, longest, text) for text in texts]
+        return [apply_rules(rules, longest, text, self.casing) for text in texts]
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         if isinstance(self.words, dict):
             check_styles(self.words, corpus.styles, "system.words")
+        self.casing = Casing.of_corpus(corpus)
         for target in dict.fromkeys(target for _, target in training.directions):
             directions = [
                 direction for direction in training.directions if direction.target == target
             ]
             if self.words:
-                rules = self._listed(directions[0], training.directions[0])
-                _warn_if_idle(rules, corpus, directions[0])
+                pairs = self._listed(directions[0], training.directions[0])
+                if not self.casing.turkish:  # a list may show what a small corpus does not
+                    self.casing = Casing.of(map(" ".join, pairs))
+                rules = rules_from(pairs, self.casing)
+                _warn_if_idle(rules, corpus, directions[0], self.casing)
             else:
                 rules = self._mined(corpus, directions)
             kept = {old: new if self.replace or old == new else "" for old, new in rules.items()}
@@ -83,25 +89,32 @@ class Lexicon(stylekit.System):
 
     def save(self, folder: Path) -> None:
         stylekit.write_json(folder / "rules.json", self.rules)
+        stylekit.write_json(folder / "casing.json", {"turkish": self.casing.turkish})
 
     def load(self, folder: Path) -> None:
-        self.rules = stylekit.read_json(folder / "rules.json")
+        # Early runs have no casing.json, and their phrases are as the text spelt them.
+        for style, rules in stylekit.read_json(folder / "rules.json").items():
+            self.rules[style] = {normal(old): new for old, new in rules.items()}
+        if (folder / "casing.json").exists():
+            self.casing = Casing(**stylekit.read_json(folder / "casing.json"))
 
     def statistics(self) -> dict[str, float]:
         return {"rules": sum(map(len, self.rules.values()))}
 
-    def _listed(self, direction: stylekit.Direction, first: stylekit.Direction) -> Rules:
+    def _listed(
+        self, direction: stylekit.Direction, first: stylekit.Direction
+    ) -> list[tuple[str, str]]:
+        """Return the listed phrases and replacements for a direction. `first` is the list's own."""
         target = direction.target
         if isinstance(self.words, Path) and target in first:
             pairs = read_list(self.words, self.encoding, *first)
-            turned = [(new, old) for old, new in pairs if new]
-            return rules_from(pairs if target == first.target else turned)
+            return pairs if target == first.target else [(new, old) for old, new in pairs if new]
         if not (isinstance(self.words, dict) and target in self.words):
             raise stylekit.StylekitError(
                 f"system.words has no list for the style {target!r}. Give it one, as in "
                 f'words = {{ "{target}" = "FILE" }}, or leave it out of train.directions.'
             )
-        return rules_from(read_list(self.words[target], self.encoding, *direction))
+        return read_list(self.words[target], self.encoding, *direction)
 
     def _mined(self, corpus: stylekit.Corpus, directions: list[stylekit.Direction]) -> Rules:
         """Mine rules for directions that share a target style, from pairs if there are any."""
@@ -113,21 +126,23 @@ class Lexicon(stylekit.System):
             for reference in references
         ]
         if pairs:
-            return from_pairs(pairs, self.share, self.min_count)
+            return from_pairs(pairs, self.share, self.min_count, self.casing)
         sources = [source for task in tasks for source in task.sources]
         targets = corpus.texts("train", directions[0].target)
         if not (sources and targets):
             raise stylekit.StylekitError(
                 f"Mining {directions[0]} needs training text in both styles."
             )
-        return from_styles(sources, targets, self.ratio, self.min_count)
+        return from_styles(sources, targets, self.ratio, self.min_count, self.casing)
 
 
-def _warn_if_idle(rules: Rules, corpus: stylekit.Corpus, direction: stylekit.Direction) -> None:
+def _warn_if_idle(
+    rules: Rules, corpus: stylekit.Corpus, direction: stylekit.Direction, casing: Casing
+) -> None:
     """Warn if no rule matches the training text, as when a list's format was misread."""
     texts = corpus.texts("train", direction.source)
-    seen = "\n".join(f" {' '.join(tokens_of(text.lower()))} " for text in texts[:20_000])
-    if rules and not any(f" {phrase.lower()} " in seen for phrase in rules):
+    seen = "\n".join(f" {' '.join(tokens_of(casing.lower(text)))} " for text in texts[:20_000])
+    if rules and not any(f" {casing.lower(phrase)} " in seen for phrase in rules):
         log.warning(
             f"No phrase of system.words, such as {next(iter(rules))!r}, was found in the "
             f"{direction.source} training text. A replacement follows a comma or a tab."
