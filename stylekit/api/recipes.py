@@ -3,18 +3,18 @@
 import hashlib
 import json
 from collections.abc import Iterable, Mapping
-from collections.abc import Set as AbstractSet
 from pathlib import Path
 from typing import Any
 
 from stylekit.data.files import cache_folder, write_whole
-from stylekit.data.text import MAX_LINE, too_long
+from stylekit.data.values import lines_in
 from stylekit.errors import StylekitError
 from stylekit.recipe.keys import Overrides, Source
 from stylekit.recipe.recipe import Recipe, read_recipe, recipe_from_table
 
 RecipeLike = str | Path | Mapping[str, Any]  # a name, a file, or what such a file holds
 Data = Mapping[str, Iterable[str]]  # a list of sentences for each style, matching line by line
+DATA_FILES = "data-*.json"  # where a folder keeps such lists. The star is a hash of them
 
 
 def recipe_of(recipe: RecipeLike, overrides: Overrides = (), data: Data | None = None) -> Recipe:
@@ -25,28 +25,25 @@ def recipe_of(recipe: RecipeLike, overrides: Overrides = (), data: Data | None =
         read = recipe_from_table(Path(str(last)).stem, recipe, Source("the recipe"))
     else:
         read = read_recipe(recipe)
-    return with_data(read, data).overridden(overrides)
+    return with_data(read, data, cache_folder("corpora")).overridden(overrides)
 
 
-def with_data(recipe: Recipe, data: Data | None) -> Recipe:
-    """Return the recipe with lists of sentences in place of its dataset, if any are given."""
+def with_data(recipe: Recipe, data: Data | None, folder: Path) -> Recipe:
+    """Return the recipe with lists of sentences in place of its dataset, if any are given.
+
+    A recipe names its text by a file, so the lists are written into `folder`, beside the results
+    that they give. The file is named by its content, and so never replaces other text.
+    """
     if data is None:
         return recipe
-    return recipe.without("dataset").overridden({"dataset": _stored(data)})
-
-
-def lines_in(texts: Iterable[str], name: str) -> list[str]:
-    """Check that the argument `name` is a list of strings, and put each on one line."""
-    if isinstance(texts, str | Path | Mapping | AbstractSet) or not isinstance(texts, Iterable):
-        raise StylekitError(f"{name} must be a list of strings, not a {type(texts).__name__}.")
-    lines = []
-    for index, text in enumerate(texts):
-        if not isinstance(text, str):
-            raise StylekitError(f"{name}[{index}] must be a string, not {text!r:.60}.")
-        if len(text) > MAX_LINE:
-            raise StylekitError(f"{name}[{index}]: {too_long()}")
-        lines.append(" ".join(filter(None, (part.strip() for part in text.splitlines()))))
-    return lines
+    columns = _columns(data)
+    rows = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    text = json.dumps(rows)
+    digest = hashlib.sha256(text.encode()).hexdigest()[:16]
+    path = folder.expanduser() / DATA_FILES.replace("*", digest)
+    write_whole(path, text)
+    dataset = {"name": "table", "path": str(path.resolve()), "columns": list(columns)}
+    return recipe.without("dataset").overridden({"dataset": dataset})
 
 
 def check_lengths(lists: Mapping[str, list[Any]]) -> None:
@@ -57,17 +54,14 @@ def check_lengths(lists: Mapping[str, list[Any]]) -> None:
         raise StylekitError(f"The lists must match line by line, and not be empty: {counts}.")
 
 
-def _stored(data: Data) -> dict[str, Any]:
-    """A [dataset] table for the text, which is put in the cache so that a recipe can name it."""
+def _columns(data: Data) -> dict[str, list[str]]:
+    """Check `data`, and return each style's lines. None or NaN gives an empty one."""
     if not hasattr(data, "keys"):
         raise StylekitError(
             'data must have a list for each style: {"plain": [...], "formal": [...]}.'
         )
-    columns = {str(style): lines_in(data[style], f"data[{style!r}]") for style in data}
+    columns = {
+        str(style): lines_in(data[style], f"data[{style!r}]", allow_missing=True) for style in data
+    }
     check_lengths(columns)
-    text = json.dumps(
-        [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-    )
-    path = cache_folder("corpora") / f"{hashlib.sha256(text.encode()).hexdigest()[:16]}.json"
-    write_whole(path, text)
-    return {"name": "table", "path": str(path), "columns": list(columns)}
+    return columns

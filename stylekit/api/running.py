@@ -1,9 +1,10 @@
 """Training a recipe, and rewriting with the run."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
-from stylekit.api.recipes import Data, RecipeLike, recipe_of
+from stylekit.api.recipes import DATA_FILES, Data, RecipeLike, recipe_of, with_data
 from stylekit.api.results import Result
 from stylekit.contracts.system import Candidate, Style
 from stylekit.errors import StylekitError
@@ -15,6 +16,7 @@ from stylekit.recipe.keys import Overrides
 from stylekit.recipe.recipe import Recipe
 from stylekit.reporting.page import write_report
 from stylekit.reporting.progress import progress_callback
+from stylekit.runs.folder import RunFolder
 from stylekit.runs.result import StoredResult
 
 
@@ -87,11 +89,28 @@ def run(
         overrides: Values by dotted key, as `--set` gives them: `{"train.max_steps": 100}`.
         resume: Whether to take up the run that `out` holds already.
         data: A list of sentences for each style, matching line by line, in place of the recipe's.
+            None or NaN stands for a missing sentence. The run's folder keeps a copy.
         on_log: Is called as `on_log(step, values)` with the training log, as a tracker is.
     """
-    read = recipe_of(recipe, overrides, data)
+    read = recipe_of(recipe)
     folder = Path("runs", read.name) if out is None else Path(out)
-    return Result(run_recipe(read, folder, resume, on_log).folder)
+    with _removing_unused_data(RunFolder(folder)):
+        read = with_data(read, data, folder).overridden(overrides)
+        return Result(run_recipe(read, folder, resume, on_log).folder)
+
+
+@contextmanager
+def _removing_unused_data(folder: RunFolder) -> Iterator[None]:
+    """Take back the copy of `data` if the run is refused, since the folder may be another run's."""
+    earlier = set(folder.path.glob(DATA_FILES))
+    try:
+        yield
+    except Exception:
+        stored_recipe = folder.recipe.read_bytes() if folder.recipe.exists() else b""
+        for file in set(folder.path.glob(DATA_FILES)) - earlier:
+            if file.name.encode() not in stored_recipe:
+                file.unlink()
+        raise
 
 
 def run_recipe(

@@ -58,7 +58,7 @@ def sweep(
         baseline: The recipe or the varied value that the others are tested against.
         overrides: Changes to every recipe, as `--set` gives them.
         resume: Whether to take up the runs that `out` holds already.
-        data: A list of sentences for each style, in place of the recipes' data.
+        data: A list of sentences for each style, in place of the recipes' data. `out` keeps a copy.
     """
     listed = [recipes] if isinstance(recipes, str | Path | Mapping) else list(recipes)
     lists = {"recipes": listed, **({} if seeds is None else {"seeds": seeds}), **(vary or {})}
@@ -70,7 +70,7 @@ def sweep(
         if isinstance(recipe, Mapping):
             own = recipe_of(recipe)
             read.append(replace(own, name=f"{own.name}-{number}") if listed[1:] else own)
-    read = [with_data(recipe, data) for recipe in read]
+    read = [with_data(recipe, data, Path(out)) for recipe in read]
     runs = plan_runs(read, overrides, seeds, vary or {}, Path(out).expanduser())
     return run_sweep(runs, baseline, resume)
 

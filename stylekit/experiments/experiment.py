@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -142,6 +143,11 @@ class Experiment:
         for stale in (self.folder.metrics, self.folder.report):  # if it has more minutes now
             stale.unlink(missing_ok=True)
 
+    def _relative_if_inside(self, path: Path) -> Path:
+        """Name a file in the run's folder from that folder, so that they can be moved together."""
+        top = self.folder.path.resolve()
+        return path.relative_to(top) if path.is_relative_to(top) else path
+
     def _start_record(self) -> None:
         """Write each file that says how the run was made, unless an earlier attempt has."""
         config, folder = self.config, self.folder
@@ -153,7 +159,8 @@ class Experiment:
             manifest["saved_in"] = "." if self.system.saves_at_top else "system"
             write_json(folder.manifest, manifest)
         if not folder.recipe.exists():
-            write_recipe(folder, config, config.to_table())
+            dataset = config.to_table("dataset", place=self._relative_if_inside)
+            write_recipe(folder, config, config.to_table() | dataset)
         if not folder.seen.exists():
             write_seen(folder, self.corpus, runs_used(config))
         if config.rerank and not folder.rerankers.exists():

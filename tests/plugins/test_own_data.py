@@ -4,11 +4,13 @@ import gzip
 import json
 import logging
 import lzma
+import shutil
+from pathlib import Path
 
 import openpyxl
 import pyarrow.parquet
 import pytest
-from helpers import TOY, assert_same_run, config_of, refusal, succeeds, write
+from helpers import FIXTURES, TOY, assert_same_run, config_of, refusal, succeeds, write
 
 import stylekit
 
@@ -58,7 +60,7 @@ FORMS = {
     "columns.json": json.dumps({k: [each[k] for each in OBJECTS] for k in OBJECTS[0]}),
     "namesake.jsonl": "\n".join(json.dumps(each | {"meta": {"plain": "x"}}) for each in OBJECTS),
     "not an archive.tar": CLEAN,
-    "nan.jsonl": AS_JSON + '{"Plain": "alone", "Formal": NaN}',
+    "nan.jsonl": AS_JSON + '{"Plain": null, "Formal": NaN}',
     "clean.csv.gz": gzip.compress(CLEAN.encode()),
     "clean.jsonl.xz": lzma.compress(AS_JSON.encode()),
     "windows.jsonl": "\ufeff" + AS_JSON.replace("\n", "\r\n\r\n").replace("Plain", "plain "),
@@ -80,16 +82,68 @@ def test_a_workbook(tmp_path, caplog):
         for row in [["A title"], [], ["Plain", "Formal"], *rows]:
             sheet.append(row)
     book.save(path := tmp_path / "a.xlsx")
-    assert pairs_of(given(path, columns=COLUMNS).train) == [*PAIRS, ("3", "2.5")]
+    assert pairs_of(given(path, columns=COLUMNS).train) == [*PAIRS, ("3", "2.5"), ("alone",)]
     assert "the sheet 'pairs' is read, and not 'more'" in caplog.text
     assert "one style only (row 9)" in caplog.text
     assert pairs_of(given(path, columns=COLUMNS, sheet="more").train) == [("x", "y")]
 
 
+def test_a_merged_cell_is_in_each_of_its_rows():
+    path = FIXTURES / "cases/merged-cells.xlsx"
+    corpus = given(path, columns=["blunt", "polite"], controls=["tone"])
+    assert [row.columns["tone"] for row in corpus.train] == [["formal"]] * 20 + [["warm"]] * 20
+
+
+def test_a_table_may_start_anywhere_and_have_cells_merged_across_it(tmp_path):
+    book = openpyxl.Workbook()
+    cells = {"B3": "Plain", "C3": "Formal", "B4": "hi", "C4": "Hello", "C5": "Good day", "B7": 0}
+    for place, value in (cells | {"C7": "zero"}).items():
+        book.active[place] = value
+    for span in ("C3:D3", "B4:B6"):
+        book.active.merge_cells(span)
+    book.save(path := tmp_path / "a.xlsx")
+    expected = [("hi", "Hello"), ("hi", "Good day"), ("0", "zero")]
+    assert pairs_of(given(path, columns=COLUMNS).train) == expected
+    by_number = given(path, columns={"a": 2, "b": 3}, header=False)
+    assert pairs_of(by_number.train)[1:] == expected
+
+
+def test_a_hidden_sheet_is_read_only_by_name(tmp_path, caplog):
+    book = openpyxl.Workbook()
+    for name in ("draft", "final"):
+        sheet = book.create_sheet(name)
+        sheet.append(["Plain", "Formal"])
+        sheet.append([name, "x"])
+    book["draft"].sheet_state = "hidden"
+    book.save(path := tmp_path / "a.xlsx")
+    assert pairs_of(given(path, columns=COLUMNS).train) == [("final", "x")]
+    assert caplog.text == ""
+    assert pairs_of(given(path, columns=COLUMNS, sheet="draft").train) == [("draft", "x")]
+
+
+@pytest.mark.parametrize("by_column", [False, True])
+def test_json_with_rows_for_each_split(by_column):
+    def rows(name, count):
+        columns = {style: [f"{style} {name} {n}" for n in range(count)] for style in "ab"}
+        listed = [{"a": a, "b": b} for a, b in zip(*columns.values(), strict=True)]
+        return columns if by_column else listed
+
+    def sizes(document, **options):
+        corpus = load(path=write("a.json", json.dumps(document)), columns=["a", "b"], **options)
+        return [len(corpus.split(split)) for split in ("train", "dev", "test")]
+
+    document = {"version": 1, "Test": rows("test", 7), "train": rows("train", 30)}
+    assert sizes(document | {"validation": rows("dev", 5)}) == [30, 5, 7]
+    assert sizes(document) == [27, 3, 7]
+    assert sizes(document, test=write("own.csv", "a,b\nx,y")) == [27, 3, 1]
+    with pytest.raises(stylekit.StylekitError, match="has no dev rows"):
+        sizes(document, dev=Path("a.json"))
+
+
 def test_parquet(tmp_path):
     rows = [{"pair": each} for each in [*OBJECTS, {"Plain": "alone", "Formal": None}]]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), path := tmp_path / "a.parquet")
-    assert pairs_of(given(path, columns={"a": "pair.Plain", "b": "Formal"}).train) == PAIRS
+    assert pairs_of(given(path, columns={"a": "pair.Plain", "b": "Formal"}).test) == PAIRS
 
 
 @pytest.mark.parametrize("name", ["bare.tsv", "clean.csv"])
@@ -135,10 +189,10 @@ def test_a_sound_file_gets_no_warning(caplog, text, options):
     assert caplog.text == ""
 
 
-def test_sentences_with_no_partner_train_on_request_and_leave_the_split_alone(tmp_path):
+def test_sentences_with_no_partner_are_trained_on_and_leave_the_split_alone(tmp_path):
     rows = [f"a{n},b{n}" for n in range(30)] + [f"lone {n}," for n in range(70)]
     options = {"path": write(tmp_path / "a.csv", "\n".join(["a,b", *rows])), "columns": ["a", "b"]}
-    without, kept = load(**options), load(**options, keep_unpaired=True)
+    without, kept = load(**options, keep_unpaired=False), load(**options)
     assert (kept.dev, kept.test) == (without.dev, without.test)
     assert len(kept.train) == len(without.train) + 70
 
@@ -186,6 +240,8 @@ def test_an_encoding_is_an_option(tmp_path, encoding):
         ("a.csv.gz", CLEAN, "Cannot read .*gzip"),
         ("a.zip", "PK\3\4\0", "is an archive"),
         ("a.json", '[{"Plain": "a",\n}]', "line 2: Expected a JSON list"),
+        ("a.json", json.dumps({"x": OBJECTS, "y": OBJECTS}), "several lists of rows: x, y"),
+        ("a.csv", "\nPlain,Formal\r\n\r\n \r\na,b\r\rHi, you,c", "line 7: The row has 3 cells"),
         ("a.json", '["a"]', "item 1: Expected an object"),
         ("a.tsv", "hi\tGood day\n", "dataset.header = false"),
         (
@@ -248,7 +304,9 @@ def test_text_files(tmp_path):
         "b": write(tmp_path / "b.txt", "uno\nlost\ndos"),
     }
     both = {"train": files, "dev": files, "test": files}
-    assert pairs_of(load("aligned", **both).train) == [("one", "uno"), ("two\u2028too", "dos")]
+    corpus = load("aligned", **both)
+    assert pairs_of(corpus.test) == [("one", "uno"), ("two\u2028too", "dos")]
+    assert corpus.texts("train", "b") == ["uno", "lost", "dos"]
     assert load("unpaired", **both).texts("train", "b") == ["uno", "lost", "dos"]
     write(files["b"], "uno\ndos\n")
     with pytest.raises(stylekit.StylekitError, match=r"a.txt has 3 lines, and .*b.txt has 2"):
@@ -281,6 +339,24 @@ def test_an_untidy_file_gives_the_same_model(tmp_path):
         dataset = {"name": "table", "path": f"{name}.csv", "columns": ["new", "old"]}
         stylekit.run(TOY, name, overrides={"dataset": dataset})
     assert_same_run(tmp_path / "clean", tmp_path / "untidy")
+
+
+LEXICON = {"system": "lexicon", "metrics": {"bleu": True}}
+BLUNT = [f"send the bill by {n} now" for n in range(40)]
+POLITE = [text.replace("now", "please") for text in BLUNT]
+
+
+def test_a_run_keeps_the_data_that_a_program_gave_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("STYLEKIT_CACHE", str(tmp_path / "cache"))
+    data = {"blunt": [*BLUNT, "alone", "too"], "polite": [*POLITE, None, float("nan")]}
+    scores = stylekit.run(LEXICON, "run", data=data).scores
+    with pytest.raises(stylekit.StylekitError, match="data has changed"):
+        stylekit.run(LEXICON, "run", data={"blunt": BLUNT, "polite": BLUNT}, resume=True)
+    assert len(list(Path("run").glob("data-*"))) == 1
+    shutil.rmtree("cache", ignore_errors=True)
+    Path("run").rename("moved")
+    assert stylekit.evaluate("moved").scores == scores
+    assert config_of("moved/recipe.toml").load_corpus().texts("train", "blunt")[-1] == "too"
 
 
 def test_prepare_describes_the_data(tmp_path):
