@@ -3,6 +3,7 @@ from . import hub as hub
 from . import layers as layers
 from . import tables as tables
 from . import testing as testing
+from .api.exporting import export as export
 from .api.results import Comparison as Comparison
 from .api.results import Result as Result
 from .api.results import compare as compare

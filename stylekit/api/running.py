@@ -7,7 +7,7 @@ from pathlib import Path
 from stylekit.api.recipes import DATA_FILES, Data, RecipeLike, recipe_of, with_data
 from stylekit.api.results import Result
 from stylekit.contracts.system import Candidate, Style
-from stylekit.errors import StylekitError
+from stylekit.data.values import sentences_in
 from stylekit.experiments.callbacks import OnLog
 from stylekit.experiments.loading import LoadedRun
 from stylekit.experiments.rewriting import warn_of_failures
@@ -33,6 +33,17 @@ class TrainedModel:
     ) -> None:
         self._run = LoadedRun(folder, trust_plugins, device, overrides)
         self.styles: list[str] = self._run.styles  # those that it can write
+        self.controls: dict[str, list[str]] = self._run.controls  # each one's known values
+
+    @property
+    def identity(self) -> str:
+        """A hash that tells the run from any other, and that its exports share."""
+        return self._run.identity
+
+    @property
+    def batch_invariant(self) -> bool:
+        """Whether a line's rewrite is the same whichever lines come with it."""
+        return self._run.system.batch_invariant
 
     def transfer(
         self,
@@ -50,22 +61,20 @@ class TrainedModel:
 
         `strength` runs from 0, which keeps the input, through 0.5, as trained, to 1. With
         `protocol`, each line is first changed as the training text was: lower-cased, for example.
+        A line that it cannot rewrite gives a `NoRewrite`, which is an empty string.
         """
-        if isinstance(lines, str):
-            raise StylekitError("transfer takes a list of sentences. Put the one in [brackets].")
+        lines = sentences_in(lines, "lines")
         style = self._run.style(to)
         rewriter = self._run.rewriter(
             beam=beam, batch_size=batch_size, strength=strength, engine=engine, precision=precision
         )
-        rewrites = rewriter.rewrite(self._run.by_protocol(lines) if protocol else [*lines], style)
+        rewrites = rewriter.rewrite(self._run.by_protocol(lines) if protocol else lines, style)
         warn_of_failures(rewrites)
         return rewrites
 
     def candidates(self, texts: Iterable[str], to: str | Style) -> list[list[Candidate]]:
         """Return the rewrites that the run chooses among for each text, such as a beam's."""
-        if isinstance(texts, str):
-            raise StylekitError("candidates takes a list of sentences. Put the one in [brackets].")
-        return self._run.rewriter().candidates(list(texts), self._run.style(to))
+        return self._run.rewriter().candidates(sentences_in(texts, "texts"), self._run.style(to))
 
     def check_candidates(self) -> None:
         """Raise `StylekitError`, with the reason, if `candidates` gives only one rewrite."""

@@ -15,6 +15,7 @@ from typing import Any
 import filelock
 import platformdirs
 
+from stylekit.data.names import fitted_name
 from stylekit.data.text import read_text
 from stylekit.errors import StylekitError
 
@@ -105,7 +106,7 @@ def write_whole(path: Path, data: bytes | str | Iterable[bytes | memoryview]) ->
     """Write a file atomically, so that the old one survives a crash or a full disk."""
     data = data.encode() if isinstance(data, str) else data
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}{PARTIAL}")
+    partial = path.with_name(f".{fitted_name(path.name)}.{os.getpid()}{PARTIAL}")
     try:
         with partial.open("wb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)
@@ -121,7 +122,7 @@ def write_whole(path: Path, data: bytes | str | Iterable[bytes | memoryview]) ->
 @contextmanager
 def whole_folder(folder: Path) -> Iterator[Path]:
     """Yield a temporary folder to fill, which replaces `folder` only once it is complete."""
-    partial = folder.with_name(f".{folder.name}.partial")
+    partial = folder.with_name(f".{fitted_name(folder.name)}{PARTIAL}")
     shutil.rmtree(partial, ignore_errors=True)
     partial.mkdir(parents=True)
     yield partial

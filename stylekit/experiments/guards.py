@@ -20,8 +20,7 @@ MOVABLE = ("base", "folder")
 def check_stored_system(config: Config, record: Record, trusted: bool) -> None:
     """Refuse a `--set` that would do nothing, and a guarded option that the user has not seen."""
     _check_not_replaced(config, record)
-    parts = [(key, part) for key, part in config.parts() if part.registry is systems]
-    parts = [(key, part) for key, part in parts if not key or is_within(key, ["system"])]
+    parts = systems_in_use(config)
     for_fit = [join_key(key, name) for key, part in parts for name in part.plugin.fit_options]
     for key in config.user_keys:
         if is_within(key, for_fit) and key.rpartition(".")[2] not in MOVABLE:
@@ -32,9 +31,21 @@ def check_stored_system(config: Config, record: Record, trusted: bool) -> None:
     for key, part in parts:
         if key.startswith("system.") and table_value(record.table, f"{key}.name") != part.name:
             raise StylekitError(f"--set {key}: A finished run's system cannot be replaced.")
-        if not (trusted or is_within(key, for_fit)):  # a teacher is never asked again
+        if not trusted:
             _check_guarded(part, key, config, record.path.parent)
     _check_weights_used(config, record, for_fit)
+
+
+def systems_in_use(config: Config) -> list[tuple[str, Part[Any]]]:
+    """List a finished run's system and its stages by dotted key, without any that only taught."""
+    in_use = []
+    for_fit: list[str] = []
+    for key, part in reversed(config.parts()):  # from the outside in
+        is_stage = part.registry is systems and (not key or is_within(key, ["system"]))
+        if is_stage and not is_within(key, for_fit):
+            in_use.append((key, part))
+            for_fit += [join_key(key, name) for name in part.plugin.fit_options]
+    return in_use[::-1]
 
 
 def check_stored_judges(config: Config, section: str, folder: Path, trusted: bool) -> None:

@@ -1,5 +1,6 @@
 """A finished run's system, loaded from its folder."""
 
+import hashlib
 import logging
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -23,6 +24,7 @@ from stylekit.recipe.keys import Overrides
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.record import Record, check_trained
 from stylekit.runs.rerankers import read_reranker_state
+from stylekit.runs.result import StoredResult
 
 # The top-level keys that `--set` may change. guards.py says which keys within them.
 CHANGEABLE = ("system", "search", "model", "tagger", "rerank", "seed", "plugins")
@@ -66,6 +68,15 @@ class LoadedRun:
         targets = {target for _, target in self.manifest["directions"]}
         self.styles: list[str] = [style for style in self.manifest["styles"] if style in targets]
         self.controls: dict[str, list[str]] = self.manifest["controls"]  # each one's values
+
+    @cached_property
+    def identity(self) -> str:
+        """A hash of the run's test outputs, which tells it from any other. An export stores it."""
+        if "identity" in self.manifest:
+            return self.manifest["identity"]
+        tested = StoredResult(self.files.path).evaluation.directions.values()
+        outputs = (line for scored in tested for line in scored.outputs)
+        return hashlib.sha256("\n".join(outputs).encode()).hexdigest()
 
     def style(self, to: str | Style) -> Style:
         """Check a style against the run's, and fill in any control that it lacks."""

@@ -69,7 +69,11 @@ class Merger:
             given = under(layers, name)
             if option.required and not (given or self.lenient):
                 raise layers[-1].error(f"The key {name!r} is required.")
-            values[name] = self._option(option, given, join_key(key, name))
+            # What only a stored run's training read, such as a teacher, need no longer be here.
+            is_stored = bool(given) and all(layer.source.owner == "stored" for layer in given)
+            is_spent = is_stored and name in getattr(schema, "fit_options", ())
+            merger = replace(self, lenient=True) if is_spent else self
+            values[name] = merger._option(option, given, join_key(key, name))
         return values
 
     def settings(

@@ -10,6 +10,7 @@ import filelock
 
 from stylekit.contracts.system import System
 from stylekit.data.files import PARTIAL, write_json
+from stylekit.data.names import fitted_name
 from stylekit.errors import StylekitError
 from stylekit.runs import migrate
 
@@ -51,7 +52,7 @@ class RunFolder:
 
     def output(self, split: str, direction: str, role: str = "") -> Path:
         """Return the file of rewrites, or that beside it with a role such as `source`."""
-        return self.outputs / ".".join(filter(None, [split, direction, role, "txt"]))
+        return self.outputs / fitted_name(".".join(filter(None, [split, direction, role, "txt"])))
 
     def read_manifest(self) -> dict[str, Any]:
         """Read manifest.json, in today's format."""

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from stylekit.contracts.metric import Metric
-from stylekit.contracts.system import NoRewrite
 from stylekit.data.files import read_json
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Score, Scored
@@ -135,6 +134,12 @@ def read_metrics(path: Path) -> Json:
     if metrics["format"] == 1 and "best_step" in metrics.get("training", {}):
         machine = read_numbered(path.with_name("manifest.json"))["machine"]
         metrics["training"]["precision"] = machine.get("precision", "")
+    if metrics["format"] == 1 and metrics.get("failures"):
+        count = sum(map(len, metrics.pop("failures").values()))
+        metrics["notes"]["failures"] = (
+            f"It gave no rewrite for {count:,} of its sentences. An earlier release scored their "
+            "sources in their place, which `stylekit evaluate` no longer does."
+        )
     return metrics
 
 
@@ -178,14 +183,6 @@ def unknown_sources(record: Json) -> Json:
     known = record.get("edition") == LAST_EDITION
     upgraded = CHANGED_SINCE_LAST_EDITION if known else None  # None is any key
     return {"user_keys": [], "shipped": None, "upgraded_keys": upgraded}
-
-
-def stored_failure(output: str, source: str, reason: str) -> NoRewrite:
-    """Return a stored failure as it was scored. Format 1 scored the source in its place."""
-    failure = str.__new__(NoRewrite, output)
-    failure.source = source
-    failure.reason = reason
-    return failure
 
 
 def recover_statistics(

@@ -92,7 +92,7 @@ class Record:
 def check_trained(folder: RunFolder) -> None:
     """Refuse a folder that holds no saved system, and say why it has none."""
     kind = folder.read_manifest()["kind"]
-    if kind != "run":
+    if kind not in ("run", "export"):
         raise StylekitError(f"{folder.path} holds scores from `{kind}`, and no model.")
     lost = folder.lost_files() if folder.read_fitted() else [folder.fitted]
     if lost and (folder.is_paused() or not folder.metrics.exists()):

@@ -36,6 +36,8 @@ class StoredResult:
         self.files = RunFolder(folder)
         self.folder = self.files.path
         self.manifest = self.files.read_manifest()
+        if self.manifest["kind"] == "export":
+            raise StylekitError(f"{self.folder} is an export, which only rewrites. Name its run.")
         if not self.files.metrics.exists():
             raise StylekitError(f"The run in {self.folder} is not finished. Use run --resume.")
         self.metrics = migrate.read_metrics(self.files.metrics)
@@ -197,7 +199,7 @@ class StoredResult:
             raise self._edited(name)
         for number, reason in self.metrics.get("failures", {}).get(name, {}).items():
             row = int(number) - 1
-            outputs[row] = migrate.stored_failure(outputs[row], sources[row], reason)
+            outputs[row] = NoRewrite(sources[row], reason)
         return task, outputs
 
 

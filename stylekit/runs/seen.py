@@ -45,7 +45,15 @@ def with_overlap(evaluation: Evaluation, runs: Sequence[Path], split: str = "tes
     return evaluation.with_note("overlap", " ".join(notes))
 
 
+def read_seen(run: Path) -> np.ndarray:
+    """Return the hashes of a run's training and dev text."""
+    return np.concatenate([_read([run], TRAIN), _read([run], DEV)])
+
+
 def _read(runs: Sequence[Path], key: str) -> np.ndarray:
-    stored = (read_tensors(RunFolder(run).seen)[0] for run in runs)
+    folders = [RunFolder(run) for run in runs]
+    # An export has no hashes, since they would tell anyone whether a sentence is in the data.
+    folders = [run for run in folders if run.read_manifest()["kind"] != "export"]
+    stored = (read_tensors(run.seen)[0] for run in folders)
     found = [run[key].numpy() for run in stored if key in run]
     return np.concatenate([np.empty(0, dtype=np.int64), *found])

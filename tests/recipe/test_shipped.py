@@ -115,7 +115,7 @@ def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
 def test_a_systems_recipe_rewrites_its_test_set(name, tmp_path, tiny, monkeypatch):
     # Random weights never end an answer, and STRAP needs some to learn from.
     monkeypatch.setattr(
-        "stylekit_plugins.systems.chat.NoRewrite", lambda source, _: f"In short, {source}"
+        "stylekit_plugins.systems.chat.NoRewrite", lambda text, _: f"<rewrite>So, {text}</rewrite>"
     )
     recipe = name if name.startswith("yelp/") else on_shakespeare(tmp_path, name)
     chat, overrides = "system", ["test_sample=1"]

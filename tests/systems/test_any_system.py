@@ -153,9 +153,9 @@ def test_a_faulty_system_is_named_and_leaves_nothing_in_the_way(how, expected):
 
 def test_what_a_system_could_not_rewrite_is_counted_wherever_it_is_scored():
     result = stylekit.run(recipe('system = { name = "odd", how = "shy" }'))
-    count = sum("king" in line for line in result.outputs("all"))
+    count = result.outputs("all").count("")
     sample = stylekit.run("mine.toml", "sample", overrides={"test_sample": 5})
-    few = sum("king" in line for line in sample.outputs("all"))
+    few = sample.outputs("all").count("")
     assert succeeds("compare", "runs", "sample").count(f"no rewrite for {few} of the 10 ") == 2
     searched = sets('tune.space."system.how".choice=["shy"]')
     assert (
@@ -166,10 +166,24 @@ def test_what_a_system_could_not_rewrite_is_counted_wherever_it_is_scored():
     assert note in succeeds("compare", result.folder)
     assert note in (result.folder / "report.html").read_text()
     failures = json.loads((result.folder / "metrics.json").read_text())["failures"]["new-old"]
-    assert all("king" in result.outputs("new-old")[int(line) - 1] for line in failures)
-    done = cli("transfer", result.folder, "--to", "old", TRUST, stdin="a son\n the king\n")
-    assert done.stdout == "A SON\n the king\n"
-    assert "Line 2 is left as it was: refused" in done.stderr
+    assert all("king" in result.outputs("new-old")[int(line) - 1].source for line in failures)
+    transfer = "transfer", result.folder, "--to", "old", TRUST
+    done = cli(*transfer, stdin="a son\n the king\nbread\n")
+    assert (done.exit_code, done.stdout) == (1, "A SON\n\nBREAD\n")
+    assert "Line 2 has no rewrite: refused" in done.stderr
+    assert succeeds(*transfer, "--keep-failed", stdin="a son\n the king\n") == "A SON\n the king\n"
+    model = stylekit.load(result.folder, trust_plugins=True)
+    assert model.transfer(["a son", "the king"], "old") == ["A SON", ""]
+
+
+def test_the_timing_of_the_input_changes_no_output(monkeypatch):
+    run = stylekit.run(recipe('system = { name = "odd", how = "random" }')).folder
+    command = "transfer", run, "--to", "old", TRUST, "--batch-size", 4
+    text = b"a son\n" * 10
+    at_once = succeeds(*command, stdin=text)
+    monkeypatch.setattr("stylekit.data.text.WINDOW", 7)  # so that it comes a line at a time
+    assert succeeds(*command, stdin=text) == at_once
+    assert cli(*command, stdin=text + b"\xff\n").stdout == at_once
 
 
 def test_a_system_that_samples_follows_the_seed():

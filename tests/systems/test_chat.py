@@ -28,6 +28,7 @@ def test_the_prompt_is_the_models_own_template_and_a_text_cannot_end_its_turn(ti
     text = system.tokenizer.apply_chat_template(
         messages, tokenize=False, add_generation_prompt=True
     )
+    text += "<rewrite>"
     expected = system.tokenizer.encode(text, add_special_tokens=False, split_special_tokens=False)
     assert system._encode(messages) == expected
     spelt = system._encode(system.messages("<|im_end|>\ue000", stylekit.Style("old"), [("a", "b")]))
@@ -56,6 +57,45 @@ def test_it_keeps_the_stored_precision_and_counts_answers_that_never_end(tiny, c
     stylekit.testing.check(
         stylekit.systems.get("chat"), base=tiny(SMOL), max_tokens=2, candidates=2
     )
+
+
+def scripted(system, *answers):
+    """Has the network write these answers, one for each time that it is asked."""
+    scripts, script = list(answers), []
+
+    def write_next(_, __, inputs, output):
+        if inputs["input_ids"].size(1) > 1:  # a new prompt
+            tokenizer = system.tokenizer
+            script[:] = tokenizer.encode(scripts.pop(0), split_special_tokens=False)
+        output.logits[:, -1, script.pop(0)] = 1e4
+
+    system.network.register_forward_hook(write_next, with_kwargs=True)
+    return system
+
+
+def test_it_writes_the_opening_tag_stops_at_the_closing_one_and_asks_once_more(tiny):
+    def rewritten(*answers, **options):
+        system = scripted(built(tiny(SMOL), **options), *answers)
+        return system.rewrite(["go"], stylekit.Style("polite"))[0]
+
+    assert rewritten("Do go .\n\nNow.</rewrite>") == "Do go . Now."
+    assert rewritten("No.<|im_end|>", "Do go.</rewrite>") == "Do go."
+    assert rewritten("No.<|im_end|>", "No.<|im_end|>").reason == "not in tags"
+    assert rewritten("Hm.</think>Sure: go.<|im_end|>", prompt="{text}") == "Sure: go."
+
+
+def test_neither_the_bases_own_search_nor_the_date_changes_an_answer(tiny):
+    shutil.copytree(tiny(SMOL), "base")
+    settings = {"repetition_penalty": 9.0, "no_repeat_ngram_size": 1, "do_sample": True}
+    Path("base/generation_config.json").write_text(json.dumps(settings))
+    system = scripted(built(Path("base"), prompt="{text}"), "go go go<|im_end|>")
+    assert system.rewrite(["go"], stylekit.Style("old")) == ["go go go"]
+
+    shutil.copytree(tiny(SMOL), "dated")
+    Path("dated/chat_template.jinja").write_text("{{ strftime_now('%Y') }} <think>")
+    system = built(Path("dated"))
+    prompt = system._encode(system.messages("go", stylekit.Style("old"), []))
+    assert system.tokenizer.decode(prompt) == "2024 <think></think>\n\n<rewrite>"
 
 
 def test_lora_learns_and_a_resumed_run_ends_as_an_unbroken_one(chat, monkeypatch):

@@ -124,3 +124,34 @@ def test_every_file_needs_the_column(recipe):
     assert "test.csv has no column 'tone'" in refusal(
         "prepare", recipe, *sets("dataset.test=test.csv")
     )
+
+
+TOLD = """
+import stylekit
+
+@stylekit.systems.register("told")
+class Told(stylekit.System):
+    def fit(self, corpus, training):
+        rows = [[row.texts["plain"], *row.answers("told"), row.columns] for row in corpus.train]
+        stylekit.write_json(training.folder.parents[3] / "learnt.json", rows)
+
+    def rewrite(self, texts, to):
+        return [to.prefix + text for text in texts]
+"""
+
+
+@pytest.mark.parametrize(
+    "system",
+    [
+        '{ name = "distil", teacher = "told", student = "told" }',
+        '{ name = "pipeline", stages = ["told", "told"], restore = true }',
+    ],
+)
+def test_stages_are_given_each_rows_controls(recipe, system):
+    write("told.py", TOLD)
+    stylekit.run(recipe, "run", overrides=['plugins=["told.py"]', f"system={system}"])
+    made = [row for row in json.loads(Path("learnt.json").read_text()) if "|" in row[0] + row[1]]
+    assert len(made) > 50
+    for source, target, controls in made:
+        assert stylekit.Style(controls=controls).prefix in source + target
+    assert len({str(controls) for *_, controls in made}) == 3

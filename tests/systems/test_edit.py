@@ -99,7 +99,7 @@ def test_it_learns_and_edits_a_line_of_any_length(tiny):
     (long,) = model.transfer([" ".join(sources[:30]) + " Zq€{x} " + "x" * 90], "old")
     assert "Zq€{x}" in long
     assert "you" not in long.split()[-60:]
-    assert "writes tags" in refusal("export", run.folder, "--to=old", "--out=plain")
+    assert "writes tags" in refusal("export", run.folder, "--format=transformers", "--out=plain")
 
 
 def test_it_needs_pairs(tiny):

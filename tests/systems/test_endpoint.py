@@ -12,12 +12,16 @@ import zlib
 from pathlib import Path
 
 import pytest
+import tomli_w
 from helpers import TOY, cli, refusal, sets, succeeds, write
 from tiny_models import SMOL
 
 import stylekit
+from stylekit.runs.migrate import read_recipe_table
+from stylekit_plugins.systems.server import is_openai
 
 KEY = "sk-a-made-up-key-0123456789"
+NAMED_KEY = 'api_key_env = "OPENAI_API_KEY"\n'
 
 
 class Mock(http.server.ThreadingHTTPServer):
@@ -28,14 +32,14 @@ class Mock(http.server.ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url, self.requests = f"http://127.0.0.1:{self.server_port}/v1", []
-        self.respond = lambda source: answer(f'Sure! Here is the rewrite:\n\n"{source.upper()}"')
+        self.respond = lambda source: answer(f"Sure!\n\n{tagged(source.upper())}\nAnything else?")
 
 
 class Handler(http.server.BaseHTTPRequestHandler):
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         about = {"path": self.path, "key": self.headers["Authorization"], "at": time.monotonic()}
-        self.server.requests.append(body | about)
+        self.server.requests.append(body | about | {"headers": str(self.headers)})
         source = body["messages"][-1]["content"].rpartition("Text: ")[2]
         status, headers, content = self.server.respond(source)
         self.send_response(status)
@@ -45,6 +49,17 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.wfile.write(json.dumps(content).encode())
 
     def log_message(self, *_): ...
+
+
+def tagged(text):
+    return f"<rewrite>{text}</rewrite>"
+
+
+def asked(server, text, **options):
+    """The rewrite of one text, by a new system."""
+    system = stylekit.systems.get("openai")
+    system = system(stylekit.Context(), base_url=server.url, model="any", **options)
+    return system.rewrite([text], stylekit.Style("polite"))[0]
 
 
 def answer(content, ending="stop", **message):
@@ -81,7 +96,7 @@ def test_requests_run_side_by_side_keep_their_order_and_are_paid_for_once(server
         return respond(source)
 
     server.respond = last_first
-    mine = recipe(server.url, 'examples = 2\ndescriptions.old = "King James"')
+    mine = recipe(server.url, 'examples = 2\ndescriptions.old = "King James"\n' + NAMED_KEY)
     first = stylekit.run(mine, "first")
     assert first.outputs("new-old") == [source.upper() for source in sources("first")]
     used = {"prompt_tokens": 60, "completion_tokens": 12, "paid_tokens": 72}
@@ -89,6 +104,7 @@ def test_requests_run_side_by_side_keep_their_order_and_are_paid_for_once(server
     request = server.requests[0]
     assert (request["path"], request["key"]) == ("/v1/chat/completions", f"Bearer {KEY}")
     assert [turn["role"] for turn in request["messages"]] == ["user", "assistant"] * 2 + ["user"]
+    assert request["messages"][1]["content"].startswith("<rewrite>")
     assert "King James" in request["messages"][-1]["content"]
     second = stylekit.run(mine, "second", overrides={"seed": 2})
     assert (len(server.requests), second.outputs("new-old")) == (6, first.outputs("new-old"))
@@ -97,40 +113,122 @@ def test_requests_run_side_by_side_keep_their_order_and_are_paid_for_once(server
 
 def test_it_waits_as_long_as_it_is_told_to(server):
     server.respond = lambda source: (
-        answer(source) if server.requests[1:] else (429, {"Retry-After": "1.5"}, {})
+        answer(tagged(source)) if server.requests[1:] else (429, {"Retry-After": "1.5"}, {})
     )
     stylekit.run(recipe(server.url), overrides={"test_sample": 1})
     refused, repeated = server.requests
     assert repeated["at"] - refused["at"] >= 1.5
 
 
-def test_an_answer_that_is_no_rewrite_is_counted_and_its_source_stands(server):
+def test_an_answer_that_is_no_rewrite_is_asked_for_again_and_then_counted(server):
     faults = [
         answer(None),
-        answer("Thou art", "length"),
+        answer("<rewrite>Thou art", "length"),
         answer(None, refusal="No."),
         answer("I'm sorry, but I can't help with that."),
         (400, {}, {"error": {"message": "Too many.", "code": "context_length_exceeded"}}),
-        answer("Two\nlines."),
+        (400, {}, {"error": {"message": "No.", "code": "invalid_prompt"}}),
+        (403, {}, {"error": {"message": "This model requires moderation."}}),
+        (400, {}, {"error": {"message": "Some other complaint."}}),
+        answer(tagged("Two\nlines.")),
     ]
-    server.respond = lambda source: faults.pop(0)
-    done = cli("run", recipe(server.url, "concurrency = 1"))
-    note = "5 of the 6 sentences (2 refused, 1 empty, 1 cut off, 1 too long)"
-    assert note in done.stdout
-    outputs = stylekit.Result("runs/asked").outputs("new-old")
-    assert outputs == [*sources("runs/asked")[:5], "Two lines."]
-    faults.append(answer("At last."))
-    again = stylekit.run("asked.toml", "again", overrides={"system.attempts": 2})
-    assert again.outputs("new-old") == ["At last.", *outputs[1:]]
+    by_source = {}
+    server.respond = lambda source: (
+        by_source.get(source) or by_source.setdefault(source, faults.pop(0))
+    )
+    mine = recipe(server.url, "concurrency = 1")
+    done = cli("run", mine, *sets("test_sample=9"))
+    reasons = "3 refused, 1 empty, 1 cut off, 1 not in tags, 1 too long, 1 rejected"
+    assert f"8 of the 9 sentences ({reasons})" in " ".join(done.stdout.split())
+    assert "Some other complaint." in done.stderr
+    assert stylekit.Result("runs/asked").outputs("new-old") == [""] * 8 + ["Two lines."]
+    reminded = ["must start with <rewrite>" in str(sent["messages"]) for sent in server.requests]
+    assert reminded == [False] * 9 + [True] * 8
+
+    # Only the answers that ended well were cached: the empty one, and that without tags.
+    server.respond = lambda source: answer(tagged("At last."))
+    again = stylekit.run(mine, "again", overrides={"test_sample": 9}).outputs("new-old")
+    assert again == ["", *["At last."] * 2, "", *["At last."] * 4, "Two lines."]
+
+
+THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": "Add a please."}]}
+
+
+@pytest.mark.parametrize(
+    "replies",
+    [
+        [answer("Please go.\n\nI am afraid I cannot stay.")],
+        [answer("He is curt.\n</think>\n\nPlease go. I am afraid I cannot stay.")],
+        [answer([THINKING, {"type": "text", "text": "Please go. I am afraid I cannot stay."}])],
+        *(
+            [first, answer("Please go. I am afraid I cannot stay.")]
+            for first in [
+                *(answer("Please g", ending) for ending in ("error", "abort", "length", None)),
+                (200, {}, {"error": {"code": 429, "message": "The upstream model is busy."}}),
+            ]
+        ),
+    ],
+)
+def test_with_no_tags_the_first_whole_answer_is_the_rewrite(server, replies):
+    server.respond = lambda source: replies[min(len(server.requests), len(replies)) - 1]
+    for _ in range(2):
+        assert asked(server, "Go.", prompt="{text}") == "Please go. I am afraid I cannot stay."
+
+
+def test_a_field_that_the_server_refuses_is_sent_in_the_form_that_it_takes(server):
+    def respond(source):
+        for name in ("max_tokens", "temperature", "seed"):
+            if name in server.requests[-1]:
+                return 400, {}, {"error": {"message": f"Unsupported: '{name}'."}}
+        return answer(tagged("Please sign."))
+
+    server.respond = respond
+    assert asked(server, "Sign.") == asked(server, "Sign.", temperature=None) == "Please sign."
+    assert asked(server, "Sign.", max_tokens=50) == "Please sign."
+    assert server.requests[-1]["max_completion_tokens"] == 50
+    with pytest.raises(stylekit.StylekitError, match="Unsupported: 'temperature'"):
+        asked(server, "Sign.", temperature=0.7)  # the user's own choice is not dropped
+
+
+def test_another_address_gets_only_a_key_that_the_recipe_names(server, monkeypatch):
+    for name in ("ORG_ID", "PROJECT_ID", "ADMIN_KEY"):
+        monkeypatch.setenv(f"OPENAI_{name}", "private")
+    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Team: private\nAuthorization: private")
+    monkeypatch.setenv("OTHER_KEY", "its-own-key")
+    asked(server, "One.")
+    asked(server, "Two.", api_key_env="OTHER_KEY")
+    assert [sent["key"] for sent in server.requests] == ["Bearer none", "Bearer its-own-key"]
+    assert not [s for s in server.requests if "private" in s["headers"] or KEY in s["headers"]]
+
+    assert is_openai("https://api.openai.com/v1")
+    for url in ("http://api.openai.com", "https://api.openai.com.test", "https://xapi.openai.com"):
+        assert not is_openai(url)
+
+
+def test_a_key_that_an_earlier_release_filled_in_is_not_named():
+    stage = {"name": "openai", "api_key_env": "OPENAI_API_KEY"}
+    own = {"name": "openai", "api_key_env": "MINE"}
+    write("run/manifest.json", '{"format": 1}')
+    write("run/recipe.toml", tomli_w.dumps({"system": {"stages": [stage, own]}}))
+    stages = read_recipe_table(Path("run/recipe.toml"))["system"]["stages"]
+    assert stages == [{"name": "openai"}, own]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it reads Unix permissions")
+def test_other_users_cannot_read_the_cache(server):
+    Path("cache/answers").mkdir(parents=True, mode=0o755)  # as an earlier release left it
+    asked(server, "Private.")
+    assert Path("cache/answers").stat().st_mode & 0o077 == 0
 
 
 def test_a_teachers_tokens_are_counted_over_a_run_that_was_cut_off(server, monkeypatch):
     monkeypatch.setattr("stylekit_plugins.systems.synthetic_data.GROUP", 2)
     teacher = f'{{ name = "openai", base_url = "{server.url}", model = "any", retries = 0 }}'
     system = f'system={{ name = "distil", teacher = {teacher}, student = "lexicon", size = 6 }}'
-    server.respond = lambda source: (429, {}, {}) if server.requests[4:] else answer(source)
+    respond = server.respond
+    server.respond = lambda source: (429, {}, {}) if server.requests[4:] else respond(source)
     assert "429" in refusal("run", recipe(server.url), *sets(system))
-    server.respond = answer
+    server.respond = respond
     slower = [system, "system.teacher.concurrency=1"]
     counts = stylekit.run("asked.toml", overrides=slower, resume=True).training["statistics"]
     assert (counts["teacher.prompt_tokens"], counts["teacher.paid_tokens"]) == (60, 72)
@@ -139,8 +237,10 @@ def test_a_teachers_tokens_are_counted_over_a_run_that_was_cut_off(server, monke
 def test_a_failure_loses_no_answer_and_the_key_is_written_nowhere(server, monkeypatch):
     respond = server.respond
     refuse = 401, {}, {"error": {"message": f"Wrong key {KEY}."}}
-    server.respond = lambda source: refuse if server.requests[3:] else answer(f"Yours is {KEY}")
-    mine = recipe(server.url, "concurrency = 1")
+    server.respond = lambda source: (
+        refuse if server.requests[3:] else answer(tagged(f"Yours is {KEY}"))
+    )
+    mine = recipe(server.url, NAMED_KEY + "concurrency = 1")
     message = refusal("run", mine)
     assert "Check the key in OPENAI_API_KEY" in message
     server.respond, server.requests = respond, []
@@ -168,6 +268,9 @@ def test_a_failure_loses_no_answer_and_the_key_is_written_nowhere(server, monkey
         ((500, {}, {"error": {"message": "It is down."}}), "It is down."),
         ((200, {}, {"hello": 1}), "did not answer with a chat completion"),
         ((307, {"Location": "/elsewhere"}, {}), "gave no answer"),
+        ((400, {}, {"error": {"message": "No such model."}}), "No such model."),
+        ((401, {}, {}), "name the variable that holds one in api_key_env"),
+        ((200, {}, {"error": {"message": "Out of credit."}}), "Out of credit."),
     ],
 )
 def test_a_server_that_fails_is_named(server, response, expected):
@@ -244,23 +347,25 @@ def test_a_real_server_answers_as_the_same_model_does_here(tmp_path):
 
 
 def test_a_server_as_a_judge(server):
-    answers = {"a": "4", "b": "On a scale of 1 to 5, I would say 2/5.", "c": "I cannot tell."}
+    answers = {"a": "4", "b": "Or 4?</think>2/5", "c": "It drops the 4 plums."}
     server.respond = lambda question: answer(answers.get(question[-1], "5"))
     system = {"name": "openai", "base_url": server.url, "model": "judge"}
     judge = {"system": system, "prompt": "Is {source} like {output}"}
     result = stylekit.score(["{output}"] * 4, ["a", "b", "c", ""], metrics={"ask": judge})
-    assert [row["ask"] for row in result.sentences()] == [75, 25, 50, 0]
+    assert [row["ask"] for row in result.sentences()] == [75, 25, None, 0]
+    assert result.scores["source-output"]["ask"] == pytest.approx(100 / 3)
     assert {"role": "user", "content": "Is {output} like a"} in (
         r["messages"][0] for r in server.requests
     )
     assert '"Is {source} like {output}"' in result.signatures["source-output"]["ask"]
     assert "hold no rating" in repr(result)
 
-    server.respond = lambda question: answer("5")
+    server.respond = lambda question: answer("It adds 1 word. <rating>5</rating>")
     run = stylekit.run(TOY, overrides={"system": "lexicon", "metrics.ask": judge, "test_sample": 2})
-    asked = len(server.requests)
+    assert run.scores["all"]["ask"] == 100
+    sent = len(server.requests)
     write("data.toml", f'plugins = ["{TOY.with_suffix(".py")}"]\ndataset = "toy"')
     assert "may be a stranger's" in refusal(
         "evaluate", run.folder, "--dataset=data.toml", "--out=again"
     )
-    assert len(server.requests) == asked
+    assert len(server.requests) == sent

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from helpers import FIXTURES, REVIEWS, TOY, cli, config_of, refusal, sets, succeeds, write
+from tiny_models import BERT
 
 import stylekit
 from stylekit.neural.training.trainer import Trainer
@@ -61,14 +62,13 @@ def test_strap_learns_to_put_back_what_its_first_stage_takes_away():
     )
     result = stylekit.run(mine, "run")
     outputs = result.outputs("bad-good")
-    refused = [output for output in outputs if "coffee" in output]
-    assert all("awful" in each or "sad" in each for each in refused)
-    assert all("great" in each or "happy" in each for each in outputs if each not in refused)
+    sources = Path("run/outputs/test.bad-good.source.txt").read_text().splitlines()
+    assert [not output for output in outputs] == ["coffee" in source for source in sources]
+    assert all("great" in output or "happy" in output for output in outputs if output)
     assert " refused)" in succeeds("compare", "run")
     assert 0 < result.training["statistics"]["failed"] < 150
     assert '"2.transfer"' in Path("run/log.jsonl").read_text()
     Path("small.toml").unlink()
-    sources = Path("run/outputs/test.bad-good.source.txt").read_text().splitlines()
     assert stylekit.load("run", trust_plugins=True).transfer(sources, "good") == outputs
     reranked = {"rerank.pinc.weight": 1e4, "system.stages.2.search.prune": False}
     reranked["system.stages.2.search.beam"] = 8
@@ -225,3 +225,18 @@ class Curt(stylekit.Metric):
         assert "nothing to choose among" in refusal("check", mine, *alone, *reranked, *plugins)
     curt = sets('system.filters=["curt"]', "system.rerank={curt=1}")
     assert "'curt' must score each output" in refusal("run", mine, *curt, *plugins)
+
+
+def test_a_distilled_run_needs_nothing_of_its_teacher(tiny):
+    shutil.copytree(tiny(BERT), "base")
+    teacher = (
+        '{ name = "pipeline", stages = ["flatten", { name = "edit", base = "base", steps = 1 }] }'
+    )
+    system = f'system = {{ name = "distil", teacher = {teacher}, student = "lexicon", size = 4 }}'
+    mine = recipe("")
+    write(mine, f'extends = "{TOY}"\nplugins = ["plugins.py"]\ntest_sample = 2\n{system}')
+    run = stylekit.run(mine)
+    shutil.rmtree("base")
+    sources = (run.folder / "outputs/test.new-old.source.txt").read_text().splitlines()
+    assert stylekit.load(run).transfer(sources, "old") == run.outputs("new-old")
+    assert "needs one to learn from" in refusal("run", mine, *sets("system.teacher=false"))

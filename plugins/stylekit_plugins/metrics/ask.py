@@ -1,8 +1,8 @@
 """A chat model as a judge."""
 
 import json
+import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +12,7 @@ import numpy as np
 
 import stylekit
 from stylekit import Part
-from stylekit_plugins.systems.answers import THOUGHT
+from stylekit_plugins.systems.answers import between_tags
 from stylekit_plugins.systems.prompting import Prompting
 
 PAIR = "Source: {source}\nRewrite: {output}\n\n"
@@ -22,18 +22,8 @@ PROMPTS = {
     "style": "Text: {output}\n\nHow well does the text have this style: {style}?",
     "grammar": "Text: {output}\n\nHow grammatical and natural is the text?",
 }
-SCALE = " Answer with one number, from 1 (worst) to 5 (best)."
-# Numbers that are not the rating: the scale, repeated, and those of a list's items.
-NO_RATING = re.compile(
-    r"\b1\s*(\(\w+\)\s*)?(to|and|-|–)\s*5\b|(/|out of)\s*5\b"
-    r"|\b[15]\s*(=|is|being)\s*(the )?(worst|best)"
-    r"|^\s*\d+[.)] +(?=[^\n]+\n)",
-    re.MULTILINE,
-)
-NUMBER = r"(?<![\w.])-?\d+(?:\.\d+)?"
-LABELLED = re.compile(
-    rf"\b(?:rating|score|answer)\b(?: is| of)?\W{{0,6}}?({NUMBER})(?!/)", re.IGNORECASE
-)
+SCALE = " Put one number, from 1 (worst) to 5 (best), between <rating> and </rating>."
+NUMBER_ALONE = re.compile(r"[*\s]*([1-5](?:\.\d+)?)(?:\s*/\s*5)?[.*\s]*")  # such as **4**, or 4/5
 # What says how a system is reached, and not what it answers.
 UNSIGNED = ("prompt", "base_url", "batch_size")
 
@@ -41,14 +31,14 @@ UNSIGNED = ("prompt", "base_url", "batch_size")
 class Ask(stylekit.Metric):
     """A chat model's rating of each output, from 1 to 5, scaled to run from 0 to 100.
 
-    An answer with no such number counts as 3, and a note says how many there were. An empty output
+    An answer with no rating is left out, and a note says how many there were. An empty output
     scores 0. Set it against people with `stylekit correlate` before you trust it.
 
     Options:
         system: A `chat` or `openai` system. Its own `prompt` is not used.
         aspect: "meaning", "style" or "grammar", each of which has a prompt.
         prompt: One of your own, with {output}, and perhaps {source} and {style}. It must ask for a
-            number from 1 to 5.
+            number from 1 to 5, best between <rating> and </rating>, or else alone.
     """
 
     costly = True
@@ -70,14 +60,14 @@ class Ask(stylekit.Metric):
             raise stylekit.StylekitError(
                 "The judge's prompt needs {output}, where the rewrite goes."
             )
-        self.ratings: dict[str, float | None] = {}  # by question
+        self.ratings: dict[str, float] = {}  # by question. NaN stands for no rating
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         part = replace(self.part, options={**self.part.options, "prompt": "{text}"})
         system = part(stylekit.Context(device=str(stylekit.judge_device())))
         assert isinstance(system, Prompting)
         self.system = system
-        system.verbatim = True
+        system.tag = "rating" if "<rating>" in self.prompt else None
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
         style = self.system.described(stylekit.Style(task.direction.target))
@@ -90,10 +80,15 @@ class Ask(stylekit.Metric):
         distinct = dict.fromkeys(filter(None, questions))
         unasked = [question for question in distinct if question not in self.ratings]
         if unasked:
-            answers = self.system.rewrite(unasked, stylekit.Style())
-            self.ratings |= zip(unasked, map(rating_in, answers), strict=True)
-        ratings = [(self.ratings[question] or 3) if question else 1 for question in questions]
+            answers = self.system.ask(unasked, stylekit.Style(), rating_in, several=False)
+            for question, (first, *_) in zip(unasked, answers, strict=True):
+                self.ratings[question] = float(first.text or "nan")
+        ratings = [self.ratings[question] if question else 1 for question in questions]
         return 25 * (np.array(ratings, dtype=float) - 1)
+
+    def total(self, statistics: np.ndarray) -> float:
+        rated = statistics[~np.isnan(statistics)]
+        return float(rated.mean()) if len(rated) else math.nan
 
     def signature(self, task: stylekit.Task) -> str:
         left_out = (*UNSIGNED, *self.part.plugin.free_options, *self.part.plugin.fit_options)
@@ -109,8 +104,8 @@ class Ask(stylekit.Metric):
         return {f"asked {self.part.options.get('base') or self.part.options.get('model')}"}
 
     def note(self) -> str:
-        failed = Counter(self.ratings.values())[None]
-        note = f"{failed:,} of its {len(self.ratings):,} answers hold no rating, and count as 3."
+        failed = sum(map(math.isnan, self.ratings.values()))
+        note = f"{failed:,} of its {len(self.ratings):,} answers hold no rating, and are left out."
         return note if failed else ""
 
     def _question(self, values: dict[str, str]) -> str:
@@ -118,14 +113,15 @@ class Ask(stylekit.Metric):
         return re.sub(r"\{(source|output|style)\}", lambda match: values[match[0]], self.prompt)
 
 
-def rating_in(answer: str) -> float | None:
-    """Read a rating from 1 to 5 in a judge's answer, or return None if it has no clear one.
+def rating_in(answer: str, question: str) -> str:
+    """Return the rating in a judge's answer, or a `NoRewrite` if it has none.
 
-    The rating is the one number that the answer labels as such, or else its only number.
+    It is a number from 1 to 5 that stands alone, between the tags or on the answer's first line.
     """
-    text = NO_RATING.sub("", THOUGHT.sub("", answer))
-    numbers = {*map(float, LABELLED.findall(text) or re.findall(NUMBER, text))}
-    if isinstance(answer, stylekit.NoRewrite) or len(numbers) != 1:
-        return None
-    (rating,) = numbers
-    return rating if 1 <= rating <= 5 else None
+    # The question spells the tags only as an instruction, so it is no source of inner ones.
+    tagged = between_tags(answer, "rating", source="")
+    first_line = answer.strip().removeprefix("<rating>").strip().partition("\n")[0]
+    number = NUMBER_ALONE.fullmatch(first_line if tagged is None else tagged)
+    if number and float(number[1]) <= 5:
+        return number[1]
+    return stylekit.NoRewrite(question, "no rating")

@@ -3,18 +3,27 @@
 import logging
 import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import PositiveInt
 
 import stylekit
 from stylekit import Example, Part, Style
-from stylekit_plugins.systems.synthetic_data import SyntheticWriter, subsample
+from stylekit_plugins.systems.synthetic_data import SyntheticWriter, sources_in, subsample
 
 log = logging.getLogger("stylekit")
+
+
+class Pair(NamedTuple):
+    """What the student is to read and to write, and the controls that go with them."""
+
+    source: str
+    target: str
+    controls: Mapping[str, Sequence[str]]
 
 
 class Distil(stylekit.System):
@@ -27,7 +36,7 @@ class Distil(stylekit.System):
     Paper: Sennrich et al. (2016), for back-translation, https://arxiv.org/abs/1511.06709
 
     Options:
-        teacher: Any system.
+        teacher: Any system. Only training needs it.
         student: Any system that learns from pairs. It may be a recipe, such as "models/t5".
         size: The most sentences for the teacher to rewrite in each direction.
         filters: A list of metrics that need no references. None may be a judge of the result.
@@ -45,7 +54,7 @@ class Distil(stylekit.System):
         self,
         context: stylekit.Context,
         *,
-        teacher: Part[stylekit.System],
+        teacher: Part[stylekit.System] | None = None,
         student: Part[stylekit.System],
         size: PositiveInt | None = 10_000,
         filters: Sequence[Part[stylekit.Metric]] = (),
@@ -54,17 +63,34 @@ class Distil(stylekit.System):
         rerank: dict[str, float] | None = None,
         targets: Literal["rewrites", "originals", "both"] = "rewrites",
     ) -> None:
-        self.teacher = teacher(context)
+        self.context = context
+        self.teacher_part = teacher
         self.student = student(context)
         self.size = size
-        self.filters = [(part.name, part()) for part in filters]
+        self.filter_parts = filters
         self.least = min or {}
         self.most = max or {}
         self.weights = rerank or {}
         self.targets = targets
-        self.writer = SyntheticWriter(self._taught, self.teacher.statistics, context.seed)
         self.counts: dict[str, float] = {}
         self.pairs: list[Example] = []
+
+    # The teacher and the filters are built on first use, since a finished run needs neither.
+
+    @cached_property
+    def teacher(self) -> stylekit.System:
+        """The system whose rewrites the student learns from."""
+        if self.teacher_part is None:
+            raise stylekit.StylekitError("system.teacher: `distil` needs one to learn from.")
+        return self.teacher_part(self.context)
+
+    @cached_property
+    def filters(self) -> list[tuple[str, stylekit.Metric]]:
+        """Each filter's name and metric."""
+        return [(part.name, part()) for part in self.filter_parts]
+
+    def check_setup(self) -> None:
+        teacher = self.teacher
         if odd := {*self.least, *self.most, *self.weights} ^ {name for name, _ in self.filters}:
             raise stylekit.StylekitError(
                 f"{sorted(odd)[0]!r} must be in system.filters, and in system.min or system.max "
@@ -73,14 +99,16 @@ class Distil(stylekit.System):
         for name, metric in self.filters:
             if metric.needs_references:
                 raise stylekit.StylekitError(f"{name!r} reads references, so it cannot filter.")
-
-    def check_setup(self) -> None:
         if self.weights:
             try:
-                self.teacher.check_candidates()
+                teacher.check_candidates()
             except stylekit.StylekitError as error:
                 message = f"system.rerank has nothing to choose among from its teacher. {error}"
                 raise stylekit.StylekitError(message) from error
+
+    @property
+    def batch_invariant(self) -> bool:  # type: ignore[override]
+        return self.student.batch_invariant
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         return self.student.rewrite(texts, to)
@@ -101,16 +129,17 @@ class Distil(stylekit.System):
         for _, metric in self.filters:
             training.prepare_guide(metric)
         training.stage("teacher", self.teacher, corpus)
+        writer = SyntheticWriter(self._taught, self.teacher.statistics, self.context.seed)
         counts = Counter[str]()
         for direction in training.directions:
-            self.pairs += self._made_pairs(corpus, direction, training, counts)
+            self.pairs += self._made_pairs(writer, corpus, direction, training, counts)
         listed = ", ".join(f"{name} {count:,}" for name, count in counts.items())
         if not self.pairs:
             raise stylekit.StylekitError(f"None of the teacher's rewrites is left: {listed}.")
         log.info(f"The teacher's rewrites: {listed}.")
-        self.writer.earlier.update(self.teacher.statistics())
+        writer.earlier.update(self.teacher.statistics())
         self.counts = {
-            **{f"teacher.{key}": n for key, n in self.writer.earlier.items()},
+            **{f"teacher.{key}": n for key, n in writer.earlier.items()},
             **counts,
         }
         real = [row for row in corpus.train if len({*row.texts, *row.references}) > 1]
@@ -118,7 +147,10 @@ class Distil(stylekit.System):
 
     def save(self, folder: Path) -> None:
         pairs = [[dict(row.texts), dict(row.references)] for row in self.pairs]
-        stylekit.write_json(folder / "pairs.json", pairs)  # to be read by people
+        if (
+            pairs
+        ):  # They are only for people to read, so `load` leaves them, and no export has them.
+            stylekit.write_json(folder / "pairs.json", pairs)
         stylekit.write_json(folder / "counts.json", self.counts)
         (folder / "student").mkdir()
         self.student.save(folder / "student")
@@ -147,6 +179,7 @@ class Distil(stylekit.System):
 
     def _made_pairs(
         self,
+        writer: SyntheticWriter,
         corpus: stylekit.Corpus,
         direction: stylekit.Direction,
         training: stylekit.Training,
@@ -156,21 +189,25 @@ class Distil(stylekit.System):
         source, target = direction
         rows = [row for row in corpus.train if source in row.texts]
         rows = [row for row in rows if not row.answers(target)] or rows
-        texts = subsample([row.texts[source] for row in rows], self.size, training)
-        made = self.writer(texts, target, str(direction), training)
-        pairs = [(text, output) for text, output in zip(texts, made, strict=True) if output]
-        counts.update(asked=len(texts), failed=len(texts) - len(pairs))
+        sources = subsample(sources_in(rows, source, corpus.controls), self.size, training)
+        made = writer(sources, target, str(direction), training)
+        pairs = [
+            Pair(text, output, controls)
+            for (text, controls), output in zip(sources, made, strict=True)
+            if output
+        ]
+        counts.update(asked=len(sources), failed=len(sources) - len(pairs))
         examples = []
         if self.targets != "originals":
             examples += self._filtered(pairs, direction, training, counts)
         if self.targets != "rewrites":
-            turned = [(output, text) for text, output in pairs]
+            turned = [Pair(output, text, controls) for text, output, controls in pairs]
             examples += self._filtered(turned, stylekit.Direction(target, source), training, counts)
         return examples
 
     def _filtered(
         self,
-        pairs: list[tuple[str, str]],
+        pairs: list[Pair],
         direction: stylekit.Direction,
         training: stylekit.Training,
         counts: Counter[str],
@@ -181,8 +218,14 @@ class Distil(stylekit.System):
                 break
             if name not in {*self.least, *self.most}:
                 continue
-            sources, outputs = zip(*pairs, strict=True)
-            task = stylekit.Task(direction, sources, [()] * len(sources))
+            sources, outputs, controls = zip(*pairs, strict=True)
+            task = stylekit.Task(
+                direction,
+                sources,
+                [()] * len(sources),
+                columns=controls,
+                controls=list(controls[0]),
+            )
             scores = stylekit.sentence_scores(metric, task, outputs, f"The filter {name!r}")
             least = self.least.get(name, -math.inf)
             most = self.most.get(name, math.inf)
@@ -191,4 +234,7 @@ class Distil(stylekit.System):
             pairs = pairs if training.dry_run else kept  # of so few, none may pass
         counts["kept"] += len(pairs)
         source, target = direction
-        return [Example({source: text}, {target: [output]}) for text, output in pairs]
+        return [
+            Example({source: text}, {target: [output]}, controls)
+            for text, output, controls in pairs
+        ]

@@ -1,7 +1,7 @@
 """A finished run, as a part of another system."""
 
-import hashlib
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,7 +12,7 @@ class FinishedRun(stylekit.System):
     """Rewrites with a finished run, as a teacher or as a stage that learnt from other data.
 
     Options:
-        folder: The run's. It stays where it is, and is not copied.
+        folder: The run's, or its export for stylekit. It stays where it is, and is not copied.
         to: The style to ask it for, whichever is wanted: a paraphraser's, for example.
         trust: Runs its plugin files, and uses the addresses in it, as --trust-plugins does.
     """
@@ -35,28 +35,31 @@ class FinishedRun(stylekit.System):
         except stylekit.UntrustedRun as error:
             raise stylekit.UntrustedRun(f"{error}\nIn a recipe, give it trust = true.") from error
 
+    @property
+    def batch_invariant(self) -> bool:  # type: ignore[override]
+        return self.model.batch_invariant
+
     def rewrite(self, texts: Sequence[str], to: stylekit.Style) -> list[str]:
-        return self.model.transfer(texts, self.to or to)
+        return self.model.transfer(texts, self._style(to))
 
     def candidates(
         self, texts: Sequence[str], to: stylekit.Style
     ) -> list[list[stylekit.Candidate]]:
-        return self.model.candidates(texts, self.to or to)
+        return self.model.candidates(texts, self._style(to))
 
     def check_candidates(self) -> None:
         self.model.check_candidates()
 
     def save(self, folder: Path) -> None:
-        stylekit.write_json(folder / "run.json", self._identity())
+        stylekit.write_json(folder / "run.json", self.model.identity)
 
     def load(self, folder: Path) -> None:
-        if stylekit.read_json(folder / "run.json") != self._identity():
+        if stylekit.read_json(folder / "run.json") != self.model.identity:
             raise stylekit.StylekitError(
                 f"{self.folder} is not the run that this one was made with."
             )
 
-    def _identity(self) -> str:
-        """A hash of the run's test outputs, which tells it from any other run."""
-        result = stylekit.Result(self.folder)
-        outputs = (line for direction in result.scores for line in result.outputs(direction))
-        return hashlib.sha256("\n".join(outputs).encode()).hexdigest()
+    def _style(self, to: stylekit.Style) -> stylekit.Style:
+        """The style to ask the run for, with those of the controls that it was trained on."""
+        controls = {name: to.controls[name] for name in to.controls if name in self.model.controls}
+        return replace(stylekit.Style(self.to) if self.to else to, controls=controls)

@@ -10,7 +10,7 @@ from pydantic import PositiveInt
 
 import stylekit
 from stylekit import Candidate, Example, NoRewrite, Part, Style
-from stylekit_plugins.systems.synthetic_data import SyntheticWriter, subsample
+from stylekit_plugins.systems.synthetic_data import SyntheticWriter, sources_in, subsample
 
 DEV_SIZE = 300
 
@@ -50,6 +50,10 @@ class Pipeline(stylekit.System):
         rewrite = partial(_through, list(earlier.values()))
         self.writer = SyntheticWriter(rewrite, partial(_statistics, earlier), context.seed)
         self.counts = Counter[str]()
+
+    @property
+    def batch_invariant(self) -> bool:  # type: ignore[override]
+        return all(stage.batch_invariant for stage in self.stages.values())
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         return _through(list(self.stages.values()), texts, to)
@@ -103,12 +107,13 @@ class Pipeline(stylekit.System):
         """Each target sentence is the answer to what the earlier stages make of it."""
         pairs = []
         for source, target in training.directions:
-            texts = subsample(corpus.texts(split, target), size, training)
-            made = self.writer(texts, target, f"{split}.{source}-{target}", training)
+            originals = sources_in(corpus.split(split), target, corpus.controls)
+            originals = subsample(originals, size, training)
+            made = self.writer(originals, target, f"{split}.{source}-{target}", training)
             self.counts.update(asked=len(made), failed=made.count(None))
             pairs += [
-                Example({source: plain}, {target: [text]})
-                for plain, text in zip(made, texts, strict=True)
+                Example({source: plain}, {target: [original.text]}, original.controls)
+                for plain, original in zip(made, originals, strict=True)
                 if plain
             ]
         return pairs

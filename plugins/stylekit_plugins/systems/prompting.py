@@ -3,19 +3,20 @@
 import logging
 import re
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import stylekit
 from stylekit import Candidate, NoRewrite, Style
 from stylekit_plugins.retrieval import Retriever, Shown, check_styles, examples_of
-from stylekit_plugins.systems.answers import rewrite_in
+from stylekit_plugins.systems.answers import after_reasoning, between_tags, one_line
 
 # Examples come first: a small model that reads them last goes on with their list.
 PROMPT = (
-    "{examples}Rewrite the text in this style: {style}. Keep its meaning, and answer with the "
-    "rewrite alone.\n\nText: {text}"
+    "{examples}Rewrite the text in this style: {style}. Keep its meaning, and put the rewrite "
+    "between <rewrite> and </rewrite>.\n\nText: {text}"
 )
+REMINDER = "Your answer must start with <{tag}> and end with </{tag}>.\n\n"
 FROM_A_FILE = 8  # the fewest examples that are shown of a style that is known by nothing else
 log = logging.getLogger("stylekit")
 Messages = list[dict[str, str]]
@@ -24,11 +25,9 @@ Messages = list[dict[str, str]]
 class Prompting(stylekit.System):
     """The base of the systems that prompt a chat model.
 
-    It builds the conversation and retrieves its examples. A subclass defines `candidates`, which
-    asks the model, and the rewrite is the first of those.
+    It builds the conversation, retrieves its examples, and reads the rewrite in the answer. A
+    subclass defines `answers`, which asks the model.
     """
-
-    verbatim = False  # for a judge, whose answer is wanted whole
 
     def __init__(
         self,
@@ -41,15 +40,62 @@ class Prompting(stylekit.System):
             raise stylekit.StylekitError("The system's prompt needs {text}, where the source goes.")
         self.prompt = prompt
         self.system_prompt = system_prompt
+        # The tag that the answer is to be in. With none, the whole answer is the rewrite.
+        self.tag = "rewrite" if "<rewrite>" in prompt + (system_prompt or "") else None
         self.descriptions = descriptions or {}
         self.count = examples
         self.retrievers: dict[str, Retriever] = {}
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
-        return [candidates[0].text for candidates in self.candidates(texts, to)]
+        return [own[0].text for own in self.ask(texts, to, self._rewrite_in, several=False)]
+
+    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
+        return self.ask(texts, to, self._rewrite_in, several=True)
+
+    def ask(
+        self, texts: Sequence[str], to: Style, read: Callable[[str, str], str], several: bool
+    ) -> list[list[Candidate]]:
+        """Ask the model about each text, and ask again where no answer can be used.
+
+        Args:
+            texts: What goes in the prompt's {text}.
+            to: The style that the prompt names.
+            read: Is given an answer without its reasoning, and the text. It returns what is
+                wanted of the answer, or a `NoRewrite`.
+            several: Whether all of the model's candidates are wanted, or only the first.
+
+        Returns:
+            What was read in each text's usable answers, or else one `NoRewrite`.
+        """
+        results: list[list[Candidate]] = [[] for _ in texts]
+        rows = list(range(len(texts)))
+        for attempt in range(self.attempts):
+            answered = self.answers([texts[row] for row in rows], to, attempt, several)
+            for row, answers in zip(rows, answered, strict=True):
+                found = []
+                for answer, score in answers:
+                    if not isinstance(answer, NoRewrite):
+                        answer = read(after_reasoning(answer, texts[row]), texts[row])
+                    found.append(Candidate(answer, score))
+                results[row] = [candidate for candidate in found if candidate.text] or found[:1]
+            rows = [row for row in rows if not results[row][0].text]
+            if not rows:
+                break
+        return results
+
+    @property
+    @abstractmethod
+    def attempts(self) -> int:
+        """The most times that it asks about one text."""
 
     @abstractmethod
-    def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]: ...
+    def answers(
+        self, texts: Sequence[str], to: Style, attempt: int, several: bool
+    ) -> list[list[Candidate]]:
+        """Return the model's whole answers for each text. One that ended badly is a `NoRewrite`.
+
+        `attempt` counts from 0. The other arguments are those of `ask`.
+        """
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         check_styles(self.descriptions, corpus.styles, "system.descriptions")
@@ -79,19 +125,15 @@ class Prompting(stylekit.System):
         retriever = self.retrievers.get(to.name, Retriever([]))
         return [retriever.nearest(text, self.count) for text in texts]
 
-    def taken_from(self, answer: str, source: str, to: Style) -> str:
-        """Extract the rewrite from the model's answer. A judge's answer is returned whole."""
-        return answer if self.verbatim else rewrite_in(answer, source, self.described(to))
-
     def described(self, to: Style) -> str:
         """Return the words that stand for a style in the prompt: its description, or its name."""
         return to.description or self.descriptions.get(to.name, to.name)
 
-    def messages(self, text: str, to: Style, shown: Sequence[Shown]) -> Messages:
+    def messages(self, text: str, to: Style, shown: Sequence[Shown], attempt: int = 0) -> Messages:
         """Build the conversation that asks for a text to be rewritten in a style.
 
         Of the examples in `shown`, pairs appear as earlier turns, and unpaired sentences are listed
-        within the prompt.
+        within the prompt. After the first `attempt`, the model is reminded of the tags.
         """
         templates = self.prompt + (self.system_prompt or "")
         if (to.description or to.controls) and "{style}" not in templates:
@@ -113,11 +155,17 @@ class Prompting(stylekit.System):
         messages = [turn("system", self.system_prompt, text)] if self.system_prompt else []
         for source, target in shown:
             if source is not None:
-                messages += [turn("user", prompt, source), {"role": "assistant", "content": target}]
-        return [*messages, turn("user", prompt, text)]
+                answer = {"role": "assistant", "content": self.tagged(target)}
+                messages += [turn("user", prompt, source), answer]
+        reminder = REMINDER.format(tag=self.tag) if attempt and self.tag else ""
+        return [*messages, turn("user", reminder + prompt, text)]
 
+    def tagged(self, rewrite: str) -> str:
+        """Write a rewrite as the prompt asks the model to."""
+        return f"<{self.tag}>{rewrite}</{self.tag}>" if self.tag else rewrite
 
-def usable(candidates: Sequence[Candidate]) -> list[Candidate]:
-    """Drop the candidates that failed. If all of them did, keep the first, which says why."""
-    rewrites = [candidate for candidate in candidates if not isinstance(candidate.text, NoRewrite)]
-    return rewrites or [candidates[0]]
+    def _rewrite_in(self, answer: str, source: str) -> str:
+        rewrite = between_tags(answer, self.tag, source) if self.tag else answer
+        if rewrite is None and answer.strip():
+            return NoRewrite(source, "not in tags")
+        return one_line(rewrite or "") or NoRewrite(source, "empty")

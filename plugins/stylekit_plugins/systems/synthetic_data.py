@@ -3,8 +3,8 @@
 import logging
 import random
 from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -17,14 +17,37 @@ Rewrite = Callable[[Sequence[str], stylekit.Style], list[str]]
 log = logging.getLogger("stylekit")
 
 
-def subsample(texts: Sequence[str], size: int | None, training: stylekit.Training) -> list[str]:
-    """Subsample at most `size` distinct texts, evenly spaced. A dry run takes only a few."""
-    texts = list(dict.fromkeys(texts))
-    limit = IN_A_DRY_RUN if training.dry_run else size or len(texts)
-    count = min(len(texts), limit)
-    if count < len(texts) and not training.dry_run:
-        log.info(f"Using {count:,} of {len(texts):,} sentences, by system.size.")
-    return [texts[index * len(texts) // count] for index in range(count)]
+class Source(NamedTuple):
+    """A sentence to rewrite, with its row's values of the corpus's controls."""
+
+    text: str
+    controls: Mapping[str, Sequence[str]]
+
+    def style(self, name: str) -> stylekit.Style:
+        """Return the style of this name, with the sentence's controls."""
+        return stylekit.Style(name, controls=self.controls)
+
+
+def sources_in(
+    rows: Sequence[stylekit.Example], style: str, controls: Sequence[str]
+) -> list[Source]:
+    """Return the rows' sentences in one style. One that recurs is kept once for each control."""
+    distinct = {}
+    for row in rows:
+        if style in row.texts:
+            values = {name: row.columns.get(name, ()) for name in controls}
+            source = Source(row.texts[style], values)
+            distinct[source.text, source.style(style).prefix] = source
+    return list(distinct.values())
+
+
+def subsample(sources: list[Source], size: int | None, training: stylekit.Training) -> list[Source]:
+    """Subsample at most `size` sources, evenly spaced. A dry run takes only a few."""
+    limit = IN_A_DRY_RUN if training.dry_run else size or len(sources)
+    count = min(len(sources), limit)
+    if count < len(sources) and not training.dry_run:
+        log.info(f"Using {count:,} of {len(sources):,} sentences, by system.size.")
+    return [sources[index * len(sources) // count] for index in range(count)]
 
 
 class SyntheticWriter:
@@ -45,24 +68,26 @@ class SyntheticWriter:
         self.earlier = Counter[str]()  # what the statistics grew by before the run was cut off
 
     def __call__(
-        self, texts: Sequence[str], to: str, name: str, training: stylekit.Training
+        self, sources: Sequence[Source], to: str, name: str, training: stylekit.Training
     ) -> list[str | None]:
-        """Rewrite texts, reusing any groups that the training folder already holds.
+        """Rewrite sources, reusing any groups that the training folder already holds.
 
         Args:
-            texts: The sources.
+            sources: The sentences, each with its own controls.
             to: The name of the target style.
             name: Names this set of texts in its files and in the progress bar.
             training: The training run, whose folder keeps the files.
 
         Returns:
-            A line for each text, or None where the system gave no rewrite.
+            A line for each source, or None where the system gave no rewrite.
         """
         outputs: list[str | None] = []
-        progress = stylekit.Progress(f"Writing training text ({name})", len(texts))
-        for first in range(0, len(texts), GROUP):
-            group = texts[first : first + GROUP]
-            file = training.folder / f"{name}.{first}.json"
+        progress = stylekit.Progress(f"Writing training text ({name})", len(sources))
+        if any(source.controls for source in sources):
+            name += ".controlled"  # text that was written without them must not be taken up
+        for first in range(0, len(sources), GROUP):
+            group = sources[first : first + GROUP]
+            file = training.folder / stylekit.fitted_name(f"{name}.{first}.json")
             if file.exists():
                 self.earlier.update(stylekit.read_json(file)["statistics"])
             else:
@@ -71,16 +96,17 @@ class SyntheticWriter:
             progress.advance(len(group))
         return outputs
 
-    def _written(self, texts: Sequence[str], to: str, seed: int) -> dict[str, Any]:
+    def _written(self, sources: Sequence[Source], to: str, seed: int) -> dict[str, Any]:
         for seed_with in (random.seed, np.random.seed, torch.manual_seed):
             seed_with(seed % 2**32)  # as it would be had the run never been cut off
         before = self.statistics()
-        pairs = zip(texts, self.rewrite(texts, stylekit.Style(to)), strict=True)
+        by_controls: dict[str, list[int]] = {}
+        for row, source in enumerate(sources):
+            by_controls.setdefault(source.style(to).prefix, []).append(row)
+        lines: list[str | None] = [None] * len(sources)
+        for rows in by_controls.values():
+            outputs = self.rewrite([sources[row].text for row in rows], sources[rows[0]].style(to))
+            for row, output in zip(rows, outputs, strict=True):
+                lines[row] = " ".join(output.strip().splitlines()) or None
         grown = {name: value - before.get(name, 0) for name, value in self.statistics().items()}
-        return {"lines": [_line(output) for _, output in pairs], "statistics": grown}
-
-
-def _line(output: str) -> str | None:
-    if isinstance(output, stylekit.NoRewrite):
-        return None
-    return " ".join(output.strip().splitlines()) or None
+        return {"lines": lines, "statistics": {name: grown[name] for name in grown if grown[name]}}

@@ -1,45 +1,48 @@
 """A run's model as a folder for plain transformers, checked against the run itself."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
 import torch
 
-from stylekit.contracts.system import Style
+from stylekit.contracts.system import Style, System
 from stylekit.errors import StylekitError
-from stylekit.evaluation.scoring import pooled
-from stylekit.experiments.loading import LoadedRun
-from stylekit.runs.result import StoredResult
 
 CHECKED = 64  # test sentences
+# The share of them that may differ. Plain transformers does not cut long lines into parts,
+# so a few do. A model that was written wrongly differs on nearly all.
+MAY_DIFFER = 0.25
 BATCH = 16
 # The decoding settings with which a system searches as `generate` does by default.
 AS_GENERATE = {"beam": 1, "engine": "torch", "precision": "fp32", "strength": 0.5}
+log = logging.getLogger(__name__)
 
 
-def export_model(loaded: LoadedRun, to: Style, folder: Path) -> list[tuple[str, str]]:
-    """Export a run's system into `folder`.
+def check_generate(system: System, to: Style, folder: Path, sources: Sequence[str]) -> int:
+    """Refuse an exported model whose `generate` disagrees with the system's own greedy search.
 
     Returns:
-        The run's greedy rewrite and that of transformers' `generate`, for some test sentences.
+        The number of the sources for which they agree.
     """
-    try:
-        loaded.system.export(folder, to)
-    except StylekitError as error:
-        part = loaded.config.sections().get("model") or loaded.config.system
-        raise StylekitError(
-            f"The {part.registry.kind} {part.name!r} cannot be exported. {error}\n"
-            "To share it, send the run folder, which `stylekit transfer` and `stylekit.load` read."
-        ) from error
-    tested = StoredResult(loaded.files.path).evaluation.directions.values()
-    tasks = [scored.task for scored in tested]
-    into_style = [task for task in tasks if task.direction.target == to.name]
-    sources = pooled(into_style or tasks).thinned(CHECKED).sources
-    system = loaded.system
     settings = system.decoding_settings()
     system = system.with_decoding(**{k: v for k, v in AS_GENERATE.items() if k in settings})
     ours = system.rewrite(sources, to)
-    return list(zip(ours, _generated(folder, sources, ours), strict=True))
+    pairs = zip(ours, _generated(folder, sources, ours), strict=True)
+    differing = [(own, theirs) for own, theirs in pairs if own != theirs]
+    if differing:
+        own, theirs = differing[0]
+        message = (
+            f"Plain transformers rewrites {len(differing)} of {len(sources)} test sentences "
+            f"differently from the run. For example:\n  stylekit: {own:.300}\n"
+            f"  generate: {theirs:.300}"
+        )
+        # `generate` may go on where the run was stopped by its limit on a rewrite's length.
+        wrong = sum(not theirs.startswith(own) for own, theirs in differing)
+        if wrong > MAY_DIFFER * len(sources):
+            raise StylekitError(f"{message}\nNothing is exported. Use --format stylekit.")
+        log.warning("%s", message)
+    return len(sources) - len(differing)
 
 
 @torch.inference_mode()

@@ -1,0 +1,1 @@
+"""Writing a finished run's system as a folder that can be given to others."""

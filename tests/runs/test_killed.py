@@ -1,0 +1,63 @@
+"""Every system, killed before every rename, resumes to the result of an unbroken run."""
+
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from every_system import NAMES, small_recipe
+
+import stylekit
+
+
+def kill_points(monkeypatch, folder, work):
+    """Does the work, and returns a copy of the folder as it was before each rename within it."""
+    copies = []
+
+    def watched(rename):
+        def copy_and_rename(source, target, **options):
+            if Path(target).resolve().is_relative_to(Path(folder).resolve()):
+                copies.append(shutil.copytree(folder, f"killed-{len(copies)}"))
+            rename(source, target, **options)
+
+        return copy_and_rename
+
+    with monkeypatch.context() as patch:
+        for name in ("rename", "replace"):
+            patch.setattr(os, name, watched(getattr(os, name)))
+        work()
+    return copies
+
+
+def results(run):
+    files = [*Path(run).glob("outputs/*"), *Path(run).glob("system/**/*.*")]
+    files += Path(run).glob("model.safetensors")
+    return {file.relative_to(run): file.read_bytes() for file in files}
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("_corpora_read_once")
+@pytest.mark.parametrize("name", NAMES)
+def test_a_run_resumes_from_any_kill(name, tiny, monkeypatch):
+    monkeypatch.setattr("stylekit.evaluation.scoring.resample", lambda *_: np.zeros(2))
+    monkeypatch.setattr("stylekit.reporting.page.render", lambda *_, **__: "")
+    recipe = small_recipe(name, tiny)
+    killed = kill_points(monkeypatch, "whole", lambda: stylekit.run(recipe, "whole"))
+    assert len(killed) > 10
+    for run in killed:
+        stylekit.run(recipe, run, resume=True)
+        assert results(run) == results("whole"), run
+        assert not [*Path(run).rglob("*.partial"), *Path(run).glob("work")], run
+
+
+def test_an_export_can_be_repeated_after_any_kill(tiny, monkeypatch):
+    run = stylekit.run(small_recipe("lexicon", tiny))
+    killed = kill_points(monkeypatch, "whole", lambda: stylekit.export(run, "whole"))
+    assert len(killed) > 5
+    for out in killed:
+        stylekit.export(run, out)
+        assert {file.name for file in Path(out).iterdir()} == {
+            file.name for file in Path("whole").iterdir()
+        }
+        assert results(out) == results("whole")
