@@ -2,6 +2,7 @@
 
 import logging
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -85,6 +86,7 @@ def score_outputs(
 
     A metric that lacks its references is left out, unless `all_needed` makes that an error.
     """
+    given = [_with_same_accents(outputs) for outputs in given]
     causes = []
     for task, outputs, label, others in given:
         check_references(scorer, task, all_needed)
@@ -104,6 +106,18 @@ def score_outputs(
             write_record(folder, manifest, config, table)
             write_result(folder, evaluation)
     return evaluation
+
+
+def _with_same_accents(given: Outputs) -> Outputs:
+    """Write the outputs in the test set's Unicode form, since "é" is one character or two."""
+    references = [text for row in given.task.references for text in row]
+    test_set = "\n".join(references or given.task.sources)
+    for form in ("NFC", "NFD"):
+        if unicodedata.is_normalized(form, test_set):
+            # An empty output is kept as it is, since it may be a `NoRewrite`.
+            outputs = [text and unicodedata.normalize(form, text) for text in given.outputs]
+            return given._replace(outputs=outputs)
+    return given
 
 
 def check_references(scorer: Scorer, task: Task, all_needed: bool) -> None:

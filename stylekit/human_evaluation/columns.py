@@ -3,6 +3,7 @@
 import logging
 import math
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -27,16 +28,18 @@ ROLES = {
     "controls": "(input )?controls",
     "reference": r"(input )?reference( \d+)?",
     "rater": f"{RATER}( ?id| name)?|prolific pid",
-    "status": "(assignment |submission )?status",
+    "status": "(assignment|submission)? ?status",
 }
 # Columns that hold numbers but not ratings: identifiers, working times, and a crowd task's terms.
 NO_RATING = re.compile(
     r"(.* )?(id|index|item|row|line|no|nr|number|seed|system)"
-    r"|(.* )?(time|timestamp|duration|elapsed|seconds|secs|minutes|ms|date)( .*)?"
-    r"|(.* )?(reward|bonus|assignments)|worktime|age|progress|finished|(unnamed|input)( .*)?|"
+    r"|(.* )?(time|timestamp|duration|elapsed|secs|minutes|ms|date)( .*)?"
+    r"|.*(seconds|assignments|reward|bonus)|worktime|hitid|assignmentid"
+    r"|age|progress|finished|(unnamed|input)( .*)?|"  # the last is a heading with no word, as "#"
 )
 # What tells one rater's column from another's: "meaning rater 1", "r 1 meaning" or "meaning 1".
 WHOSE = re.compile(rf"\b({RATER} (\d+|[a-z])|r \d+)\b|(?<=\w\w) (\d+|[a-z])$")
+ANSWER = re.compile(r"^answer\.", re.IGNORECASE)
 NUMBERED_QUESTIONS = ("question", "aspect", "criterion")
 log = logging.getLogger(__name__)
 
@@ -78,7 +81,7 @@ def columns_of(path: Path, rows: Sequence[Row], named: Sequence[tuple[str, str]]
     headings = list(dict.fromkeys(heading for row in rows for heading in row))
     free = [heading for heading in headings if heading not in {used for _, used in named}]
     roles = {
-        role: given.pop(role, None) or [heading for heading in free if _role(heading) == role]
+        role: given.pop(role, []) or [heading for heading in free if _role(heading) == role]
         for role in ROLES
     }
     for role in TEXTS:
@@ -105,7 +108,7 @@ def cells_of(row: Row, headings: Sequence[str]) -> list[str]:
 
 def number_in(cell: str) -> float | None:
     """Return the finite number in a cell, or None. A spreadsheet may write 3.5 as 3,5."""
-    cell = cell.strip()
+    cell = unicodedata.normalize("NFKC", cell).strip()  # a Chinese keyboard types ３ for 3
     if not re.fullmatch(r"[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?", cell, re.I):
         return None
     number = float(cell.replace(",", "."))
@@ -121,13 +124,13 @@ def _aspects(
     rows: Sequence[Row], headings: Sequence[str], has_raters: bool
 ) -> dict[str, list[str]]:
     """Find the columns of ratings among some headings, and return those of each aspect."""
-    answers = [heading for heading in headings if heading.startswith("Answer.")]
+    answers = [heading for heading in headings if ANSWER.match(heading)]
     rated = [
         heading
         for heading in answers or headings
         if can_be_rated(heading) and _holds_ratings(rows, heading)
     ]
-    names = {heading: heading.removeprefix("Answer.") for heading in rated}
+    names = {heading: ANSWER.sub("", heading) for heading in rated}
     if not has_raters:  # where each row is one rater's, numbered columns are different questions
         names |= _shared_names(names)
     aspects: dict[str, list[str]] = {}

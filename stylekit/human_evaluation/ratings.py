@@ -1,6 +1,7 @@
 """Reading human ratings of rewrites from a user's table."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -66,7 +67,8 @@ def read_ratings(
             skipped.add(place, "of rejected work")
         else:
             references = [_unescaped(text) for text in cells_of(row, columns.references) if text]
-            key = (source, output, to, _text(row, columns.controls)) if columns.rater else place
+            shown = "\n".join([source, output, to, _text(row, columns.controls)])
+            key = unicodedata.normalize("NFKC", shown) if columns.rater else place
             item = items.setdefault(key, Item(source, output, to, references))
             _add_ratings(item, row, columns, place, skipped)
     skipped.show()

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import unicodedata
 
 import pytest
 import sacrebleu
@@ -46,6 +47,13 @@ def test_japanese_is_scored_by_characters_and_kept_apart_from_a_score_by_words()
     by_words = sets("metrics.bleu.tokenize=13a")
     assert "no spaces" in cli("score", *given, "--metric=bleu", "--out=words", *by_words).stderr
     assert "not comparable" in succeeds("compare", "auto", "words")
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+def test_accents_match_whether_composed_or_not(forms):
+    output, reference = (unicodedata.normalize(form, "le café est fermé") for form in forms)
+    result = stylekit.score(["c'est fini"], [output], [reference], ["chrf"])
+    assert result.scores["source-output"]["chrf"] == 100
 
 
 def test_mistakes_in_scoring(files):

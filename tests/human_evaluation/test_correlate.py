@@ -73,11 +73,12 @@ def test_mistakes_in_a_table_are_named(ratings):
     assert "Did you mean 'pauli'" in refusal("correlate", "pauly")
 
 
-@pytest.mark.parametrize("renamed", [False, True])
-def test_a_crowd_export_has_one_aspect_and_no_rejected_work(renamed):
+@pytest.mark.parametrize(
+    "resaved", [str, str.lower, lambda text: text.replace("Input.", "").replace("Answer.", "")]
+)
+def test_a_crowd_export_has_one_aspect_and_no_rejected_work(resaved):
     text = (FIXTURES / "cases/mturk-export.csv").read_text()
-    text = text.replace("Input.", "").replace("Answer.", "") if renamed else text
-    items = read_ratings(write("batch.csv", text))
+    items = read_ratings(write("batch.csv", resaved(text)))
     assert [item.ratings for item in items[:2]] == [{"meaning": [5, 5]}, {"meaning": [3, 3]}]
     assert krippendorff_alpha([item.ratings["meaning"] for item in items]) == 1
 
@@ -94,7 +95,7 @@ def test_a_crowd_export_has_one_aspect_and_no_rejected_work(renamed):
     ],
 )
 def test_a_column_for_each_rater_is_one_aspect(headings, expected):
-    (item,) = read_ratings(write("r.csv", f"source,output,{headings}\na,b,1,2,3"))
+    (item,) = read_ratings(write("r.csv", f"source,output,{headings}\na,b,1,２,3"))
     assert item.ratings == expected
 
 
