@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from stylekit.api.recipes import Data, RecipeLike, check_lengths, recipe_of
+from stylekit.api.recipes import Data, RecipeLike, check_lengths, recipe_of, with_data
 from stylekit.api.results import Result, folder_of, metric_names
 from stylekit.data.corpus import Direction, Task
 from stylekit.data.values import lines_in, references_in
@@ -22,7 +22,7 @@ from stylekit.experiments.external import (
 )
 from stylekit.recipe.keys import Overrides, parse_overrides
 from stylekit.reporting.page import write_report
-from stylekit.runs.folder import TEMPORARY
+from stylekit.runs.folder import TEMPORARY, RunFolder
 from stylekit.runs.result import StoredResult
 
 References = Iterable[str | Iterable[str | None] | None]  # for each sentence, one or several
@@ -56,9 +56,11 @@ def score(
     outputs = lines_in(outputs, "outputs")
     checked = _references(references, sources)
     check_lengths({"sources": sources, "outputs": outputs})
-    known = recipe_of(dataset or {}, data=data) if dataset or data is not None else None
 
     def write(folder: Path) -> None:
+        RunFolder(folder).check_empty()
+        has_dataset = dataset or data is not None
+        known = with_data(recipe_of(dataset or {}), data, folder) if has_dataset else None
         config = scoring_config(name, names, known, settings | parse_overrides(overrides))
         corpus = config.load_corpus() if known else None
         task = Task(direction_of(corpus, None, to, own_sources=True), sources, checked)

@@ -5,7 +5,9 @@ import pytest
 
 import stylekit
 from stylekit import Candidate, NoRewrite
+from stylekit.evaluation.comparison import ScoredSystem, compare, headline
 from stylekit.evaluation.sampling import Sampled
+from stylekit.evaluation.scoring import Scorer
 from stylekit.evaluation.significance import resample
 
 
@@ -46,3 +48,19 @@ def test_a_table_counts_failures_and_does_not_take_them_for_a_wrong_file():
     result = stylekit.score(["damn it", "go away"], [NoRewrite("damn it", "refused"), "please go"])
     assert "1 of the 2 sentences (1 refused). Each is scored as an empty line." in repr(result)
     assert "are blank" not in repr(result)
+
+
+def test_a_win_over_all_directions_names_the_direction_that_is_not_won():
+    blunt = [f"send me the bill by {hour}" for hour in range(12)]
+    polite = [f"please {text}" for text in blunt]
+    there = stylekit.Task(stylekit.Direction("blunt", "polite"), blunt, [[text] for text in polite])
+    back = stylekit.Task(stylekit.Direction("polite", "blunt"), polite, [[text] for text in blunt])
+    scorer = Scorer({"sari": stylekit.Part(stylekit.metrics, "sari")})
+
+    def opening(*rewrites):
+        return headline(compare([ScoredSystem("mine", [scorer.evaluate(rewrites)])]))
+
+    half = opening((there, polite), (back, polite))
+    assert "sari over copying" in half
+    assert half.endswith("not significantly better than copying from polite to blunt.")
+    assert opening((there, polite), (back, blunt)).endswith("in all directions together.")
