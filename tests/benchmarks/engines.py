@@ -32,7 +32,7 @@ def peers(run, to, work):
 
     plain = work / "plain"
     subprocess.run([*STYLEKIT, "export", run, "--to", to, "--out", plain], check=True)
-    convert(plain, work / "converted", "float32", smooth=False)
+    convert(plain, work / "converted", smooth=False)
     tokenizer = transformers.AutoTokenizer.from_pretrained(plain)
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained(plain)
     network.generation_config.bad_words_ids = None  # which would slow it

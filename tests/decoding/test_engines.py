@@ -1,18 +1,16 @@
 """CTranslate2, fewer bits and drafting, through a run."""
 
-import json
 import shutil
+from pathlib import Path
 
 import pytest
 import torch
-from helpers import TOY, config_of, network_of, refusal, sets, succeeds
+from helpers import TOY, refusal, sets, succeeds
 from safetensors.torch import load_file, save_file
 from tiny_models import BART, T5
 
 import stylekit
 from stylekit.hardware import has_native_bf16
-from stylekit.neural.features import Featurizer
-from stylekit.neural.training.preparation import encode_training_data
 from stylekit.onednn import can_pack
 
 QUICK = {"model": "seq2seq", "train.max_steps": 1, "train.dev_size": 1, "test_sample": 1}
@@ -29,42 +27,40 @@ def tuned(request, tiny, tmp_path_factory):
     weights = load_file(run / "model.safetensors")
     weights["styles"] = torch.randn_like(weights["styles"])  # so that losing it would show
     save_file(weights, run / "model.safetensors")
-    listed = run / "vocabularies/shortlist.json"
-    assert not listed.exists()  # the corpus is too small
-    listed.write_text(json.dumps([*range(4, 40)]))
     return run
 
 
-def test_ctranslate2_writes_what_our_search_does_and_keeps_to_its_shortlist(tuned, tmp_path):
-    whole = stylekit.load(tuned, overrides={"search.shortlist": False})
-    ours = whole.transfer(TEXTS, "old")
-    assert whole.transfer(TEXTS, "old", engine="ctranslate2") == ours
-    dialled = [whole.transfer(TEXTS, "old", strength=0.01, engine=e) for e in (None, "ctranslate2")]
+@pytest.fixture
+def conversions(tmp_path, monkeypatch):
+    """The folder of converted models, in a cache that starts empty."""
+    monkeypatch.setenv("STYLEKIT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache/ctranslate2"
+
+
+def test_ctranslate2_writes_what_our_search_does(tuned):
+    model = stylekit.load(tuned)
+    ours = model.transfer(TEXTS, "old")
+    assert model.transfer(TEXTS, "old", engine="ctranslate2") == ours
+    dialled = [model.transfer(TEXTS, "old", strength=0.01, engine=e) for e in (None, "ctranslate2")]
     assert dialled[0] == dialled[1] != ours
 
-    model = stylekit.load(tuned, overrides=ENGINE)
-    tokenizer = model._run.system.features.tokenizer
-    listed = json.loads((tuned / "vocabularies/shortlist.json").read_text())
-    allowed = {*(tokenizer.vocabulary[word] for word in listed), *tokenizer.split(TEXTS[3])}
 
-    def spelt_from_allowed(text):
-        return not text or any(
-            text.startswith(piece) and spelt_from_allowed(text[len(piece) :]) for piece in allowed
-        )
-
-    def kept_to(text):
-        return spelt_from_allowed(text) or spelt_from_allowed(f" {text}")
-
-    assert not kept_to(ours[3])
-    assert kept_to(model.transfer(TEXTS[3:], "old")[0])
-    (beam,) = model._run.system.with_decoding(beam=3).candidates(TEXTS[3:], stylekit.Style("old"))
-    assert all(kept_to(each.text) for each in beam)
-    assert [each.score for each in beam] == sorted({each.score for each in beam}, reverse=True)
+@pytest.mark.parametrize("precision", ["fp32", "int8"])
+def test_ctranslate2s_beam_does_not_depend_on_the_batch(tuned, precision):
+    overrides = ENGINE | {"search.max_length_ratio": 0.5, "search.cut_lines": False}
+    system = stylekit.load(tuned, overrides=overrides)._run.system
+    system = system.with_decoding(beam=3, precision=precision)
+    texts = ["Zebras quiver", "You gave the king bread and water, and he gave you a good house."]
+    together = system.candidates(texts, stylekit.Style("old"))
+    for text, beam in zip(texts, together, strict=True):
+        assert system.candidates([text], stylekit.Style("old")) == [beam]
+        scores = [candidate.score for candidate in beam]
+        assert scores == sorted(set(scores), reverse=True)
 
 
 @pytest.mark.parametrize("tuned", [BART], indirect=True)
 def test_ctranslate2_scores_and_refuses_as_our_search_does(tuned):
-    model = stylekit.load(tuned, overrides={"search.shortlist": False, "search.cut_lines": False})
+    model = stylekit.load(tuned, overrides={"search.cut_lines": False})
     for engine in ("torch", "ctranslate2"):
         with pytest.raises(stylekit.StylekitError, match="reads at most 1024 pieces"):
             model.transfer(["word and thing " * 400], "old", engine=engine)
@@ -77,34 +73,56 @@ def test_ctranslate2_scores_and_refuses_as_our_search_does(tuned):
     assert theirs.score == pytest.approx(ours.score, rel=0.02)
 
 
-@pytest.mark.parametrize(
-    ("copies", "new", "listed"), [(1, 0, False), (9000, 0, True), (9000, 400, False)]
-)
-def test_only_a_corpus_that_seldom_adds_a_new_word_has_a_shortlist(copies, new, listed):
-    pairs = [("you are here", "thou art here")] * copies
-    pairs += [("you", f"thou w{n}") for n in range(new)]
-    train = [stylekit.Example({"new": a, "old": b}) for a, b in pairs]
-    corpus = stylekit.Corpus(["new", "old"], train, train[:1], train[:1])
-    recipe = config_of(TOY, ["tokenizer.min_count=1"])
-    features = Featurizer(network_of(recipe).tokenizer, network_of(recipe).tagger)
-    encode_training_data(corpus, corpus.directions[:1], features, recipe.train)
-    words = features.shortlist and {features.tokenizer.vocabulary[i] for i in features.shortlist}
-    assert words == ({*features.tokenizer.split("thou art")} if listed else None)
-
-
 @pytest.mark.parametrize("tuned", [T5], indirect=True)
-def test_new_weights_are_converted_again_and_a_run_may_lack_its_shortlist(tuned):
+def test_new_weights_are_converted_again(tuned):
     shutil.copytree(tuned, "run")
-    before = stylekit.load(tuned, overrides={"search.shortlist": False} | ENGINE).transfer(
-        TEXTS, "old"
-    )
+    before = stylekit.load(tuned, overrides=ENGINE).transfer(TEXTS, "old")
     weights = load_file("run/model.safetensors")
     save_file(weights | {"styles": -weights["styles"]}, "run/model.safetensors")
-    (stylekit.Result("run").folder / "vocabularies/shortlist.json").unlink()
     model = stylekit.load("run")
     assert (
         model.transfer(TEXTS, "old", engine="ctranslate2") == model.transfer(TEXTS, "old") != before
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("tuned", [T5], indirect=True)
+def test_a_damaged_conversion_is_made_again_and_a_whole_one_is_kept(tuned, conversions):
+    def rewrites():
+        return stylekit.load(tuned, overrides=ENGINE).transfer(TEXTS, "old")
+
+    expected = rewrites()
+    (weights,) = conversions.glob("*/model.bin")
+    written = weights.stat().st_mtime_ns
+    assert rewrites() == expected
+    assert weights.stat().st_mtime_ns == written
+    weights.write_bytes(weights.read_bytes()[:5000])
+    assert rewrites() == expected
+    weights.with_name("generation.json").unlink()
+    assert rewrites() == expected
+
+
+def test_a_conversion_that_disagrees_with_the_model_is_refused(tuned, conversions, monkeypatch):
+    seq2seq = stylekit.models.get("seq2seq")
+    export = seq2seq.export
+
+    def with_the_other_style(model, folder, style, prefix):
+        export(model, folder, 1 - style, prefix)
+
+    monkeypatch.setattr(seq2seq, "export", with_the_other_style)
+    with pytest.raises(stylekit.StylekitError, match="disagrees with the model itself"):
+        stylekit.load(tuned, overrides=ENGINE).transfer(TEXTS, "old")
+    assert not list(conversions.glob("[!.]*"))
+
+
+def test_a_missing_cublas_is_found_before_training(tiny, monkeypatch):
+    def translate_batch(*_, **__):  # CTranslate2 opens cuBLAS only at its first product
+        raise RuntimeError("Library libcublas.so.12 is not found or cannot be loaded")
+
+    monkeypatch.setattr("ctranslate2.Translator.translate_batch", translate_batch)
+    with pytest.raises(stylekit.StylekitError, match="Install nvidia-cublas-cu12"):
+        stylekit.run(TOY, "run", overrides=QUICK | ENGINE | {"model.base": tiny(T5)})
+    assert not Path("run/log.jsonl").exists()
 
 
 def test_what_an_engine_cannot_do_is_refused_before_training(trained, tiny, tmp_path):
