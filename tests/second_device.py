@@ -3,20 +3,23 @@
 A `Gpu` tensor says that it is on "cuda", and keeps its values on the CPU. As on a GPU, mixing
 devices raises, and so does `.numpy()`. It counts what would make the program wait for a GPU, and
 cannot show speed, memory or determinism.
+
+There seem to be two GPUs. The runs ask for the second, and any tensor on the first raises.
 """
 
 import ctypes
+import gc
 import json
 import subprocess
 import sys
 from itertools import pairwise
 from pathlib import Path
+from unittest.mock import Mock, patch
 
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils._pytree import tree_leaves, tree_map
 
-aten, CPU, GPU = torch.ops.aten, torch.device("cpu"), torch.device("cuda", 0)
+aten, CPU, GPU = torch.ops.aten, torch.device("cpu"), torch.device("cuda", 1)
 INDEXING = {aten.index, aten.index_put, aten.index_put_, aten._index_put_impl_}
 READING = {aten.nonzero, aten._local_scalar_dense, aten._unique2, aten.masked_select, aten.equal}
 waits = []
@@ -32,9 +35,17 @@ struct Hooks : at::CUDAHooksInterface {
   bool hasPrimaryContext(DeviceIndex) const override { return true; }
 };
 static auto hooks = new (const_cast<at::CUDAHooksInterface*>(&at::detail::getCUDAHooks())) Hooks();
+int current = 0;  // the GPU that "cuda" means
 struct Guard : impl::NoOpDeviceGuardImpl<DeviceType::CUDA> {
-  Device getDevice() const override { return Device(DeviceType::CUDA, 0); }
-  Device exchangeDevice(Device) const override { return getDevice(); }
+  Device getDevice() const override { return Device(DeviceType::CUDA, current); }
+  void uncheckedSetDevice(Device to) const noexcept override { current = to.index(); }
+  void setDevice(Device to) const override { uncheckedSetDevice(to); }
+  Device exchangeDevice(Device to) const override {
+    Device before = getDevice();
+    setDevice(to);
+    return before;
+  }
+  DeviceIndex deviceCount() const noexcept override { return 2; }
   Stream getStream(Device on) const noexcept override { return Stream(Stream::DEFAULT, on); }
   Stream getDefaultStream(Device on) const override { return getStream(on); }
   Stream exchangeStream(Stream stream) const noexcept override { return stream; }
@@ -78,12 +89,38 @@ class Mode(TorchDispatchMode):
         return dispatch(func, args, kwargs or {})
 
 
+def tensors_in(values):
+    """The tensors among an operator's arguments. torch's own `tree_leaves` is far slower."""
+    found = []
+    for value in values:
+        if isinstance(value, torch.Tensor):
+            found.append(value)
+        elif isinstance(value, list | tuple):
+            found += tensors_in(value)
+    return found
+
+
+def mapped(function, value):
+    """An operator's arguments or results, with a function applied to each tensor."""
+    if isinstance(value, torch.Tensor):
+        return function(value)
+    if isinstance(value, list | tuple):
+        return type(value)([mapped(function, item) for item in value])
+    return value
+
+
+def on_cpu(tensor):
+    return tensor.inner if isinstance(tensor, Gpu) else tensor
+
+
 def dispatch(func, args, kwargs):
-    tensors = [each for each in tree_leaves((args, kwargs)) if isinstance(each, torch.Tensor)]
+    tensors = tensors_in([*args, *kwargs.values()])
     on_gpu = [each for each in tensors if isinstance(each, Gpu)]
     asked, operation = kwargs.get("device"), func.overloadpacket
     if not on_gpu and (asked is None or asked.type != "cuda"):
         return func(*args, **kwargs)
+    if asked is not None and asked.type == "cuda" and index_of(asked) != GPU.index:
+        raise RuntimeError(f"{func}: This is not the GPU that was asked for.")
     if on_gpu and operation not in (aten._to_copy, aten.copy_):
         # Scalars, and the indices of a tensor on the GPU, may stay on the CPU.
         free = list(args[1]) if operation in INDEXING and isinstance(args[0], Gpu) else []
@@ -92,7 +129,8 @@ def dispatch(func, args, kwargs):
     if must_wait(operation, args, kwargs):
         waits.append(operation.__name__)
     given = {id(each.inner): each for each in on_gpu} | {id(each): each for each in tensors}
-    args, kwargs = tree_map(lambda x: x.inner if isinstance(x, Gpu) else x, (args, kwargs))
+    args = mapped(on_cpu, args)
+    kwargs = {name: mapped(on_cpu, value) for name, value in kwargs.items()}
     if asked is not None:
         kwargs["device"] = CPU
     if operation in (aten._softmax, aten._log_softmax) and args[2]:  # from half to float
@@ -101,8 +139,6 @@ def dispatch(func, args, kwargs):
         result = func(*args, **kwargs)
 
     def wrap(value):
-        if not isinstance(value, torch.Tensor):
-            return value
         if func._schema.is_mutable and id(value) in given:
             own = given[id(value)]
             if (own.shape, own.stride()) != (value.shape, value.stride()):
@@ -113,7 +149,11 @@ def dispatch(func, args, kwargs):
             return own
         return value if asked == CPU else Gpu(value)
 
-    return tree_map(wrap, result)
+    return mapped(wrap, result)
+
+
+def index_of(device):
+    return torch.cuda.current_device() if device.index is None else device.index
 
 
 def must_wait(operation, args, kwargs):
@@ -144,14 +184,14 @@ def as_cudnn(plain):
     """A recurrent layer's function, which checks cuDNN's rules and then runs on the CPU."""
 
     def layer(input, state, weights, *rest):
-        every = tree_leaves([input, state, weights])
+        every = tensors_in([input, state, weights])
         if all(each.is_cpu for each in every):
             return plain(input, state, weights, *rest)
         assert len({(each.device, each.dtype) for each in every}) == 1
-        assert all(each.is_contiguous() for each in tree_leaves(state))
+        assert all(each.is_contiguous() for each in tensors_in([state]))
         assert not torch.is_autocast_enabled("cuda"), "cuDNN would take it to mean fp16"
-        on_cpu = tree_map(lambda each: Moved.apply(each, CPU), [input, state, weights])
-        return tuple(Moved.apply(each, GPU) for each in plain(*on_cpu, *rest))
+        moved = mapped(lambda each: Moved.apply(each, CPU), [input, state, weights])
+        return tuple(Moved.apply(each, GPU) for each in plain(*moved, *rest))
 
     return layer
 
@@ -161,10 +201,18 @@ def install():
     flags = ["-std=c++20", "-shared", "-fPIC", f"-I{home}/include", "-x", "c++", "-"]
     flags += [f"-L{home}/lib", "-lc10", "-ltorch_cpu", "-o", "guard.so"]
     subprocess.run(["g++", *flags], input=GUARD, text=True, check=True)
-    ctypes.CDLL("./guard.so")
-    answers = {"_lazy_init": None, "is_available": True, "device_count": 1, "current_device": 0}
+    current = ctypes.c_int.in_dll(ctypes.CDLL("./guard.so"), "current")
+
+    def exchange_device(index):
+        before = current.value
+        current.value = before if index < 0 else index
+        return before
+
+    torch.cuda.current_device = lambda: current.value
+    torch.cuda._exchange_device = torch.cuda._maybe_exchange_device = exchange_device
+    torch._C._cuda_setDevice = exchange_device
+    answers = {"_lazy_init": None, "is_available": True, "device_count": 2}
     answers |= {"get_device_capability": (9, 0), "is_bf16_supported": True, "manual_seed_all": None}
-    answers |= {"_exchange_device": -1, "_maybe_exchange_device": -1}
     for name, answer in (answers | {"is_current_stream_capturing": False}).items():
         setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
     torch._C._set_only_lift_cpu_tensors(True)
@@ -222,27 +270,53 @@ def waits_of_a_step(recipe, settings):
     return len(waits)
 
 
+def batch_sizes_of_fine_tuning(name, recipe, settings):
+    """Runs a system that transformers' trainer trains, and returns the size of each batch."""
+    import transformers
+
+    import stylekit
+
+    sizes = []
+    step = transformers.Trainer.training_step
+
+    def counted(trainer, network, batch, *rest):
+        assert not isinstance(network, torch.nn.DataParallel)
+        assert torch.cuda.current_device() == GPU.index
+        sizes.append(len(next(iter(batch.values()))))
+        return step(trainer, network, batch, *rest)
+
+    # The stand-in's tensors have no storage, which the trainer's checkpoints would read.
+    with patch.multiple(transformers.Trainer, training_step=counted, _save_checkpoint=Mock()):
+        stylekit.run(recipe, name, overrides=settings)
+    assert torch.cuda.current_device() == 0
+    return sizes
+
+
 def main(cases):
+    gc.disable()  # it would search the libraries' million objects again and again
     install()
     import stylekit
 
-    counts = {}
-    with Mode():
+    counts, batch_sizes = {}, {}
+    with Mode(), patch("stylekit.reporting.charts.image", return_value=""):
         try:
-            torch.ones(2, device="cuda") + torch.ones(2)
+            torch.ones(2, device=GPU) + torch.ones(2)
         except RuntimeError:
             print("refuses mixed devices")
-        for name, (recipe, settings) in cases.items():
+        for name, (recipe, settings) in cases["systems"].items():
+            batch_sizes[name] = batch_sizes_of_fine_tuning(name, recipe, settings)
+        for name, (recipe, settings) in cases["models"].items():
             stylekit.run(recipe, name, overrides=settings)
-            model = stylekit.load(name, trust_plugins=True)
+            model = stylekit.load(name, trust_plugins=True, device=str(GPU))
             model.transfer(
                 ["the king saw ."], model.styles[0], beam=2, strength=0.4, precision="bf16"
             )
             network = model._run.system.generator.model
             print(name, next(network.parameters()).device)
             counts[name] = waits_of_search(network)
-        counts["policy gradient"] = waits_of_a_step(*cases["dual_encoder"])
-    Path("waits.json").write_text(json.dumps(counts))
+        counts["policy gradient"] = waits_of_a_step(*cases["models"]["dual_encoder"])
+    Path("found.json").write_text(json.dumps({"waits": counts, "batch sizes": batch_sizes}))
+    gc.freeze()
 
 
 if __name__ == "__main__":

@@ -62,9 +62,25 @@ def fine_tune(
                 training.score(state.global_step, steps)
 
     steps = 1 if training.dry_run else settings.steps
-    device = settings.context.device
-    arguments = transformers.TrainingArguments(
-        output_dir=str(training.folder),
+    weight = next(network.parameters())
+    with torch.cuda.device_of(weight):  # afterwards, the caller's current GPU is as it was
+        arguments = _arguments(settings, steps, training.folder)
+        if weight.is_cuda:
+            _keep_to_one_gpu(arguments, weight.device)
+        trainer = transformers.Trainer(
+            network, arguments, collate, train_dataset=items, callbacks=[Reporting()]
+        )
+        trainer.remove_callback(transformers.PrinterCallback)
+        trainer.train(resume_from_checkpoint=_last_whole_checkpoint(training.folder))
+
+
+def _arguments(settings: Settings, steps: int, folder: Path) -> Any:
+    """Make the trainer's arguments for a run of `steps` steps, with checkpoints in `folder`."""
+    import transformers
+
+    on_cpu = settings.context.device == "cpu"
+    return transformers.TrainingArguments(
+        output_dir=str(folder),
         max_steps=steps,
         per_device_train_batch_size=settings.batch_size,
         learning_rate=settings.learning_rate,
@@ -75,17 +91,23 @@ def fine_tune(
         save_total_limit=2,
         seed=settings.context.seed % 2**32,
         bf16=settings.bf16,
-        use_cpu=device == "cpu",
-        dataloader_pin_memory=device != "cpu",
+        use_cpu=on_cpu,
+        dataloader_pin_memory=not on_cpu,
         remove_unused_columns=False,
         disable_tqdm=True,
         report_to="none",
     )
-    trainer = transformers.Trainer(
-        network, arguments, collate, train_dataset=items, callbacks=[Reporting()]
-    )
-    trainer.remove_callback(transformers.PrinterCallback)
-    trainer.train(resume_from_checkpoint=_last_whole_checkpoint(training.folder))
+
+
+def _keep_to_one_gpu(arguments: Any, device: torch.device) -> None:
+    """Make the trainer use only this GPU.
+
+    It would move the network to cuda:0, and give a whole batch to each GPU that it can see. It has
+    no option for either, so two of its private attributes are set.
+    """
+    arguments._setup_devices = device
+    arguments._n_gpu = 1
+    torch.cuda.set_device(device)  # accelerate, which moves the batches, uses the current GPU
 
 
 def _last_whole_checkpoint(folder: Path) -> str | None:
