@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from stylekit.api.recipes import Data, RecipeLike, recipe_of
+from stylekit.api.recipes import Data, RecipeLike, recipe_of, with_data
 from stylekit.api.results import Result
 from stylekit.errors import StylekitError
 from stylekit.recipe.keys import Overrides
@@ -28,11 +28,12 @@ def tune(
     """
     if address and in_process:
         raise StylekitError("`in_process` uses no cluster, so it takes no `address`.")
-    checked = recipe_of(recipe, overrides, data)
+    checked = recipe_of(recipe)
+    folder = Path("searches", checked.name) if out is None else Path(out)
+    checked = with_data(checked, data, folder).overridden(overrides)
     if space:
         tables = {
             k: {"choice": list(v)} if isinstance(v, list | tuple) else v for k, v in space.items()
         }
         checked = checked.overridden({"tune.space": tables})
-    folder = Path("searches", checked.name) if out is None else Path(out)
     return Result(run_study(checked, folder, address, resume, in_process).folder)
