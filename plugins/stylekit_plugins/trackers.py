@@ -62,6 +62,7 @@ class WeightsAndBiases(stylekit.Tracker):
             name=name,
             id=stylekit.read_json(id_file),
             resume="allow",
+            reinit="create_new",  # or it would take over, and finish, the caller's own run
             dir=folder,
             config=dict(recipe),
             settings=wandb.Settings(console="off"),  # the terminal shows sentences

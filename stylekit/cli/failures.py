@@ -18,8 +18,11 @@ class Commands(click.Group):
         from stylekit.reporting.console import messages_shown, printable
 
         for stream in (sys.stdout, sys.stderr):
-            if hasattr(stream, "reconfigure"):  # a terminal that lacks a character shows its code
-                stream.reconfigure(errors="backslashreplace")
+            if hasattr(stream, "reconfigure"):
+                # A file or a pipe gets UTF-8, where Windows would choose a code page. A terminal
+                # that lacks a character shows its code.
+                encoding = stream.encoding if stream.isatty() else "utf-8"
+                stream.reconfigure(encoding=encoding, errors="backslashreplace")
         try:
             with messages_shown():
                 return super().invoke(ctx)

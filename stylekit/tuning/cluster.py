@@ -8,6 +8,7 @@ import os
 import secrets
 import signal
 import socket
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
@@ -94,14 +95,22 @@ def _private_ray() -> Iterator[None]:
     keep_to_loopback()
     import ray
 
-    parent = os.environ.get("RAY_TMPDIR", "/tmp")  # short: a socket's path has at most 107 bytes
-    with tempfile.TemporaryDirectory(None, "ray-", parent, ignore_cleanup_errors=True) as scratch:
+    with scratch_folder() as scratch:
         small = {"include_dashboard": False, "object_store_memory": STORE_BYTES}
         try:
             ray.init("local", _temp_dir=scratch, **small, **QUIET)
             yield
         finally:
             ray.shutdown()
+
+
+def scratch_folder() -> tempfile.TemporaryDirectory[str]:
+    """Make the temporary folder for a private Ray's logs and sockets."""
+    # A Unix socket's path has at most 107 bytes, for which TMPDIR may be too long, as on a Mac.
+    # Windows has neither those sockets nor /tmp, and takes its usual temporary folder.
+    usual = None if sys.platform == "win32" else "/tmp"
+    parent = os.environ.get("RAY_TMPDIR", usual)
+    return tempfile.TemporaryDirectory(prefix="ray-", dir=parent, ignore_cleanup_errors=True)
 
 
 @contextmanager

@@ -6,8 +6,10 @@ import sys
 from types import SimpleNamespace
 
 import pytest
+from click.testing import CliRunner
 from helpers import COMMAND, TOY, cli, refusal, sets, succeeds, toy_with
 
+from stylekit.cli import main
 from stylekit.recipe.schema import options_of
 from stylekit.registry import REGISTRIES, built_ins
 
@@ -49,6 +51,11 @@ class Marked(stylekit.Dataset):
     shown = succeeds(command, toy_with(tmp_path, "dataset = 'marked'", plugin))
     assert "[red] :smile: [/x] \\x1b[2J" in shown
     assert "[b]" in shown
+
+
+def test_a_file_gets_utf_8_whatever_the_systems_code_page():
+    result = CliRunner(charset="cp1252").invoke(main, ["run", str(TOY), *sets("system=lexicon")])
+    assert "new → old" in result.stdout_bytes.decode()
 
 
 def test_list():
