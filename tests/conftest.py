@@ -53,8 +53,8 @@ def _charts(monkeypatch):
 def _rough_intervals(request, monkeypatch):
     """The bootstrap is a fifth of a toy run's time. These folders test no interval or p-value."""
     if request.path.parent.name in ("decoding", "plugins", "recipe", "testing", "training"):
-        draws = significance._times_drawn
-        monkeypatch.setattr(significance, "_times_drawn", lambda count: draws(count)[:50])
+        monkeypatch.setattr(significance, "RESAMPLES", 50)
+        monkeypatch.setattr(significance, "_times_drawn", significance._times_drawn.__wrapped__)
 
 
 @pytest.fixture(scope="session")

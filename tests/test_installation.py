@@ -47,7 +47,7 @@ def test_the_shipped_recipe_runs(tmp_path, source):
         for arguments in (["init"], ["add", "."], [*author, "commit", "-m", "All"]):
             call("git", *arguments, cwd=copy)
         package = f"git+{copy.as_uri()}"
-    call(*pip, "install", *offline, "--target", site, package)
+    call(*pip, "install", *offline, "--no-compile", "--target", site, package)
     shutil.rmtree(copy)
 
     # With -S no .pth file is read, so the checkout cannot make up for a file that the wheel lacks.

@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 import pytest
-from helpers import TOY, cli, on_toy_data, process, refusal, sets, succeeds, toy_with, write
+from forking import forked
+from helpers import TOY, cli, on_toy_data, refusal, sets, succeeds, toy_with, write
 from safetensors.torch import load_file
 
 import stylekit
@@ -36,7 +37,7 @@ def test_a_local_adjuster_trains_and_its_run_can_move(gated, tmp_path):
     arguments = ("transfer", "moved", "moved/outputs/test.new-old.source.txt", "--to", "old")
     assert "--trust-plugins" in refusal(*arguments)
     expected = (tmp_path / "moved/outputs/test.new-old.txt").read_text()
-    assert process(*arguments, "--trust-plugins").stdout == expected
+    assert forked(*arguments, "--trust-plugins").stdout == expected
 
 
 def test_a_local_name_holds_for_its_recipe_alone(gated):
@@ -106,7 +107,7 @@ def test_an_installed_package_wins_over_a_built_in(tmp_path):
     write(info / "METADATA", "Metadata-Version: 2.1\nName: theirs\nVersion: 1.0\n")
     write(info / "entry_points.txt", "[stylekit.adjusters]\nzeros = theirs:Mine\n")
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    done = process("run", TOY, *sets("model.adjuster=zeros"), "--out", "run", env=environment)
+    done = forked("run", TOY, *sets("model.adjuster=zeros"), "--out", "run", env=environment)
     assert "'zeros' from theirs 1.0 is used in place of the built-in" in done.stderr
     assert origin_of("run", "zeros") == "theirs 1.0"
     assert "from theirs 1.0, and is not here" in refusal("transfer", "run", "--to", "old")
@@ -170,11 +171,11 @@ def test_a_broken_package_harms_only_its_users(tmp_path, monkeypatch):
     write(info / "METADATA", "Metadata-Version: 2.1\nName: bad\nVersion: 1.0\n")
     write(info / "entry_points.txt", "[stylekit.adjusters]\nbad = bad:Bad\n")
     monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"), prepend=":")
-    assert process("check", TOY).returncode == 0
-    listed = process("list", "adjusters").stdout
+    assert forked("check", TOY).returncode == 0
+    listed = forked("list", "adjusters").stdout
     assert "bad  (broken)" in listed
     assert "attributes = 8" in listed
-    message = process("check", TOY, *sets("model.adjuster=bad")).stderr
+    message = forked("check", TOY, *sets("model.adjuster=bad")).stderr
     assert "'bad' from bad 1.0 cannot be loaded: RuntimeError: no driver" in message
 
 

@@ -8,7 +8,8 @@ import sys
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, cli, config_of, on_toy_data, process, refusal, sets, succeeds, write
+from forking import forked, python
+from helpers import ROOT, cli, config_of, on_toy_data, refusal, sets, succeeds, write
 
 import stylekit
 from stylekit.registry import REGISTRIES
@@ -62,21 +63,14 @@ def test_names_that_would_not_work_are_refused_and_no_file_is_replaced():
 def test_packages_install_and_train(tmp_path):
     succeeds("new", "loss", "focal", "--package")
     shutil.copytree(ROOT / "plugins/example", "example")
-    pip = [
-        sys.executable,
-        "-m",
-        "pip",
-        "install",
-        "--no-deps",
-        "--no-build-isolation",
-        "--no-index",
-    ]
+    offline = ["--no-deps", "--no-build-isolation", "--no-index", "--no-compile"]
+    pip = [sys.executable, "-m", "pip", "install", *offline]
     subprocess.run([*pip, "--target", "site", "./focal", "./example"], check=True)
     environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
-    tests = [sys.executable, "-m", "pytest", "--import-mode=importlib", "focal", "example"]
-    subprocess.run(tests, env=environment, check=True)
+    tested = python("-m", "pytest", "--import-mode=importlib", "focal", "example", env=environment)
+    assert tested.returncode == 0, tested.stdout
     recipe = on_toy_data(Path("example/prototypes.toml"))
-    done = process("run", recipe, *sets("losses.focal.weight=0.1"), env=environment)
+    done = forked("run", recipe, *sets("losses.focal.weight=0.1"), env=environment)
     assert done.returncode == 0, done.stderr
     assert "focal" in done.stderr
     assert "stylekit_prototypes" in Path("runs/prototypes/manifest.json").read_text()

@@ -2,12 +2,11 @@
 
 import http.server
 import json
-import subprocess
-import sys
 import threading
 
 import pytest
-from helpers import TOY, process, refusal, sets, succeeds, toy_with, write
+from forking import forked, python
+from helpers import TOY, refusal, sets, succeeds, toy_with, write
 
 import stylekit
 from stylekit_plugins.taggers.lexicon import LexiconTagger
@@ -75,8 +74,8 @@ def test_stanza(tmp_path):
         --word_emb_dim 32 --word_cutoff 1 --tag_emb_dim 8 --deep_biaff_hidden_dim 32
         --composite_deep_biaff_hidden_dim 8 --num_layers 1 --lr 0.02 --batch_size 16 --seed 1
         --max_steps 60 --eval_interval 60 --fix_eval_interval --no_second_optim --cpu"""
-    train = [sys.executable, "-m", "stanza.models.tagger", *options.split()]
-    subprocess.run(train, check=True, capture_output=True)
+    trained = python("-m", "stanza.models.tagger", *options.split())
+    assert trained.returncode == 0, trained.stderr
     english = {"lang_name": "English", "tokenize": {"tiny": {}}, "pos": {"tiny": {}}}
     english["packages"] = {"default": {"tokenize": "tiny", "pos": "tiny"}}
     write(folder / "resources.json", json.dumps({"en": english}))
@@ -101,7 +100,7 @@ def test_stanza_says_how_to_get_a_model_that_it_cannot_fetch(tmp_path, monkeypat
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setenv("STANZA_RESOURCES_URL", f"http://127.0.0.1:{server.server_port}")
         monkeypatch.setenv("STANZA_RESOURCES_DIR", str(tmp_path / "stanza"))
-        result = process("prepare", TOY, *sets("tagger.name=stanza"))
+        result = forked("prepare", TOY, *sets("tagger.name=stanza"))
         server.shutdown()
     assert asked
     assert result.returncode == 1

@@ -2,12 +2,12 @@
 
 import os
 import socket
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 import torch
+from forking import python
 from helpers import TOY, config_of, experiment_and_trainer, refusal, sets, succeeds, toy_with, write
 from safetensors.torch import load_file
 
@@ -36,13 +36,12 @@ SETTINGS = ["train.precision=fp32", "train.checkpoint_steps=3", "train.dev_size=
 def torchrun(*arguments):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    launch = (
-        f"-m torch.distributed.run --nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
-    )
-    command = [sys.executable, *launch.split(), "-m", "stylekit", *map(str, arguments)]
+    launch = f"--nproc-per-node 2 --master-addr 127.0.0.1 --master-port {port}"
+    launch += " --start-method fork --run-path"  # so that neither process imports torch again
+    script = Path(stylekit.__file__).with_name("__main__.py")
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo", "CUDA_VISIBLE_DEVICES": ""}
-    return subprocess.run(
-        command, env=environment, capture_output=True, text=True, timeout=300, check=False
+    return python(
+        "-m", "torch.distributed.run", *launch.split(), script, *arguments, env=environment
     )
 
 

@@ -2,36 +2,35 @@
 
 import http.server
 import os
-import subprocess
 import tempfile
 import threading
-from contextlib import suppress
+from functools import cache
 
+import matplotlib
 import psutil
 import pytest
+from forking import Python, leave_the_network, python
 from helpers import write
 
-NO_NETWORK = ["unshare", "-rn", "sh", "-c", 'ip link set lo up && exec "$@"', "-"]
+
+@cache
+def can_leave_the_network():
+    """Whether this machine lets a process have a network of its own."""
+    return python("-c", "", before=leave_the_network).returncode == 0
 
 
 class Guarded:
     def __init__(self, environment):
-        self.environment, self.prefix = environment, []
-        with suppress(OSError, subprocess.CalledProcessError):
-            subprocess.run([*NO_NETWORK, "true"], check=True, capture_output=True)
-            self.prefix = NO_NETWORK
+        self.environment = environment
 
-    def start(self, *command, **options):
-        command = [*self.prefix, *map(str, command)]
-        return subprocess.Popen(command, env=self.environment, text=True, **options)
+    def start(self, *arguments):
+        """Starts `python ARGUMENTS`, with only loopback if the machine allows that."""
+        before = leave_the_network if can_leave_the_network() else None
+        return Python(*arguments, env=self.environment, before=before)
 
-    def run(self, *command):
-        with self.start(*command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-            try:
-                out, err = process.communicate(timeout=400)
-            finally:
-                process.kill()
-        return subprocess.CompletedProcess(command, process.returncode, out, err)
+    def run(self, *arguments):
+        with self.start(*arguments) as started:
+            return started.wait()
 
     def survivors(self):
         """The processes that this test started, and that do not end within a minute."""
@@ -54,6 +53,7 @@ def guarded(tmp_path):
             os.environ
             | {
                 "HOME": str(tmp_path / "home"),
+                "MPLCONFIGDIR": matplotlib.get_cachedir(),  # or each home would list the fonts anew
                 "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{usage.server_port}",
                 "RAY_TMPDIR": short,
                 "RAY_worker_niceness": "0",

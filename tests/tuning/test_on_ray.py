@@ -8,7 +8,6 @@ import re
 import shlex
 import shutil
 import signal
-import subprocess
 import sys
 import time
 from collections import Counter
@@ -21,6 +20,7 @@ from helpers import (
     FIXTURES,
     TOY,
     assert_same_run,
+    cli,
     code_blocks,
     config_of,
     refusal,
@@ -31,12 +31,17 @@ from helpers import (
 
 import stylekit
 from stylekit.recipe.recipe import read_recipe
+from stylekit.tuning.cluster import scratch_folder
 from stylekit.tuning.study import Study, on_this_machine
 from stylekit.tuning.trials import Trial
 
 pytestmark = pytest.mark.slow
 SEARCHED = FIXTURES / "searched.toml"
 OUT = Path("out")
+STYLEKIT = ["-m", "stylekit"]
+PROGRAM = ["-c", "import os, sys; os.execvp(sys.argv[1], sys.argv[1:])"]
+CALLS = "trace=connect,bind,sendto,sendmsg,sendmmsg,execve"
+STRACE = ["strace", "-f", "--seccomp-bpf", "-s", "300", "-e", CALLS, "-o", "calls.txt"]
 
 
 def recipe(toml):
@@ -44,7 +49,7 @@ def recipe(toml):
 
 
 def tune(toml, *options):
-    return [*COMMAND, "tune", recipe(toml), "--out", OUT, *options]
+    return ["tune", recipe(toml), "--out", OUT, *options]
 
 
 def trials():
@@ -52,16 +57,16 @@ def trials():
     return json.loads(stored.read_text())["trials"] if stored.exists() else []
 
 
-def wait_for(condition, process):
+def wait_for(condition, search):
     deadline = time.monotonic() + 300
     while not (found := condition()):
-        assert process.poll() is None
+        assert search.process.is_alive(), search.wait().stderr
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return found
 
 
-def test_a_local_search_over_a_local_plugins_option(guarded):
+def test_a_local_search_over_a_local_plugins_option_sends_nothing_beyond_loopback(guarded):
     command = tune("""
 tagger = "counted"
 train = { max_steps = 120, dev_steps = 60, checkpoint_steps = 200 }
@@ -73,7 +78,8 @@ concurrent = 1
 "train.learning_rate" = { choice = [0.02, 1e-6, 1e30] }
 "model.adjuster.scale" = { choice = [1.0, -1.0] }
 """)
-    done = guarded.run(*command)
+    watch = STRACE if shutil.which("strace") else []
+    done = guarded.run(*PROGRAM, *watch, *COMMAND, *command)  # a new interpreter, as a user's is
     assert done.returncode == 0, done.stderr
     rows = list(csv.DictReader((OUT / "trials.csv").read_text().splitlines()))
     found = {(row["train.learning_rate"], row["model.adjuster.scale"]): row for row in rows}
@@ -96,19 +102,11 @@ concurrent = 1
     data = json.loads(next((OUT / "trials").glob("data/*/text.json")).read_text())
     assert list(map(len, data["splits"])) == [600, 20]
 
-    assert "already holds a search" in refusal(*command[3:])
-    assert "seed was 1 and is now 2" in refusal(*command[3:], "--resume", *sets("seed=2"))
+    assert "already holds a search" in refusal(*command)
+    assert "seed was 1 and is now 2" in refusal(*command, "--resume", *sets("seed=2"))
 
-
-@pytest.mark.skipif(not shutil.which("strace"), reason="strace is not on the PATH")
-def test_nothing_goes_beyond_loopback_and_a_search_fails_if_all_its_trials_do(guarded):
-    calls = "trace=connect,bind,sendto,sendmsg,sendmmsg,execve"
-    watch = ["strace", "-f", "--seccomp-bpf", "-s", "300", "-e", calls, "-o", "calls.txt"]
-    command = tune('tune.space."model.adjuster.scale" = { choice = [-1.0] }')
-    done = guarded.run(*watch, *command)
-    assert done.returncode == 1
-    assert "No trial trained to the end" in done.stderr
-    assert "Traceback" not in done.stderr
+    if not watch:
+        pytest.skip("strace is not on the PATH, so the search's connections were not watched")
     traced = Path("calls.txt").read_text()
     assert "raylet" in traced
     assert "dashboard/dashboard.py" not in traced  # which would ask the metadata addresses
@@ -116,6 +114,14 @@ def test_nothing_goes_beyond_loopback_and_a_search_fails_if_all_its_trials_do(gu
     found = re.findall(r'(?:inet_addr\(|inet_pton\(AF_INET6, )"(?:::ffff:)?([^"]+)"', sent)
     assert found
     assert [each for each in set(found) if not ipaddress.ip_address(each).is_loopback] == []
+
+
+def test_a_search_fails_if_all_its_trials_do():
+    command = tune('tune.space."model.adjuster.scale" = { choice = [-1.0] }', "--in-process")
+    result = cli(*command)
+    assert result.exit_code == 1
+    assert "No trial trained to the end" in result.stderr
+    assert "Traceback" not in result.stderr
 
 
 def test_trials_get_their_shares_of_two_nodes_and_their_own_copies_of_files(guarded, tmp_path):
@@ -129,7 +135,7 @@ asha = false
 resources = { cpu = 0.5, gpu = 0.5 }
 storage = "shared"
 """)
-    done = guarded.run(sys.executable, FIXTURES / "two_nodes.py", *command)
+    done = guarded.run(FIXTURES / "two_nodes.py", *command)
     assert done.returncode == 0, done.stderr
     assert "Trials at a time: 4" in done.stderr
     workers = [trial["worker"] for trial in trials() if trial["status"] == "done"]
@@ -158,7 +164,7 @@ for name, scores in enumerate([(20, 24), (20, 23), (22, 22.2), (19, 22)]):
         verdict = asha.on_trial_result(None, trial, {"progress": share, "value": score})
     print(verdict)
 """
-    done = guarded.run(sys.executable, "-c", script)
+    done = guarded.run("-c", script)
     assert done.stdout.split() == ["CONTINUE", "CONTINUE", "STOP", "CONTINUE"], done.stderr
 
 
@@ -168,21 +174,33 @@ def test_the_winner_is_finished_on_a_device_that_the_head_has():
 
 
 def test_a_worker_without_the_storage_stops_the_search_and_costs_no_trial(guarded):
-    with guarded.start(*tune("tune.concurrent = 1"), stderr=subprocess.PIPE) as search:
+    with guarded.start(*STYLEKIT, *tune("tune.concurrent = 1")) as search:
         wait_for(lambda: any(OUT.glob("trials/ray/*/")), search)  # a trial is on its way
         shutil.rmtree(OUT / "trials/data")
-        assert "Set tune.storage" in search.communicate(timeout=300)[1]
+        assert "Set tune.storage" in search.wait().stderr
     assert [trial["status"] for trial in trials()] == ["running"]
 
 
 def test_sigterm_stops_a_search_and_cleans_up(guarded):
-    with guarded.start(*tune("train.max_steps = 9999"), stderr=subprocess.PIPE) as search:
+    command = tune("train.max_steps = 9999\ntune.concurrent = 1")
+    with guarded.start(*STYLEKIT, *command) as search:
         wait_for(lambda: trials() and trials()[0]["steps"], search)
-        search.terminate()
-        assert search.communicate(timeout=300)[1].endswith("Continue the search with --resume.\n")
-    assert search.returncode == 128 + signal.SIGTERM
+        search.process.terminate()
+        stopped = search.wait()
+    assert stopped.stderr.endswith("Continue the search with --resume.\n")
+    assert stopped.returncode == 128 + signal.SIGTERM
     assert not list(Path(guarded.environment["RAY_TMPDIR"]).glob("ray-*"))
     assert "running" in (OUT / "trials.csv").read_text()
+
+
+def test_on_windows_ray_gets_the_usual_temporary_folder(monkeypatch, tmp_path):
+    monkeypatch.delenv("RAY_TMPDIR", raising=False)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with monkeypatch.context() as windows:
+        windows.setattr(sys, "platform", "win32")
+        with scratch_folder() as scratch:
+            parent = Path(scratch).parent
+    assert parent == tmp_path
 
 
 def test_ctrl_c_waits_for_the_report_that_is_being_drawn(monkeypatch, request):
@@ -214,7 +232,7 @@ try:
 finally:
     print(os.environ["RAY_AUTH_TOKEN"], signal.getsignal(signal.SIGTERM) is print)
 """
-    done = guarded.run(sys.executable, "-c", script)
+    done = guarded.run("-c", script)
     assert "A trial needs cpu = 10000" in done.stderr
     assert (done.returncode, trials(), done.stdout) == (1, [], "mine True\n")
 
@@ -230,20 +248,19 @@ def test_a_killed_worker_and_a_killed_search_both_go_on(guarded):
             saved and trials()[number - 1]["steps"] >= 20 and trials()[number - 1]["worker"]["pid"]
         )
 
-    with Path("first.txt").open("w") as log, guarded.start(*command, stderr=log) as search:
-        try:
-            killed = wait_for(lambda: midway(1), search)
-            os.kill(killed, signal.SIGKILL)
-            wait_for(lambda: midway(2), search)
-        finally:
-            search.kill()
+    with guarded.start(*STYLEKIT, *command) as search:
+        killed = wait_for(lambda: midway(1), search)
+        os.kill(killed, signal.SIGKILL)
+        wait_for(lambda: midway(2), search)
+        search.process.kill()
+        messages = search.wait().stderr
     assert guarded.survivors() == []
     first, second = trials()
     assert (first["status"], second["status"]) == ("done", "running")
     assert first["worker"]["pid"] != killed
-    assert Path("first.txt").read_text().count("Trial 1, running, step 10:") == 1
+    assert messages.count("Trial 1, running, step 10:") == 1
 
-    done = guarded.run(*command)
+    done = guarded.run(*STYLEKIT, *command)
     assert done.returncode == 0, done.stderr
     assert "Trial 1 starts" not in done.stderr
     assert "Trial 2, running, step 10:" not in done.stderr
@@ -253,9 +270,7 @@ def test_a_killed_worker_and_a_killed_search_both_go_on(guarded):
     assert_same_run(OUT / "best", Path("unbroken"))
 
     scored = (OUT / "best/metrics.json").stat().st_mtime_ns
-    assert "30 test sentences" in succeeds(
-        *command[3:]
-    )  # with nothing left to do, it starts no Ray
+    assert "30 test sentences" in succeeds(*command)  # with nothing left to do, it starts no Ray
     assert (OUT / "best/metrics.json").stat().st_mtime_ns == scored
 
 
