@@ -144,7 +144,8 @@ def _judge(name: str | Path, kind: str, device: torch.device) -> Judge:
 def _loading(name: str | Path) -> Iterator[tuple[str, dict[str, Any]]]:
     """Yield the repository or folder and the options of `from_pretrained`, and report errors."""
     require_extra()
-    if str(name).startswith(("/", ".", "~")) and not Path(name).is_dir():
+    is_path = Path(name).is_absolute() or str(name).startswith((".", "~"))
+    if is_path and not Path(name).is_dir():
         raise StylekitError(f"There is no folder {name}. If it has moved, --set its key.")
     import transformers
 

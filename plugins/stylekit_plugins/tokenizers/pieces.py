@@ -40,5 +40,9 @@ def pieces_of(base: str | Path) -> Pieces:
     """Load the pieces of a pretrained model's tokenizer, once for each model."""
     tokenizer = load_tokenizer(base)
     if not getattr(getattr(tokenizer, "backend_tokenizer", None), "decoder", None):
-        raise stylekit.StylekitError(f"{base} needs a fast tokenizer, as in a tokenizer.json.")
+        raise stylekit.StylekitError(
+            f"stylekit cannot use {base}, because its tokenizer is not a fast one, as in a "
+            "tokenizer.json. Marian and ByT5 have none. BART, mBART-50, T5, mT5, T5Gemma and "
+            "Pegasus do."
+        )
     return Pieces(tokenizer)

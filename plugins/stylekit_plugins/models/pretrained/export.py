@@ -11,6 +11,8 @@ from torch import Tensor, nn
 from stylekit.hub import load_network
 from stylekit_plugins.models.pretrained.huggingface import USUAL_LONGEST, HuggingFaceModel
 
+LEARNT_POSITIONS = ("bart", "mbart")  # the architectures that add those to their decoders' words
+
 
 @torch.no_grad()
 def write_plain(model: HuggingFaceModel, folder: Path, style: Tensor, prefix: str) -> None:
@@ -46,11 +48,11 @@ def _merged(network: nn.Module) -> dict[str, Tensor]:
 
 
 def _add_to_inputs(decoder: Any, vector: Tensor) -> None:
-    positions = getattr(decoder, "embed_positions", None)
-    if isinstance(positions, nn.Embedding) and positions.weight.requires_grad:  # as in BART
-        positions.weight += vector
+    """Add a vector to each of a decoder's word embeddings, in a way that its weights can hold."""
+    if decoder.config.model_type in LEARNT_POSITIONS:
+        decoder.embed_positions.weight += vector
         return
-    # T5 adds nothing to its words, so its decoder gets word embeddings of its own.
+    # The others' positions are fixed or relative, so the decoder gets word embeddings of its own.
     words = copy.deepcopy(decoder.get_input_embeddings())
     words.weight += vector / getattr(words, "embed_scale", 1)
     decoder.set_input_embeddings(words)
@@ -60,15 +62,16 @@ def _greedy(model: HuggingFaceModel) -> Any:
     """Configure greedy search, without the base's own settings such as BART's n-gram ban."""
     from transformers import GenerationConfig
 
-    config = model.tuned.network.config
+    size = model.tuned.network.get_output_embeddings().out_features
+    start, *forced = model.decoder_prefix
     end = model.tokenizer.eos_token_id
     writable = set(model.pieces[model.banned == 0].tolist())
     return GenerationConfig(
-        decoder_start_token_id=config.decoder_start_token_id,
-        forced_bos_token_id=next(iter(model.bos_ids), None),
+        decoder_start_token_id=start,
+        forced_bos_token_id=forced[0] if forced else None,
         eos_token_id=end,
         pad_token_id=model.tokenizer.pad_token_id,
-        bad_words_ids=[[piece] for piece in range(config.vocab_size) if piece not in writable],
+        bad_words_ids=[[piece] for piece in range(size) if piece not in writable],
         begin_suppress_tokens=[end],
         max_length=int(min(USUAL_LONGEST, model.longest)),
     )
@@ -76,7 +79,7 @@ def _greedy(model: HuggingFaceModel) -> Any:
 
 def _tokenizer(model: HuggingFaceModel, prefix: str) -> Any:
     """Build a tokenizer that adds a space and the prefix, and strips a rewrite's first space."""
-    from tokenizers import Tokenizer, decoders, normalizers
+    from tokenizers import Tokenizer, decoders, normalizers, processors
     from transformers import PreTrainedTokenizerFast
 
     original = model.tokenizer
@@ -86,6 +89,12 @@ def _tokenizer(model: HuggingFaceModel, prefix: str) -> Any:
     backend = Tokenizer.from_str(json.dumps(steps))
     before = [normalizers.Strip(), normalizers.Prepend(f" {prefix}")]
     backend.normalizer = normalizers.Sequence([*before, *filter(None, [backend.normalizer])])
+    special = [*model.bos_ids, original.eos_token_id]
+    *opening, end = original.convert_ids_to_tokens(special)
+    backend.post_processor = processors.TemplateProcessing(
+        single=[*opening, "$A", end],
+        special_tokens=list(zip([*opening, end], special, strict=True)),
+    )
     backend.decoder = decoders.Sequence([backend.decoder, decoders.Fuse(), decoders.Strip(" ", 1)])
     # Of the general class, since a model's own would build its usual steps again on loading.
     return PreTrainedTokenizerFast(

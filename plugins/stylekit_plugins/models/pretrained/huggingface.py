@@ -20,6 +20,7 @@ from stylekit.layers import previous_words
 from stylekit_plugins.fast.attention import use_quick_attention
 from stylekit_plugins.fast.beams import SourceState
 from stylekit_plugins.models.pretrained.logits import NEVER, PieceLogits
+from stylekit_plugins.models.pretrained.special_pieces import decoder_prefix, opening_pieces
 from stylekit_plugins.models.pretrained.tuning import unfused_attention
 from stylekit_plugins.tokenizers.pieces import pieces_of
 
@@ -58,8 +59,15 @@ class HuggingFaceModel(stylekit.Model):
 
     pieces: Tensor  # [V], the network's id for each of ours
     banned: Tensor  # [V], added to the scores
+    reads_unknown = False  # pretraining has few unknown pieces, and fine-tuning may have none
 
-    def __init__(self, counts: stylekit.Counts, base: str | Path, backbone: Backbone) -> None:
+    def __init__(
+        self,
+        counts: stylekit.Counts,
+        base: str | Path,
+        backbone: Backbone,
+        language: str | None = None,
+    ) -> None:
         super().__init__()
         self.tuned = backbone  # stored weights have it under this name
         use_quick_attention(backbone.network)
@@ -74,8 +82,10 @@ class HuggingFaceModel(stylekit.Model):
         self.longest_source = int(min(USUAL_LONGEST, self.longest / POSITIONS_A_TOKEN))
         renamed = "cache" in inspect.signature(backbone.network.forward).parameters
         self.cache_key = "cache" if renamed else "past_key_values"  # by transformers' version
-        # BART starts every text with a special token, and T5 with none.
-        self.bos_ids = [i for i in tokenizer("")["input_ids"] if i != tokenizer.eos_token_id]
+        self.bos_ids = opening_pieces(tokenizer, base, language)
+        self.decoder_prefix: list[int] = []
+        if self.has_encoder:
+            self.decoder_prefix = decoder_prefix(backbone.network, base, self.bos_ids)
         self.register_buffer("pieces", torch.arange(counts.words))
         self.pieces[[PAD, START, END]] = tokenizer.eos_token_id
         unknown = tokenizer.unk_token_id
@@ -116,8 +126,7 @@ class HuggingFaceModel(stylekit.Model):
 
     def decoder_start(self, source: stylekit.Encoding, style: Tensor | None = None) -> DecoderState:
         """Return the decoder's first state, for a network that has an encoder."""
-        first = self.tuned.network.config.decoder_start_token_id
-        prefix = source.ids.new_tensor([first, *self.bos_ids]).expand(len(source.ids), -1)
+        prefix = source.ids.new_tensor(self.decoder_prefix).expand(len(source.ids), -1)
         return DecoderState(source, prefix, torch.ones_like(prefix, dtype=torch.bool), style)
 
     def decoder_inputs(self, state: DecoderState, words: Tensor) -> Tensor:
@@ -162,6 +171,8 @@ class HuggingFaceModel(stylekit.Model):
         self, state: Any, previous: Tensor, use_cache: bool
     ) -> tuple[stylekit.Prediction, DecoderState]:
         """Return the prediction after each of previous [B,T], and the next state."""
+        from transformers.modeling_outputs import BaseModelOutput
+
         network = self.tuned.network
         pieces = self.pieces_for(previous)
         length = previous.size(1)
@@ -184,7 +195,7 @@ class HuggingFaceModel(stylekit.Model):
             inputs = network.get_decoder().get_input_embeddings()(pieces)
             arguments = {
                 "decoder_inputs_embeds": self.decoder_inputs(state, inputs).to(self.tuned.dtype),
-                "encoder_outputs": (state.source.content.to(self.tuned.dtype),),
+                "encoder_outputs": BaseModelOutput(state.source.content.to(self.tuned.dtype)),
                 "attention_mask": state.source.mask,
             }
         arguments[self.cache_key] = state.cache

@@ -51,6 +51,7 @@ class Seq2Seq(HuggingFaceModel):
 
     Options:
         base: A Hugging Face name, perhaps with @REVISION, or a folder.
+        language: For a multilingual base such as mBART-50, its code for your language: "de_DE".
         lora: The rank of LoRA matrices on the linear layers. If it is off, every weight is trained.
         adjuster: A style adjuster, whose s_t takes the learnt vector's place.
         dropout: Replaces every dropout rate of the network. On a CPU, 0 is much the fastest.
@@ -68,6 +69,7 @@ class Seq2Seq(HuggingFaceModel):
         counts: stylekit.Counts,
         *,
         base: Base,
+        language: str | None = None,
         lora: PositiveInt | None = None,
         adjuster: stylekit.Part[stylekit.StyleAdjuster] | None = None,
         dropout: Annotated[float, Field(ge=0, lt=1)] | None = None,
@@ -76,7 +78,7 @@ class Seq2Seq(HuggingFaceModel):
         precision: Literal["fp32", "bf16"] = "fp32",
     ) -> None:
         backbone = Backbone(base, "AutoModelForSeq2SeqLM", lora=lora, precision=precision)
-        super().__init__(counts, base, backbone)
+        super().__init__(counts, base, backbone, language)
         if dropout is not None:
             set_dropout(self.tuned.network, dropout)
         if not train_embeddings:
@@ -112,11 +114,14 @@ class Seq2Seq(HuggingFaceModel):
         bias = getattr(network, "final_logits_bias", None)  # BART's, which is apart from its head
         bias = vectors.new_zeros(head.out_features) if bias is None else bias[0]
         bias = bias if head.bias is None else bias + head.bias
+        cap = getattr(network.get_decoder().config, "final_logit_softcapping", None)  # T5Gemma's
 
         def scores(words: Tensor) -> Tensor:
             pieces = self.pieces[words]
-            offsets = (bias[pieces] + self.banned[words]).to(vectors.dtype)
-            return functional.linear(vectors, head.weight[pieces], offsets)
+            logits = functional.linear(vectors, head.weight[pieces], bias[pieces].to(vectors.dtype))
+            if cap:
+                logits = cap * torch.tanh(logits / cap)
+            return logits + self.banned[words].to(logits.dtype)
 
         shortlist = Shortlist(self.shortlist, len(self.pieces), encoding.words, target)
         listed = stylekit.Logits(scores(shortlist.words) + shortlist.correction)
