@@ -26,10 +26,10 @@ class Examples(nn.Module):
         self.names = names
         self.retrievers = list(map(Retriever, by_style))
 
-    def prepare(self, data: stylekit.TrainingData) -> None:
-        """Collect each style's examples from the training text."""
+    def prepare(self, data: stylekit.TrainingData, shown: bool) -> None:
+        """Collect each style's examples from the training text, unless none will be `shown`."""
         styles = list(data.corpus.styles)
-        self.keep(styles, [examples_of(data.corpus, style) for style in styles])
+        self.keep(styles, [examples_of(data.corpus, style) if shown else [] for style in styles])
 
     def nearest(self, text: str, style: int, count: int) -> list[Shown]:
         """Return the style's `count` examples most like the text, with the most similar last."""

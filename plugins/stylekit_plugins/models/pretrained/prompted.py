@@ -59,7 +59,7 @@ class Prompted(HuggingFaceModel):
     def prepare(self, data: stylekit.TrainingData) -> None:
         check_styles(self.descriptions, data.corpus.styles, "model.descriptions")
         super().prepare(data)
-        self.examples.prepare(data)
+        self.examples.prepare(data, shown=self.count > 0)
         for index, text in enumerate(self.known.line_ends.values()):
             self.at_break[index] = data.vocabulary.ids.get(text, stylekit.END)
 
