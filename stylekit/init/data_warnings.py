@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from stylekit.data.corpus import Corpus, Task
 from stylekit.evaluation.alignment import are_related
-from stylekit.init.choice import MOST_UNWRITABLE, Choice, unwritable_by_t5
 from stylekit.init.profile import Profile
 
 FEW_PAIRS = 500  # the defaults were chosen on corpora with at least this many pairs
@@ -13,8 +12,8 @@ FEW_UNPAIRED = 10_000  # with fewer unpaired sentences, few antonyms may be foun
 SHOWN = 8  # the most values of a control that are listed
 
 
-def data_warnings(corpus: Corpus, data: Profile, model: Choice) -> Iterator[str]:
-    """Yield a warning for each likely problem with the corpus, or with the model chosen for it."""
+def data_warnings(corpus: Corpus, data: Profile) -> Iterator[str]:
+    """Yield a warning for each likely problem with the corpus."""
     if data.paired:
         yield from _pair_warnings(corpus.task("train", corpus.directions[0]))
     elif len(corpus.train) < FEW_UNPAIRED:
@@ -22,9 +21,6 @@ def data_warnings(corpus: Corpus, data: Profile, model: Choice) -> Iterator[str]
             "With so little text, few antonyms may be found, or none. If so, list some in a file, "
             "and name it as losses.transfer.antonyms. docs/unpaired.md shows how."
         )
-    share = unwritable_by_t5(data) if model.recipe == "models/t5" else 0.0
-    if share > MOST_UNWRITABLE:
-        yield f"{share:.0%} of the targets add a character that T5 cannot write. models/bart can."
     for name in corpus.controls:
         yield from _control_warnings(name, _value_counts(corpus, name), len(corpus.train))
 

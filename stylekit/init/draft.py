@@ -12,7 +12,7 @@ from stylekit.data.corpus import Corpus
 from stylekit.errors import StylekitError
 from stylekit.hardware import choose_device
 from stylekit.hub import require_extra
-from stylekit.init.choice import choose_judges, choose_metrics, choose_model, choose_search
+from stylekit.init.choice import choose_judges, choose_metrics, choose_model
 from stylekit.init.data_warnings import controls_described, data_warnings, repeats_sources
 from stylekit.init.dataset import Given, dataset_table
 from stylekit.init.minutes import estimate
@@ -62,7 +62,6 @@ def draft(given: Given, both_ways: bool, language: str | None, out: Path) -> Dra
         'baselines = ["lexicon"]  # word-for-word rules, which a model should beat',
         f"judge_sample = {JUDGE_SAMPLE}  # test sentences that the pretrained judges read",
         *([] if data.language == "en" else ['tagger = "none"  # the usual one is for English']),
-        *choose_search(data),
         "",
         "[dataset]",
         *(f"{key} = {_toml(value)}" for key, value in table.items()),
@@ -91,7 +90,7 @@ def draft(given: Given, both_ways: bool, language: str | None, out: Path) -> Dra
         f"Time: about {steps:,} steps, and about {max(1, round(minutes))} minutes in all on this "
         f"{'GPU' if device.type == 'cuda' else 'CPU'}, without downloads.",
     ]
-    report += [f"Warning: {warning}" for warning in data_warnings(corpus, data, model)]
+    report += [f"Warning: {warning}" for warning in data_warnings(corpus, data)]
     if advice:
         report.append(advice if model.pretrained else f"{advice}\nThen take the # off the judges.")
     return Draft(text, report)
@@ -107,9 +106,13 @@ def _missing_extra() -> str:
 
 def _described(corpus: Corpus, data: Profile, given: Given) -> str:
     train, dev, test = (len(split) for split in (corpus.train, corpus.dev, corpus.test))
+    unpaired = sum(len(row.texts) == 1 for row in corpus.train) if data.paired else 0
+    train -= unpaired
     kind = "pairs" if data.paired else "sentences with no pairs"
     text = f"{train + dev + test:,} {kind}: "
     text += f"{train:,} for training, {dev:,} for dev and {test:,} for testing."
+    if unpaired:
+        text += f" Training also has {unpaired:,} sentences with no partner."
     if not (given.file or data.paired) and given.pairs is None:
         text += " The files' lines do not seem to match. If they do, add --pairs."
     return text

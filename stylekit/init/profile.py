@@ -25,18 +25,13 @@ class Profile:
     tests: int  # the number of test sources, summed over the directions
     length: float  # the mean number of tokens on a pair's longer side
     new_share: float  # the share of the targets' bigrams that their sources lack
-    growth: float  # the targets' total length divided by the sources'
-    mood: float  # the target style's mean polarity less the source's, by an English lexicon
     language: str  # the language's ISO 639-1 code
-    unspaced: bool  # whether its script puts no spaces between words
     short: bool  # whether most targets have under four words, which BLEU cannot score
-    added: Sequence[str]  # for each sampled target, the characters that its source lacks
 
 
 def profile_of(corpus: Corpus, directions: Sequence[Direction], language: str | None) -> Profile:
     """Measure a corpus in the given directions. If `language` is None, it is detected."""
     import py3langid
-    from textblob import TextBlob
 
     tasks = corpus.tasks("train", directions)
     paired = tasks[0].has_references
@@ -53,11 +48,6 @@ def profile_of(corpus: Corpus, directions: Sequence[Direction], language: str | 
         for bigram in pairwise(target)
     ]
     text = "\n".join(side[:500] for pair in pairs for side in pair)
-    styles = (corpus.texts("train", style) or [""] for style in directions[0])
-    source_polarity, target_polarity = (
-        fmean(TextBlob(text[:500]).polarity for text in texts[:: len(texts) // 500 + 1])
-        for texts in styles
-    )
     return Profile(
         paired=paired,
         sentences=sum(len(task.sources) for task in tasks),
@@ -65,10 +55,6 @@ def profile_of(corpus: Corpus, directions: Sequence[Direction], language: str | 
         tests=sum(len(task.sources) for task in corpus.tasks("test", directions)),
         length=fmean(max(map(len, pair)) for pair in tokens),
         new_share=fmean(is_new) if paired and is_new else UNPAIRED_SHARE,
-        growth=sum(len(target) for _, target in tokens) / sum(len(source) for source, _ in tokens),
-        mood=target_polarity - source_polarity,
         language=language or py3langid.classify(text[:50_000])[0],
-        unspaced=len(regex.findall(UNSPACED, text)) > len(text) / 3,
         short=fmean(len(target) < 4 for _, target in tokens) > 0.5,
-        added=["".join({*target} - {*source}) for source, target in pairs],
     )

@@ -38,7 +38,7 @@ def written(name="notes.toml"):
 @pytest.mark.usefixtures("hub")
 def test_a_table_gets_a_recipe_that_runs_beside_the_lexicon(tiny):
     said = succeeds("init", table(), "--from", "Blunt/rude", "--to", "Polite", "--to", "Polite 2")
-    assert "Model: models/t5. A pretrained model" in said
+    assert "Model: models/bart. A pretrained model" in said
     assert "about 200 steps" in said
     assert "Next: stylekit run notes.toml" in said
     recipe = config_of("notes.toml")
@@ -143,11 +143,18 @@ def test_references_on_further_rows_are_merged_and_controls_are_shown():
 
 
 @pytest.mark.usefixtures("hub")
-def test_targets_that_t5_cannot_write_get_bart():
-    succeeds("init", table([(a, f"{b} 🙂") for a, b, _ in ROWS], "ab"), "--from=a", "--to=b")
-    assert written()["extends"] == "models/bart"
-    swapped = config_of(write("swapped.toml", 'extends = ["notes.toml", "models/t5"]'))
-    assert network_of(swapped).model.options["base"].startswith(T5)
+def test_the_chosen_model_has_every_character_and_does_not_favour_short_rewrites():
+    succeeds("init", table([(a, a[5:-3]) for a, _, _ in ROWS], "ab"), "--from=a", "--to=b")
+    network = network_of(config_of("notes.toml"))
+    tokenizer = network.tokenizer()
+    assert set(tokenizer.split("señor Muñoz {x} ✅ 漢")) <= tokenizer.pieces.ids.keys()
+    assert network.search.length_penalty >= 1
+
+
+def test_meaning_is_strict_even_if_the_targets_are_kinder():
+    rows = [(f"{a}, you awful stupid fool", b) for a, b, _ in ROWS]
+    succeeds("init", table(rows, "ab"), "--from=a", "--to=b")
+    assert written()["metrics"]["meaning"] is True
 
 
 def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
@@ -155,7 +162,7 @@ def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
     assert "pip install '.[hf]'" in succeeds("init", table(), "--from=Polite", "--to=Polite 2")
 
 
-def test_chinese_gets_the_lstm_and_its_own_bleu():
+def test_chinese_gets_the_lstm():
     for end in ("classical", "modern"):
         write(
             end,
@@ -164,4 +171,4 @@ def test_chinese_gets_the_lstm_and_its_own_bleu():
     succeeds("init", "--from=classical", "--to=modern")
     recipe = written("modern.toml")
     assert (recipe["extends"], recipe["tagger"]) == ("models/lstm", "none")
-    assert recipe["metrics"]["bleu"] == {"tokenize": "zh"}
+    assert recipe["metrics"]["bleu"] is True
