@@ -62,6 +62,9 @@ class Model(nn.Module, ABC):
     # Whether greedy search may call `score` several times in place of stepping. Turn it off if
     # `score` has a long prompt to read each time.
     drafts: bool = True
+    # Whether it has learnt to read UNKNOWN in place of a word. If not, search hides from it every
+    # character that the vocabulary lacks.
+    reads_unknown: bool = True
 
     @classmethod
     def own_tokenizer(cls, options: Mapping[str, Any]) -> Part[Tokenizer] | None:

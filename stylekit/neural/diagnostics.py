@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from difflib import SequenceMatcher
 from itertools import combinations
 from statistics import fmean
 from typing import Any
@@ -13,6 +12,7 @@ import torch
 from stylekit.contracts.system import Diagnostics
 from stylekit.data.controls import prefix
 from stylekit.data.corpus import Rewrites, Task
+from stylekit.data.diff import diff
 from stylekit.evaluation.scoring import pooled
 from stylekit.hardware import full_precision
 from stylekit.neural.decoding.generator import Generator
@@ -89,7 +89,7 @@ def _strength_sweep(
     for strength in STRENGTHS:
         rewrites = generator.rewrite_tasks(tasks, replace(search.greedy, strength=strength))
         kept = fmean(
-            SequenceMatcher(None, split(source), split(output), autojunk=False).ratio()
+            _share_kept(split(source), split(output))
             for task, outputs in rewrites
             for source, output in zip(task.sources, outputs, strict=True)
         )
@@ -131,3 +131,10 @@ def _attention_maps(generator: Generator, task: Task, source: str, output: str) 
             name: weights[0].double().round(decimals=2).tolist() for name, weights in maps.items()
         },
     }
+
+
+def _share_kept(source: Sequence[str], output: Sequence[str]) -> float:
+    """Return the share of the two texts' tokens that they have in common, in order."""
+    kept = sum(end - start for change, start, end, *_ in diff(source, output) if change == "equal")
+    length = len(source) + len(output)
+    return 2 * kept / length if length else 1.0

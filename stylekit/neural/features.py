@@ -17,9 +17,11 @@ from stylekit.data.sentences import EncodedTexts
 from stylekit.data.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
 from stylekit.errors import StylekitError
 from stylekit.hardware import forked_random_state
+from stylekit.neural.decoding.unknown import USUALLY_KEPT
 from stylekit.progress import Progress
 from stylekit.recipe.schema import to_toml
 from stylekit.registry import Part
+from stylekit.runs import migrate
 
 # Sentences that are tagged and cached at a time, so that an interrupted tagger loses little work.
 CHUNK = 10_000
@@ -33,7 +35,7 @@ class Featurizer:
         self.tokenizer = tokenizer()
         self.tagger = tagger()
         self.tags = Vocabulary()
-        self.shortlist: list[int] | None = None  # the ids that a rewrite may add to its source's
+        self.kept_kinds = list(USUALLY_KEPT)  # the kinds of unknown word that a rewrite must keep
         self.parts: dict[str, Part[Any]] = {"tokenizer": tokenizer, "tagger": tagger}
 
     def counts(self, styles: int) -> Counts:
@@ -108,19 +110,17 @@ class Featurizer:
         ]
 
     def save(self, folder: Path) -> None:
-        """Write the tokenizer, the tag vocabulary and any shortlist to `folder`."""
+        """Write the tokenizer, the tag vocabulary and the kinds of word to keep to `folder`."""
         folder.mkdir(exist_ok=True)
         self.tokenizer.save(folder)
         write_json(folder / "tags.json", self.tags.tokens)
-        if self.shortlist is not None:
-            write_json(folder / "shortlist.json", self.shortlist)
+        write_json(folder / "kept_kinds.json", self.kept_kinds)
 
     def load(self, folder: Path) -> None:
         """Restore what `save` wrote to `folder`."""
         self.tokenizer.load(folder)
         self.tags = Vocabulary(read_json(folder / "tags.json"))
-        shortlist_file = folder / "shortlist.json"  # which a run of the first release lacks
-        self.shortlist = read_json(shortlist_file) if shortlist_file.exists() else None
+        self.kept_kinds = migrate.read_kept_kinds(folder / "kept_kinds.json")
 
     def _tag(self, sentences: list[list[str]], cache: bool, progress: Progress) -> list[list[str]]:
         """Tag tokens without their spacing. A token that is only white space gets no tag."""

@@ -154,8 +154,10 @@ class SearchSettings:
     max_length_ratio: Annotated[float, Field(gt=0, le=100)] = 3.0
     # Whether to undo an edit that loses a name, a number or markup that the model does not know.
     keep_unknown: bool = True
-    # Whether, under `keep_unknown`, an unknown capitalised word may still be replaced.
+    # Whether an unknown capitalised word may be replaced, even if the training pairs keep those.
     replace_capitalised: bool = False
+    # Whether a rewrite may repeat itself. If not, it is searched for again, and is then a failure.
+    allow_loops: bool = False
     # Whether a line far longer than the training sentences is rewritten in parts.
     cut_lines: bool = True
     # The sentences that are searched at a time.
@@ -172,13 +174,13 @@ class SearchSettings:
     precision: Literal["fp32", "bf16", "int8"] = "fp32"
     # Speculative decoding for greedy search, with the source as the draft. Outputs are the same.
     draft: Annotated[bool, FREE] = True
-    # Whether CTranslate2 writes only the source's pieces, and those that training targets add.
-    shortlist: bool = True
 
     @property
     def greedy(self) -> "SearchSettings":
-        """The settings for scoring a model while it trains: our own greedy search, in fp32."""
-        return replace(self, beam=1, sample=False, engine="torch", precision="fp32")
+        """The settings for scoring a model while it trains: one plain greedy search, in fp32."""
+        return replace(
+            self, beam=1, sample=False, allow_loops=True, engine="torch", precision="fp32"
+        )
 
 
 @dataclass(frozen=True, kw_only=True)

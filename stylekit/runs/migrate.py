@@ -40,7 +40,9 @@ FIRST_BUILT_INS = {
 FIRST_TRAINING = {"further_references": False, "unpaired": False}
 # The keys of a network that a stored recipe of any format may lack, by table, each with the value
 # that gives the behaviour before it. Add a new key here if its default changes what a run does.
-ADDED_KEYS: dict[str, Json] = {"train": {}, "search": {}}
+ADDED_KEYS: dict[str, Json] = {"train": {}, "search": {"allow_loops": True}}
+# The keys that a stored network may have, and that no longer exist.
+REMOVED_KEYS = {"search": ["shortlist"]}
 # Format 1 did not record which keys were the user's own. Its last release is known by this number,
 # and in its runs any difference is the user's, except in the dotted keys whose default or shipped
 # value has changed since. Add to those keys when you change one.
@@ -49,6 +51,8 @@ CHANGED_SINCE_LAST_EDITION: list[str] = [
     "*.keep_unpaired",  # of a dataset, which may be inside another
     *("*.prompt", "*.max_tokens", "*.attempts"),  # of `chat` and `openai`, at any depth
     *("*.tokenize", "*.opinion_may_change"),  # of the metrics, under any label
+    "*.allow_loops",
+    *("model.base", "train.learning_rate", "search.length_penalty"),  # of the recipe `paradetox`
 ]
 ROUNDING = 0.011  # format 1 has each sentence's score to two places
 
@@ -126,6 +130,11 @@ def read_network(path: Path) -> Json:
     facts = read_numbered(manifest)
     facts["targets"] = [target for _, target in facts["directions"]]
     return facts
+
+
+def read_kept_kinds(path: Path) -> list[str]:
+    """Read a network's kept_kinds.json. Before that file, every network kept capitalised words."""
+    return read_json(path) if path.exists() else ["capitalised"]
 
 
 def read_metrics(path: Path) -> Json:
@@ -211,6 +220,11 @@ def matches_its_scores(scored: Scored, metrics: Mapping[str, Metric]) -> bool:
             continue
         if metric.needs_references and not scored.task.has_references:
             return False
+        # Since then PINC has stopped crediting an empty output, and chrF++ has gained a tokenizer.
+        if metric.higher_is_better is None and not all(map(str.strip, scored.outputs)):
+            continue
+        if metric.signature(scored.task) not in scored.scores[name].signature:
+            continue
         total = metric.total(np.asarray(metric.statistics(scored.task, scored.outputs)))
         if abs(total - scored.scores[name].score) > 1e-6:
             return False
@@ -236,14 +250,19 @@ def _is_model_of_format_1(manifest: Json) -> bool:
 
 
 def _with_keys(value: Any, added: Mapping[str, Json]) -> Any:
-    """A recipe's table, with any of the `added` keys that it lacks in each of its networks."""
+    """A recipe's table, in which each network has the `added` keys and lacks the removed ones."""
     if isinstance(value, list):
         return [_with_keys(item, added) for item in value]
     if not isinstance(value, dict):
         return value
     table = {key: _with_keys(inner, added) for key, inner in value.items()}
+    if table.get("name") in ("table", "aligned") and "split_seed" in table:
+        table.setdefault("keep_unpaired", False)  # the first release skipped such rows
     if "losses" in table and isinstance(table.get("train"), dict):
         table |= {name: keys | table[name] for name, keys in added.items()}
+        for name, keys in REMOVED_KEYS.items():
+            for key in keys:
+                table[name].pop(key, None)
     return table
 
 

@@ -1,19 +1,25 @@
 """What `transfer` must not do to a user's text."""
 
 import gzip
+from itertools import permutations
 
 import pytest
 import torch
-from helpers import TOY, cli, sets, succeeds, write
+from helpers import TOY, cli, config_of, network_of, sets, succeeds, write
 from hypothesis import given
 from hypothesis import strategies as st
 
 import stylekit
 from stylekit.neural.decoding import generator
+from stylekit.neural.decoding.masking import mask
+from stylekit.neural.decoding.repetition import repeats_itself
 from stylekit.neural.decoding.segments import whole_sentences
 from stylekit.neural.decoding.strength import loops
 from stylekit.neural.decoding.unknown import keep_spacing, keep_unknown
+from stylekit.neural.features import Featurizer
+from stylekit.neural.training.preparation import encode_training_data
 
+OLD = stylekit.Style("old")
 KNOWN = stylekit.Vocabulary(["a", "b", "(", ")"])
 
 
@@ -34,11 +40,131 @@ def test_no_copy_of_an_unknown_token_is_lost_and_no_bracket_is_left_alone(
     assert " ".join(keep_unknown(source.split(), written.split(), KNOWN)) == expected
 
 
-def test_a_capitalised_word_may_go_on_request():
+def test_only_the_kept_kinds_of_word_are_protected():
     source, written = ["a", "Baba", "B2"], ["a", "B2"]
     assert keep_unknown(source, written, KNOWN) == source
-    assert keep_unknown(source, written, KNOWN, replace_capitalised=True) == written
-    assert keep_unknown(source, ["a", "Baba"], KNOWN, replace_capitalised=True) == source
+    assert keep_unknown(source, written, KNOWN, kept_kinds=[]) == written
+    assert keep_unknown(source, ["a", "Baba"], KNOWN, kept_kinds=[]) == source
+    assert keep_unknown(["a", "baba"], ["a"], KNOWN) == ["a"]
+    assert keep_unknown(["a", "baba"], ["a"], KNOWN, kept_kinds=["lower_case"]) == ["a", "baba"]
+
+
+@pytest.mark.parametrize(
+    ("target", "pairs", "expected"),
+    [
+        ("thou {word} {name}", 40, ["lower_case", "capitalised"]),
+        ("thou {name}", 40, ["capitalised"]),
+        ("thou {name}h", 40, ["capitalised"]),  # only spelt anew
+        ("thou {word}", 40, ["lower_case"]),
+        ("thou", 40, []),
+        ("thou {word}", 5, ["capitalised"]),  # too few to tell
+    ],
+)
+def test_the_pairs_say_which_rare_words_are_kept(target, pairs, expected, tmp_path):
+    words = ["".join(letters) for letters in permutations("abcde")][:pairs]
+    slots = [{"word": word, "name": f"X{word.upper()}"} for word in words]
+    rows = [
+        {"new": "you {word} {name}".format(**own), "old": target.format(**own)} for own in slots
+    ]
+    train = list(map(stylekit.Example, rows))
+    corpus = stylekit.Corpus(["new", "old"], train, train[:1], train[:1])
+    recipe = config_of(TOY)
+    features, loaded = (
+        Featurizer(network_of(recipe).tokenizer, network_of(recipe).tagger) for _ in range(2)
+    )
+    encode_training_data(corpus, corpus.directions[:1], features, recipe.train)
+    features.save(tmp_path)
+    loaded.load(tmp_path)
+    assert loaded.kept_kinds == expected
+
+
+def is_not_ascii(character):
+    return not character.isascii() or character in "{}\t"
+
+
+@pytest.mark.parametrize(
+    ("source", "shown", "rewrite", "restored"),
+    [
+        ("✅ I don't ✅", "I don't", "I do not", "✅ I do not ✅"),
+        ("✅ Don't 🎉🎉 go 👍🏽.", "Don't go.", "Do not go.", "✅ Do not 🎉🎉 go 👍🏽."),
+        ("señor Muñoz won't", "senor Munoz won't", "senor Munoz will not", "señor Muñoz will not"),
+        ("hi {name} ok", "hi name ok", "Good day, name ok", "Good day, {name} ok"),
+        ("hi {name}, ok", "hi name, ok", "hi there name. Fine", "hi there {name}. Fine"),
+        ("it's 漢字 isn't it", "it's isn't it", "it is is it not", None),
+        ("a\tb… c", "a b... c", "a b... d", "a\tb… d"),
+        ("año or ano", "ano or ano", "ano and ano", "año and ano"),
+        ("señor, go", "senor, go", "sir, go", "sir, go"),  # which keep_unknown then undoes
+    ],
+)
+def test_what_a_model_cannot_read_is_hidden_and_put_back(source, shown, rewrite, restored):
+    masked = mask(source, is_not_ascii)
+    assert masked.text == shown
+    if restored:
+        assert masked.restore(rewrite) == restored
+    else:
+        assert masked.restore(rewrite).replace("漢字 ", "") == rewrite
+
+
+@given(st.text("ab .,{ñß✅…\t", max_size=20).map(str.strip), st.text("ab .", max_size=10))
+def test_a_copy_is_restored_exactly_and_no_rewrite_loses_a_mark(source, rewrite):
+    masked = mask(source, is_not_ascii)
+    assert masked.restore(masked.text) == source
+    assert masked.restore(masked.text + " " + rewrite).count("✅") == source.count("✅")
+
+
+def test_an_emoji_does_not_move_a_model(trained):
+    lines = ["you saw the king.", "✅ you saw the king. ✅", "you 🎉 saw the king 🎉."]
+    assert stylekit.load(trained).transfer(lines, "old") == [
+        line.replace("you", "thou") for line in lines
+    ]
+
+
+@pytest.mark.parametrize(
+    ("source", "rewrite", "expected"),
+    [
+        ("He didn't paint it.", "He did not paint it. " * 2, True),
+        (
+            "He didn't paint the fence.",
+            "He did not paint the fence. He didn't paint the fence.",
+            True,
+        ),
+        ("Yes.", "Yes yes yes yes.", True),
+        ("ha", "ha" * 30, True),
+        ("项羽乃悉引兵渡河", "项羽就率领军队率领军队渡河", True),
+        ("chief Elah, chief Pinon", "the chief of Elah, the chief of Pinon", False),
+        ("It is great", "It is very very good...", False),
+        ("O my son, my son, my son!", "Oh my boy, my boy, my boy!", False),
+        ("He knew it", "He had had word of the end of the war", False),
+    ],
+)
+def test_what_counts_as_repeating_itself(source, rewrite, expected):
+    assert repeats_itself(source, rewrite) == expected
+
+
+@pytest.mark.parametrize(("margin", "mended"), [(1.0, True), (20.0, False)])
+def test_a_loop_is_searched_for_again_and_is_then_a_failure(trained, margin, mended):
+    loaded = stylekit.load(trained, overrides={"search.allow_loops": False, "search.beam": 1})
+    system = loaded._run.system
+    step = system.generator.model.step
+    king = system.features.tokenizer.vocabulary.ids["king"]
+
+    def stuck_step(state, previous):
+        """After "king", the model prefers "king" again to its own choice, by the margin."""
+        prediction, state = step(state, previous)
+        scores = prediction.distribution().clone()
+        stuck = previous == king
+        scores[stuck, 0, king] = scores[stuck, 0].amax(1) + margin
+        return stylekit.Logits(scores), state
+
+    system.generator.model.step = stuck_step
+    lines = ["you saw the king.", "you gave bread."]
+    assert "king king king" in system.with_decoding(allow_loops=True).rewrite(lines, OLD)[0]
+    first, second = system.rewrite(lines, OLD)
+    assert second == "thou gave bread."
+    if mended:
+        assert first == "thou saw the king."
+    else:
+        assert first.reason == "loop"
 
 
 def test_a_tab_gains_no_space():
@@ -129,4 +255,4 @@ def test_a_beam_that_reaches_a_dead_end_is_a_counted_failure(trained):
         heads.content.output.bias[stylekit.UNKNOWN] = 1e4
         heads.gate.bias.fill_(-1e4)
     (rewrite,) = loaded.transfer(["you gave bread."], "old", beam=4)
-    assert (rewrite, rewrite.reason) == ("you gave bread.", "dead end")
+    assert (rewrite, rewrite.reason) == ("", "dead end")

@@ -1,8 +1,8 @@
-"""From lines of text to their rewrites, with a model: cut, encode, search, and decode."""
+"""From lines of text to their rewrites, with a model: cut, mask, encode, search, and decode."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,13 +18,18 @@ from stylekit.hardware import full_precision
 from stylekit.neural.decoding.ctranslate import CTranslateEngine
 from stylekit.neural.decoding.engine import TorchEngine
 from stylekit.neural.decoding.ensemble import Ensemble
+from stylekit.neural.decoding.masking import SYMBOL, Masked, mask
+from stylekit.neural.decoding.repetition import repeats_itself
 from stylekit.neural.decoding.search import Hypothesis
 from stylekit.neural.decoding.segments import segments, whole_sentences
 from stylekit.neural.decoding.strength import AS_TRAINED, STEP_DOWN, CopyBias, loops
-from stylekit.neural.decoding.unknown import keep_spacing, keep_unknown
+from stylekit.neural.decoding.unknown import CAPITALISED, keep_spacing, keep_unknown
 from stylekit.neural.features import Featurizer
 from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
+
+DEAD_END = "dead end"  # the reason for a failure where the search wrote nothing
+LOOP = "loop"  # and where all that it wrote repeats itself
 
 
 class _Part(NamedTuple):
@@ -82,15 +87,13 @@ class Generator:
         ]
         done_before = progress.done
         outputs = self._rewrite_parts(parts, to, settings, cache_tags, progress)
+        outputs = self._retry_loops(parts, outputs, to, settings)
         progress.done = done_before + len(lines)  # with the lines that were left as they are
 
-        by_line: list[list[str | None]] = [[] for _ in lines]
+        by_line: list[list[str]] = [[] for _ in lines]
         for part, output in zip(parts, outputs, strict=True):
             by_line[part.line - first_line].append(output)
-        rewrites = [
-            NoRewrite(line, "dead end") if None in own else "".join(filter(None, own))
-            for line, own in zip(lines, by_line, strict=True)
-        ]
+        rewrites = list(map(_joined, lines, by_line))
 
         if settings.strength > AS_TRAINED:  # pushed off its source, a model may lose its place
             milder = replace(settings, strength=max(AS_TRAINED, settings.strength - STEP_DOWN))
@@ -118,8 +121,7 @@ class Generator:
         """
         is_biased = settings.strength != AS_TRAINED
         if settings.engine == "ctranslate2" and not (settings.sample or is_biased or self.members):
-            shortlist = self.features.shortlist
-            return self._kept(CTranslateEngine, self.model, settings, shortlist).search
+            return self._kept(CTranslateEngine, self.model, settings).search
         model = (Ensemble([self.model, *self.members]) if self.members else self.model).eval()
         engine = self._kept(TorchEngine, model, settings)
         if is_biased:
@@ -134,43 +136,94 @@ class Generator:
         settings: SearchSettings,
         cache_tags: bool,
         progress: Progress,
-    ) -> list[str | None]:
-        """A rewrite of each part, or None where the search found nothing."""
+    ) -> list[str]:
+        """Return a rewrite of each part, or a `NoRewrite` where the search found none."""
         sources = [part.text.strip() for part in parts]
-        plain = self.features.encode(sources, cache_tags)
+        is_hidden = cache(self._is_unreadable) if settings.keep_unknown else lambda _: False
+        masked = [mask(source, is_hidden) for source in sources]
+        plain = self.features.encode([source.text for source in masked], cache_tags)
         inputs = plain
         if self.prefix:
-            inputs = self.features.encode([self.prefix + text for text in sources], cache_tags)
+            prefixed = [self.prefix + source.text for source in masked]
+            inputs = self.features.encode(prefixed, cache_tags)
         search = self.engine(settings)
         count = settings.beam if self.choose else 1
 
         def as_candidate(hypothesis: Hypothesis, row: int) -> Candidate:
             tokens = self.features.decode(hypothesis.ids, inputs, row)
-            return Candidate(self._text(tokens, plain, row, settings), hypothesis.score)
+            shown = self.features.source_tokens(plain, row)
+            return Candidate(self._text(tokens, shown, masked[row], settings), hypothesis.score)
 
-        outputs: list[str | None] = [part.text for part in parts]
+        outputs = [part.text for part in parts]
         for rows in self._batches(plain, settings.batch_size):
             seeds = [(self.seed, parts[row].line, parts[row].order) for row in rows]
             beams = search(inputs.sentences(rows), self.styles.index(to), settings, seeds, count)
-            candidates = [
-                [as_candidate(hypothesis, row) for hypothesis in beam] or [Candidate(sources[row])]
-                for row, beam in zip(rows, beams, strict=True)
-            ]
-            chosen = [own[0].text for own in candidates]
-            if self.choose:
-                with full_precision(self.device):
-                    chosen = self.choose(to, [sources[row] for row in rows], candidates)
-            for row, beam, rewrite in zip(rows, beams, chosen, strict=True):
+            usable: dict[int, list[Candidate]] = {}
+            for row, beam in zip(rows.tolist(), beams, strict=True):
+                written = [as_candidate(hypothesis, row) for hypothesis in beam]
+                written = [candidate for candidate in written if candidate.text]
+                sound = [
+                    candidate
+                    for candidate in written
+                    if settings.allow_loops or not repeats_itself(sources[row], candidate.text)
+                ]
+                if sound:
+                    usable[row] = sound
+                else:
+                    outputs[row] = NoRewrite(sources[row], LOOP if written else DEAD_END)
+            chosen = self._best(to, [sources[row] for row in usable], list(usable.values()))
+            for row, rewrite in zip(usable, chosen, strict=True):
                 # The white space around the part stays as it was.
-                outputs[row] = parts[row].text.replace(sources[row], rewrite, 1) if beam else None
+                outputs[row] = parts[row].text.replace(sources[row], rewrite, 1)
             progress.advance(sum(parts[row].order == 0 for row in rows))
         return outputs
 
-    def _kept(self, kind: type, model: Model, settings: SearchSettings, *more: Any) -> Any:
+    def _retry_loops(
+        self, parts: Sequence[_Part], outputs: list[str], to: str, settings: SearchSettings
+    ) -> list[str]:
+        """Search again for the parts that looped, at half the strength.
+
+        The bonus for copying keeps the model at its place in the source, and lets it end there.
+        """
+        looped = [
+            index
+            for index, output in enumerate(outputs)
+            if isinstance(output, NoRewrite) and output.reason == LOOP
+        ]
+        if not looped:
+            return outputs
+        milder = replace(settings, strength=settings.strength / 2)
+        if settings.engine != "torch":  # only our search has a strength, and not every precision
+            milder = replace(milder, precision="fp32")
+        progress = Progress("Rewriting again", len(looped))
+        again = self._rewrite_parts([parts[index] for index in looped], to, milder, False, progress)
+        retried = dict(zip(looped, again, strict=True))
+        return [retried.get(index, output) for index, output in enumerate(outputs)]
+
+    def _best(self, to: str, sources: list[str], candidates: list[list[Candidate]]) -> list[str]:
+        """Return each source's first candidate, or the one that the rerankers choose."""
+        if not (self.choose and sources):
+            return [own[0].text for own in candidates]
+        with full_precision(self.device):
+            return self.choose(to, sources, candidates)
+
+    def _is_unreadable(self, character: str) -> bool:
+        """Return whether a character is to be hidden from the model.
+
+        A model that reads unknown words takes an unknown letter for a part of one.
+        """
+        tokenizer = self.features.tokenizer
+        if set(character) <= tokenizer.vocabulary.alphabet:
+            return False
+        if self.model.reads_unknown and not SYMBOL.match(character):
+            return False
+        return any(token not in tokenizer.vocabulary.ids for token in tokenizer.split(character))
+
+    def _kept(self, kind: type, model: Model, settings: SearchSettings) -> Any:
         engines = {} if self.engines is None else self.engines
         key = (kind, settings.precision, len(self.members))
         if key not in engines:
-            engines[key] = kind(model, settings.precision, self.device, *more)
+            engines[key] = kind(model, settings.precision, self.device)
         return engines[key]
 
     def _segments(self, line: str) -> list[str]:
@@ -186,14 +239,21 @@ class Generator:
         return whole_sentences(line, self.usual_length, fits)
 
     def _text(
-        self, tokens: list[str], texts: EncodedTexts, row: int, settings: SearchSettings
+        self, tokens: list[str], source: list[str], masked: Masked, settings: SearchSettings
     ) -> str:
-        """The written tokens as text, with what the model could not know put back."""
+        """Return the written tokens as text, with what the model could not know put back.
+
+        `source` is the tokens of `masked.text`, which the model was shown.
+        """
         tokenizer = self.features.tokenizer
-        source = self.features.source_tokens(texts, row)
+        if masked.gaps:
+            source = tokenizer.split(masked.original)
+            tokens = tokenizer.split(masked.restore(tokenizer.join(tokens).strip()))
         if settings.keep_unknown:
-            known = tokenizer.vocabulary
-            tokens = keep_unknown(source, tokens, known, settings.replace_capitalised)
+            kept_kinds = set(self.features.kept_kinds)
+            if settings.replace_capitalised:
+                kept_kinds.discard(CAPITALISED)
+            tokens = keep_unknown(source, tokens, tokenizer.vocabulary, kept_kinds)
         return keep_spacing(tokenizer.join(source), tokenizer.join(tokens)).strip()
 
     def _batches(self, texts: EncodedTexts, size: int) -> Iterator[np.ndarray]:
@@ -207,3 +267,11 @@ class Generator:
         rows = list(filter(has_known_word, np.argsort(texts.lengths(), kind="stable")))
         for first in range(0, len(rows), size):
             yield np.array(rows[first : first + size])
+
+
+def _joined(line: str, parts: Sequence[str]) -> str:
+    """Join the rewrites of a line's parts. If any of them failed, so has the line."""
+    for part in parts:
+        if isinstance(part, NoRewrite):
+            return NoRewrite(line, part.reason)
+    return "".join(parts)

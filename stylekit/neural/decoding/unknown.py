@@ -1,41 +1,52 @@
 """Undoing edits that damage what a model cannot know, such as names, numbers and markup."""
 
 from collections import Counter
-from collections.abc import Sequence
-from difflib import SequenceMatcher
+from collections.abc import Collection, Sequence
 
 import regex
 
+from stylekit.data.diff import diff
 from stylekit.data.vocabulary import Vocabulary
 
 GAP = regex.compile(r"(?<! ) *[^\S ]\s*")  # a tab or the like, with the spaces around it
 BRACKETS = ("()", "[]", "{}", "（）", "「」", "『』", "《》")
+LOWER_CASE = "lower_case"
+CAPITALISED = "capitalised"
+# Where no pairs say otherwise, a rare capitalised word is a name, and another may be replaced.
+USUALLY_KEPT = (CAPITALISED,)
+
+
+def word_kind(token: str) -> str | None:
+    """Return a word's kind, or None for a number, a mark or a word in a script with no capitals."""
+    word = token.strip()
+    if not (word.isalpha() and word.lower().islower()):
+        return None
+    return LOWER_CASE if word.islower() else CAPITALISED
 
 
 def keep_unknown(
     source: Sequence[str],
     written: list[str],
     vocabulary: Vocabulary,
-    replace_capitalised: bool = False,
+    kept_kinds: Collection[str] = USUALLY_KEPT,
 ) -> list[str]:
     """Undo any edit that lost an unknown token of the source, or broke a pair of brackets.
-
-    An unknown lower-case word in the vocabulary's own alphabet may be replaced, since replacing
-    rare words is often the very point of a rewrite. A capitalised one is more often a name.
 
     Args:
         source: The source's tokens.
         written: The rewrite's tokens.
         vocabulary: The tokens that the model knows.
-        replace_capitalised: Whether an unknown capitalised word may be replaced too.
+        kept_kinds: The kinds of word to protect. An unknown word of another kind may be replaced,
+            if it is in the vocabulary's own alphabet. That is often the very point of a rewrite.
 
     Returns:
         The rewrite's tokens, with the source's in place of each such edit.
     """
 
     def replaceable(token: str) -> bool:
-        word = token.lower() if replace_capitalised else token
-        return word.islower() and word.strip().isalpha() and set(word) <= vocabulary.alphabet
+        kind = word_kind(token)
+        in_alphabet = set(token.lower()) <= vocabulary.alphabet
+        return kind is not None and kind not in kept_kinds and in_alphabet
 
     removed = Counter(source) - Counter(written)
     unknown = {token for token in removed if token not in vocabulary.ids}
@@ -65,9 +76,8 @@ def _bracket_faults(tokens: Sequence[str], pair: str) -> tuple[int, int]:
 
 def _undo_edits(source: Sequence[str], written: list[str], protected: set[str]) -> list[str]:
     """Undo the edits that remove any of the `protected` tokens from the source."""
-    edits = SequenceMatcher(None, source, written, autojunk=False).get_opcodes()
     tokens: list[str] = []
-    for _, source_start, source_end, start, end in edits:
+    for _, source_start, source_end, start, end in diff(source, written):
         original = source[source_start:source_end]
         tokens += written[start:end] if protected.isdisjoint(original) else original
     return tokens
