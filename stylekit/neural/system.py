@@ -223,7 +223,7 @@ class NeuralSystem(System):
             )
 
     def decoding_settings(self) -> Mapping[str, Any]:
-        names = ("beam", "batch_size", "strength", "engine", "precision")
+        names = ("beam", "batch_size", "strength", "engine", "precision", "allow_loops")
         return {name: getattr(self.search, name) for name in names}
 
     def with_decoding(self, **changes: Any) -> Self:

@@ -26,7 +26,13 @@ from stylekit.recipe.config import Config
 from stylekit.recipe.files import shipped_recipes
 from stylekit.recipe.recipe import read_recipe
 from stylekit.runs.identity import Identity
-from stylekit.runs.migrate import FIRST_TRAINING, LAST_EDITION, unknown_sources
+from stylekit.runs.migrate import (
+    ADDED_KEYS,
+    FIRST_TRAINING,
+    LAST_EDITION,
+    _with_keys,
+    unknown_sources,
+)
 from stylekit.runs.record import Record
 
 PARTS = ("data/", "models/", "systems/", "paper/base/", "best/base/")
@@ -174,7 +180,7 @@ def record_of(release, name):
         table["train"] = FIRST_TRAINING | table["train"]
     manifest = {"name": Path(name).name, "origins": {}}
     manifest |= unknown_sources({"edition": LAST_EDITION} if release == "second" else {})
-    return Record(manifest, table, Path("recipe.toml"))
+    return Record(manifest, _with_keys(table, ADDED_KEYS), Path("recipe.toml"))
 
 
 @pytest.mark.parametrize(
