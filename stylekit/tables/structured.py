@@ -3,7 +3,7 @@
 import json
 import math
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -117,12 +117,15 @@ def as_text(value: Any) -> str:
 
 
 def _as_object(path: Path, text: str) -> dict[str, Any] | None:
-    """Parse a file that is a single JSON object. Any other file gives None."""
-    with suppress(StylekitError):
+    """Parse a file that is a single JSON object. One with an object on each line gives None."""
+    try:
         document = _parsed(path, text)
-        if isinstance(document, dict):
-            return document
-    return None
+    except StylekitError:
+        _, first_line = next(filled_lines(text))
+        if first_line.rstrip().endswith(("{", "[", ",")):  # its object goes on to further lines
+            raise
+        return None
+    return document if isinstance(document, dict) else None
 
 
 def _split_keys(document: dict[str, Any]) -> dict[str, str]:
@@ -168,7 +171,7 @@ def _parsed(path: Path, text: str, line: int | None = None) -> Any:
         value = json.loads(text, parse_int=str, parse_float=str)
         json.dumps(value, ensure_ascii=False).encode()  # refuses half of a surrogate pair
     except (ValueError, RecursionError) as error:
-        expected = "one JSON object a line" if line else "a JSON list"
+        expected = "one JSON object a line" if line else "a JSON list or object"
         raise StylekitError(
             f"{path}, line {line or getattr(error, 'lineno', 1)}: "
             f"Expected {expected}: {getattr(error, 'msg', error)}."

@@ -242,6 +242,7 @@ def test_an_encoding_is_an_option(tmp_path, encoding):
         ("a.json", '[{"Plain": "a",\n}]', "line 2: Expected a JSON list"),
         ("a.json", json.dumps({"x": OBJECTS, "y": OBJECTS}), "several lists of rows: x, y"),
         ("a.csv", "\nPlain,Formal\r\n\r\n \r\na,b\r\rHi, you,c", "line 7: The row has 3 cells"),
+        ("a.json", '{\n"train": [],\n"test": [}', "line 3: Expected a JSON list or object"),
         ("a.json", '["a"]', "item 1: Expected an object"),
         ("a.tsv", "hi\tGood day\n", "dataset.header = false"),
         (

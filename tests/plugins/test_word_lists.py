@@ -82,3 +82,9 @@ def test_each_visible_sheet_has_its_own_heading(read, tmp_path):
 def test_a_list_of_deletions_may_have_a_heading():
     path = write("list.txt", "Words\nidiot\nyou fool")
     assert lexicon.read_list(path, "utf-8", "a", "b") == [("idiot", ""), ("you fool", "")]
+
+
+def test_a_line_that_might_be_a_title_is_named(caplog):
+    path = write("list.txt", "My list\n" + CLEAN)
+    assert lexicon.read_list(path, "utf-8", "a", "b") == [("My list", ""), *PAIRS]
+    assert "line 1: 'My list' is read as a phrase to delete" in caplog.text

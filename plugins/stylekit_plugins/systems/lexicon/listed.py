@@ -25,6 +25,12 @@ def read_list(path: Path, encoding: str, source: str, target: str) -> list[tuple
     if not entries:
         raise stylekit.StylekitError(f"{path} has no words. Put one on each line.")
     pairs = [(entry.phrase, entry.partner) for entry in entries]
+    line, phrase, replacement = entries[0]
+    if not replacement and phrase[0].isupper() and any(new for _, new in pairs):
+        log.warning(
+            f"{path}, line {line}: {phrase!r:.60} is read as a phrase to delete. "
+            "If it is a title, remove that line."
+        )
     if all(NUMBER.fullmatch(new) for _, new in pairs):
         log.warning(f"{path}: Its second column is all numbers, and they replace the words.")
     deletions = sum(not new for _, new in pairs)
