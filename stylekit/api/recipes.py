@@ -6,10 +6,10 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from stylekit.data.files import cache_folder, write_whole
+from stylekit.data.files import write_whole
 from stylekit.data.values import lines_in
 from stylekit.errors import StylekitError
-from stylekit.recipe.keys import Overrides, Source
+from stylekit.recipe.keys import Source
 from stylekit.recipe.recipe import Recipe, read_recipe, recipe_from_table
 
 RecipeLike = str | Path | Mapping[str, Any]  # a name, a file, or what such a file holds
@@ -17,15 +17,13 @@ Data = Mapping[str, Iterable[str]]  # a list of sentences for each style, matchi
 DATA_FILES = "data-*.json"  # where a folder keeps such lists. The star is a hash of them
 
 
-def recipe_of(recipe: RecipeLike, overrides: Overrides = (), data: Data | None = None) -> Recipe:
-    """Read a recipe that is given as a name, a file or a dict, with any data of the caller's."""
-    if isinstance(recipe, Mapping):
-        parents = recipe.get("extends") or "recipe"
-        last = parents[-1] if isinstance(parents, list | tuple) else parents
-        read = recipe_from_table(Path(str(last)).stem, recipe, Source("the recipe"))
-    else:
-        read = read_recipe(recipe)
-    return with_data(read, data, cache_folder("corpora")).overridden(overrides)
+def recipe_of(recipe: RecipeLike) -> Recipe:
+    """Read a recipe that is given as a name, a file or a dict."""
+    if not isinstance(recipe, Mapping):
+        return read_recipe(recipe)
+    parents = recipe.get("extends") or "recipe"
+    last = parents[-1] if isinstance(parents, list | tuple) else parents
+    return recipe_from_table(Path(str(last)).stem, recipe, Source("the recipe"))
 
 
 def with_data(recipe: Recipe, data: Data | None, folder: Path) -> Recipe:

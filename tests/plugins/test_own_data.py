@@ -5,6 +5,7 @@ import json
 import logging
 import lzma
 import shutil
+import zipfile
 from pathlib import Path
 
 import openpyxl
@@ -92,6 +93,33 @@ def test_a_merged_cell_is_in_each_of_its_rows():
     path = FIXTURES / "cases/merged-cells.xlsx"
     corpus = given(path, columns=["blunt", "polite"], controls=["tone"])
     assert [row.columns["tone"] for row in corpus.train] == [["formal"]] * 20 + [["warm"]] * 20
+
+
+OPENDOCUMENT = """<office:document-content xmlns:office="o" xmlns:text="t"
+xmlns:table="urn:oasis:names:tc:opendocument:xmlns:table:1.0"><office:body><office:spreadsheet>
+<table:table table:name="pairs">{}</table:table>
+</office:spreadsheet></office:body></office:document-content>"""
+
+
+def test_a_merged_cell_in_opendocument(tmp_path):
+    def cell(text, rows=1):
+        kind = f'office:value-type="string" table:number-rows-spanned="{rows}"'
+        return f"<table:table-cell {kind}><text:p>{text}</text:p></table:table-cell>"
+
+    def row(cells, times=1):
+        margin = '<table:table-cell table:number-columns-repeated="2"/>'
+        start = f'<table:table-row table:number-rows-repeated="{times}">'
+        return f"{start}{margin}{cells}</table:table-row>"
+
+    rows = row(cell("Plain") + cell("Formal")) + row("", times=3)
+    rows += row(cell("hi", rows=2) + cell("Hello")) + row(
+        f"<table:covered-table-cell/>{cell('Hi')}"
+    )
+    with zipfile.ZipFile(path := tmp_path / "a.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", OPENDOCUMENT.format(rows))
+    assert pairs_of(given(path, columns=COLUMNS).train) == [("hi", "Hello"), ("hi", "Hi")]
 
 
 def test_a_table_may_start_anywhere_and_have_cells_merged_across_it(tmp_path):
@@ -358,6 +386,17 @@ def test_a_run_keeps_the_data_that_a_program_gave_it(tmp_path, monkeypatch):
     Path("run").rename("moved")
     assert stylekit.evaluate("moved").scores == scores
     assert config_of("moved/recipe.toml").load_corpus().texts("train", "blunt")[-1] == "too"
+
+
+def test_long_headings_and_values_fit_in_the_names_of_files():
+    source, target = "请把这句话改写" * 8 + "甲", "请把这句话改写" * 8 + "乙"
+    data = {source: BLUNT, target: POLITE}
+    words = write("长" * 80, "now,please")
+    (result,) = stylekit.sweep(LEXICON, vary={"system.words": [str(words)]}, data=data).results
+    assert result.outputs(f"{source}-{target}")[0].endswith("please")
+    assert result.outputs(f"{target}-{source}")[0].endswith("now")
+    succeeds("prepare", result.folder / "recipe.toml", "--out", "splits")
+    assert len(list(Path("splits").iterdir())) == 14
 
 
 def test_prepare_describes_the_data(tmp_path):
