@@ -14,6 +14,7 @@ from stylekit.runs import migrate
 from stylekit.runs.folder import RunFolder
 
 TEXT = "text.json"
+MOST_BYTES = 4 * 10**9  # once unpacked: a corpus of the greatest size, and as much again
 
 
 class RerankerState(NamedTuple):
@@ -38,6 +39,11 @@ def read_reranker_state(folder: RunFolder) -> RerankerState:
     """Read the folder's rerankers.zip."""
     try:
         with zipfile.ZipFile(folder.rerankers) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MOST_BYTES:
+                raise StylekitError(
+                    f"{folder.rerankers} is too large. "
+                    f"The limit is {MOST_BYTES / 10**9:g} GB, once unpacked."
+                )
             cached = {name: archive.read(name) for name in archive.namelist()}
         text = migrate.read_reranker_text(json.loads(cached.pop(TEXT)))
         return RerankerState(training_text_from_json(text), cached)

@@ -12,6 +12,8 @@ import pytest
 from helpers import FIXTURES, write
 
 import stylekit
+from stylekit.runs.folder import RunFolder
+from stylekit.runs.rerankers import read_reranker_state
 from stylekit.tables import RowReader, Skipped
 
 CASES = FIXTURES / "cases"
@@ -39,8 +41,8 @@ def read_under_caps(path):
     ("name", "expected"),
     [
         ("stray-last-row.xlsx", "40 rows"),
-        ("blank-lines.csv.gz", "0 rows"),
-        pytest.param("expands.parquet", "The limit is 2 GB", marks=pytest.mark.slow),
+        pytest.param("blank-lines.csv.gz", "0 rows", marks=pytest.mark.slow),
+        ("expands.parquet", "The limit is 2 GB"),
     ],
 )
 def test_a_small_file_takes_little_memory(name, expected):
@@ -71,6 +73,14 @@ def test_a_workbook_that_says_it_is_vast_is_refused_unread():
         archive.writestr("xl/sharedStrings.xml", "")
         archive.getinfo("xl/sharedStrings.xml").file_size = 3 * 10**9
     assert "The limit is 2 GB, once unpacked" in read_under_caps("a.xlsx")
+
+
+def test_a_runs_archive_that_says_it_is_vast_is_refused_unread():
+    with zipfile.ZipFile("rerankers.zip", "w") as archive:
+        archive.writestr("text.json", "")
+        archive.getinfo("text.json").file_size = 5 * 10**9
+    with pytest.raises(stylekit.StylekitError, match="The limit is 4 GB"):
+        read_reranker_state(RunFolder("."))
 
 
 def test_a_categorical_column_counts_for_each_of_its_rows(monkeypatch, tmp_path):
