@@ -79,8 +79,10 @@ def test_it_writes_the_opening_tag_stops_at_the_closing_one_and_asks_once_more(t
         return system.rewrite(["go"], stylekit.Style("polite"))[0]
 
     assert rewritten("Do go .\n\nNow.</rewrite>") == "Do go . Now."
-    assert rewritten("No.<|im_end|>", "Do go.</rewrite>") == "Do go."
-    assert rewritten("No.<|im_end|>", "No.<|im_end|>").reason == "not in tags"
+    assert rewritten("\nDo go.<|im_end|>") == rewritten("<p>Do go.</p></rewrite>") == "Do go."
+    unclosed = "Go.\nIs that all?<|im_end|>"
+    assert rewritten(unclosed, "Do go.</rewrite>") == "Do go."
+    assert rewritten(unclosed, unclosed).reason == "not in tags"
     assert rewritten("Hm.</think>Sure: go.<|im_end|>", prompt="{text}") == "Sure: go."
 
 

@@ -212,7 +212,22 @@ class Chat(Prompting):
         if end is None and not self._is_closed(tokens, source):
             return NoRewrite(source, "cut off")
         visible = [token for token in tokens[:end] if token not in self._hidden_tokens]
-        return self._opening + self.tokenizer.decode(visible, clean_up_tokenization_spaces=False)
+        written = self.tokenizer.decode(visible, clean_up_tokenization_spaces=False)
+        return self._in_tags(written, source) if self.tag else written
+
+    def _in_tags(self, written: str, source: str) -> str:
+        """Complete an answer whose opening tag was written for the model.
+
+        A small model often opens a tag of its own inside ours, or ends its turn without closing
+        ours. One line that ends the turn has no talk after it, so the tag is closed for it.
+        """
+        own_tag = re.match(r"\s*<(\w+)>", written)
+        if own_tag and own_tag[1] != self.tag and own_tag[0].strip() not in source:
+            written = written[own_tag.end() :].replace(f"</{own_tag[1]}>", "", 1)
+        closing = f"</{self.tag}>"
+        if closing not in written and "\n" not in written.strip():
+            written += closing
+        return self._opening + written
 
     def _is_closed(self, tokens: list[int], source: str) -> bool:
         """Say whether an answer has its closing tag, beside any that the source itself spells."""

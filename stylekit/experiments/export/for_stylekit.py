@@ -93,7 +93,8 @@ def _remove_training_parts(table: dict[str, Any], loaded: LoadedRun) -> None:
     """Take the teachers, filters and losses out of a recipe, so that no one needs to have them."""
     for key, part in systems_in_use(loaded.config):
         own = table_value(table, key) if key else table
-        options = options_of(part.plugin)
+        plugin: type = part.plugin
+        options = options_of(plugin)
         for name in _fit_options(part):
             if part.name == NEURAL or (options[name].registry and not options[name].required):
                 own.pop(name, None)
