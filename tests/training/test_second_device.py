@@ -1,4 +1,4 @@
-"""Every model and fine-tuned system trains and rewrites on a stand-in for the second of two GPUs."""
+"""Every model and fine-tuned system runs on a stand-in for the second of two GPUs."""
 
 import json
 import shutil

@@ -50,9 +50,7 @@ class CTranslateEngine:
         device: The device to decode on.
     """
 
-    def __init__(
-        self, model: Model, precision: str, device: torch.device, shortlist: object = None
-    ) -> None:
+    def __init__(self, model: Model, precision: str, device: torch.device) -> None:
         check_exportable(model)
         check_type(precision, device)
         self.model = model
