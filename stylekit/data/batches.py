@@ -13,6 +13,7 @@ from stylekit.data.vocabulary import RESERVED, Vocabulary
 from stylekit.hardware import send
 
 WIDTH_RATIO = 1.1  # the ratio between one padded batch width and the next
+MOST_REPEATS = 10  # of a batch of pairs, in an epoch
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,8 @@ class Batches:
         unknown_rate: The mean share of words that word dropout treats as unknown.
         unknown_count: The constant α by which a word seen n times is also treated as unknown, with
             probability α / (α + n).
+        repeat_pairs: Whether pairs that are outnumbered by unpaired sentences come several times in
+            an epoch, so that they get about half of the steps.
     """
 
     def __init__(
@@ -92,6 +95,7 @@ class Batches:
         size: int | None = None,
         unknown_rate: float = 0.0,
         unknown_count: float = 0.0,
+        repeat_pairs: bool = False,
     ) -> None:
         self.data = data
         self.seed = seed
@@ -112,12 +116,17 @@ class Batches:
             if rows and (full or index == first_unpaired):
                 self.cuts.append(index)
         self.cuts.append(len(self.lengths))
+        paired = self.cuts.index(first_unpaired)  # the number of batches of pairs
+        unpaired = len(self.cuts) - 1 - paired
+        repeats = min(MOST_REPEATS, unpaired // paired) if repeat_pairs and paired else 1
+        # Each batch of an epoch, as an index into `cuts`.
+        self._batches = [*range(paired + unpaired), *[*range(paired)] * (repeats - 1)]
         self._epoch = -1
 
     @property
     def per_epoch(self) -> int:
         """The number of batches in one pass over the data."""
-        return len(self.cuts) - 1
+        return len(self._batches)
 
     def at(self, step: int) -> Batch:
         """Return the batch for a step, counting from 1."""
@@ -126,7 +135,7 @@ class Batches:
             random = np.random.default_rng([self.seed, 0, epoch])
             tie_breaks = random.random(len(self.lengths))
             self._by_length = np.lexsort((tie_breaks, self.lengths, self._unpaired))
-            self._order = random.permutation(self.per_epoch)
+            self._order = random.permutation(self._batches)
             self._epoch = epoch
         cut = self._order[position]
         rows = self._by_length[self.cuts[cut] : self.cuts[cut + 1]]
