@@ -124,6 +124,29 @@ def test_among_many_pairs_a_lone_sentence_is_its_own_answer(tmp_path):
     assert all(line["losses"]["transfer"] > 0 for line in lines if "losses" in line)
 
 
+def test_a_lone_source_does_not_teach_a_model_of_one_direction_to_copy(tmp_path):
+    settings = on_table(tmp_path, "a,b,b2\nx,y,\np,q,\nlone,,\n")
+    settings |= {"train.log_steps": 1, "train.max_steps": 2, "train.directions": ["a-b"]}
+    result = stylekit.run(TOY, overrides=settings)
+    lines = map(json.loads, (result.folder / "log.jsonl").read_text().splitlines())
+    lone, pairs = sorted(line["losses"]["transfer"] for line in lines if "losses" in line)
+    assert lone == 0 < pairs
+
+
+@pytest.mark.parametrize(("lone", "expected"), [(1, 2), (9, 8), (500, 20)])
+def test_outnumbered_pairs_are_repeated(tmp_path, lone, expected):
+    rows = "a,b,b2\nx,y,\n" + "".join(f"lone {n},,\n" for n in range(lone))
+    config = config_of(TOY, on_table(tmp_path, rows))
+    network = network_of(config)
+    features = Featurizer(network.tokenizer, network.tagger)
+    corpus = config.load_corpus()
+    data = encode_training_data(corpus, corpus.directions, features, network.train)
+    batches = Batches(data, seed=0, tokens=200, size=1, repeat_pairs=True)
+    epoch = [batches.at(step + 1) for step in range(batches.per_epoch)]
+    assert sum(batch.target is not None for batch in epoch) == expected
+    assert sum(batch.target is None for batch in epoch) == lone
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("test", "expected"),

@@ -18,6 +18,7 @@ from stylekit_plugins.antonyms.swapping import Swapper
 
 MOST_TOKENS = 2_000_000  # of a style, to count phrases in
 SAMPLE = 500  # sentences that are tried before training
+FEW = 0.2  # a share of sentences with targets, under which antonyms do not suit the styles
 SHOWN = 3  # how many of those are shown in the log
 log = logging.getLogger("stylekit")
 
@@ -37,13 +38,14 @@ class TemporaryTargets:
         ngrams = [self._ngrams(style) for style in range(len(data.corpus.styles))]
         directions = np.stack([data.styles[data.pairs[:, 0]], data.target_styles], axis=1)
         self.swappers = {}
-        self.has_targets = False  # whether any sentence has antonyms to swap
+        self.share = 0.0  # of the sentences that get a target, in the direction where most do
         for source, target in np.unique(directions[data.alone], axis=0).tolist():
             counted = ngrams[source], ngrams[target]
             antonyms = directed(pairs, *counted) if listed else _mined(*counted)
             self.swappers[source, target] = Swapper(*counted, antonyms)
             rows = np.flatnonzero((directions == (source, target)).all(1) & data.alone)
-            self.has_targets |= self._report(rows[:: len(rows) // SAMPLE + 1], source, target)
+            share = self._report(rows[:: len(rows) // SAMPLE + 1], source, target)
+            self.share = max(self.share, share)
         self.codes = lru_cache(1 << 19)(self._codes)
 
     def of(self, batch: stylekit.Batch) -> Tensor:
@@ -82,16 +84,16 @@ class TemporaryTargets:
         stride = self.data.texts.lengths()[rows].sum() // MOST_TOKENS + 1
         return NGrams([self._sentence(row) for row in rows[::stride]])
 
-    def _report(self, pairs: np.ndarray, source_style: int, target_style: int) -> bool:
-        """Log some of these sentences' targets for the user to check, and say if there are any."""
+    def _report(self, pairs: np.ndarray, source_style: int, target_style: int) -> float:
+        """Log a few targets for the user to check, and return the share of `pairs` with one."""
         swapped = [(old, new) for old, new in map(self._swapped, pairs) if new is not None]
         share = len(swapped) / len(pairs)
         source, target = (self.data.corpus.styles[style] for style in (source_style, target_style))
         message = f"Antonyms turn {share:.0%} of the {source!r} sentences into {target!r} targets."
-        log.log(logging.INFO if share > 0.2 else logging.WARNING, message)
+        log.log(logging.INFO if share > FEW else logging.WARNING, message)
         for example in swapped[:: len(swapped) // SHOWN + 1]:
             log.info("  %s  ->  %s", *map(self._as_text, example))
-        return bool(swapped)
+        return share
 
     def _as_text(self, ids: Phrase) -> str:
         return " ".join("?" if i == UNKNOWN else self.data.vocabulary[i].strip() for i in ids)

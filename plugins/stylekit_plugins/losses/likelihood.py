@@ -2,12 +2,13 @@
 
 from pathlib import Path
 
+import torch
 from pydantic import PositiveInt
 from torch import Tensor
 
 import stylekit
 from stylekit_plugins.antonyms.listed import read_list
-from stylekit_plugins.antonyms.targets import TemporaryTargets
+from stylekit_plugins.antonyms.targets import FEW, TemporaryTargets
 
 
 def cross_entropy(prediction: stylekit.Prediction, target: Tensor) -> Tensor:
@@ -24,8 +25,9 @@ class Transfer(stylekit.Loss):
 
     It is a mean over the target's words. An unpaired sentence gets a temporary target: itself, with
     its antonyms swapped. Mined antonyms are far noisier than real pairs. So if most of the data is
-    paired, or no sentence has antonyms, an unpaired sentence is instead its own target in its own
-    style, after Currey et al.
+    paired, or few sentences have antonyms, an unpaired sentence is instead its own target in its
+    own style, after Currey et al. That is done only for a style that the model is to write, since
+    any other would teach it to leave its sources as they are.
 
     Paper: Hao et al. (2020), https://doi.org/10.12677/CSA.2020.1010199
     Paper: Currey et al. (2017), https://aclanthology.org/W17-4715
@@ -50,6 +52,7 @@ class Transfer(stylekit.Loss):
         self.encoding = encoding
         self.half_life = half_life
         self.temporary: TemporaryTargets | None = None
+        self.written_styles = torch.zeros(0, dtype=torch.long)  # those that are ever a target
 
     def prepare(self, data: stylekit.TrainingData, model: stylekit.Model) -> None:
         listed = None
@@ -59,23 +62,31 @@ class Transfer(stylekit.Loss):
             raise stylekit.StylekitError(
                 "losses.transfer.antonyms is for data with no pairs, and this data has pairs."
             )
-        if listed or data.alone.mean() > 0.5:
-            self.temporary = TemporaryTargets(data, listed)
-            if not (self.temporary.has_targets or (data.paired and not listed)):
-                advice = "Add to the" if listed else "Give more text, with a sentence a line, or a"
-                raise stylekit.StylekitError(
-                    f"No sentence has antonyms to swap. {advice} list in losses.transfer.antonyms."
-                )
+        self.written_styles = torch.from_numpy(data.target_styles).unique()
+        if not (listed or data.alone.mean() > 0.5):
+            return
+        temporary = TemporaryTargets(data, listed)
+        if data.paired and not listed:
+            self.temporary = temporary if temporary.share > FEW else None
+        elif temporary.share:
+            self.temporary = temporary
+        else:
+            advice = "Add to the" if listed else "Give more text, with a sentence a line, or a"
+            raise stylekit.StylekitError(
+                f"No sentence has antonyms to swap. {advice} list in losses.transfer.antonyms."
+            )
 
     def forward(self, step: stylekit.Step) -> Tensor:
         if step.batch.target is not None:
             target = step.transfer.target.ids
             prediction = step.transfer.prediction
-        elif self.temporary and self.temporary.has_targets:
+        elif self.temporary:
             target = self.temporary.of(step.batch)
             prediction = step.model.score(step.encoded, target, step.batch.target_style)
         else:
-            target = step.reconstruction.target.ids
+            styles = step.batch.source_style  # [B]
+            is_written = torch.isin(styles, self.written_styles.to(styles.device))
+            target = step.reconstruction.target.ids.masked_fill(~is_written[:, None], stylekit.PAD)
             prediction = step.reconstruction.prediction
         decay = 0.5 ** ((step.number - 1) / self.half_life) if self.half_life else 1.0
         return decay * cross_entropy(prediction, target)
