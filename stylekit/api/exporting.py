@@ -10,7 +10,7 @@ from typing import Literal
 
 from stylekit.api.results import Result
 from stylekit.contracts.system import Style
-from stylekit.data.files import write_whole
+from stylekit.data.files import read_json, write_json, write_whole
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import pooled
 from stylekit.experiments.export import for_stylekit, for_transformers
@@ -76,7 +76,7 @@ def export(
         private = files_with_sentences(folder, result)
         if private and not with_sentences:
             raise StylekitError(
-                f"This system needs sentences of your data to rewrite, so they would be in "
+                f"This system needs sentences of your data to rewrite, so they may be in "
                 f"{', '.join(map(str, private))}. Nothing is exported. To share them, add "
                 "--with-sentences."
             )
@@ -114,7 +114,9 @@ def _filling(out: Path) -> Iterator[Path]:
     """
     partial = out / UNFINISHED
     is_new = not out.exists()
-    if not is_new and any(out.iterdir()) and not partial.exists():
+    moving = partial / "moving.json"  # lists what an export that was then killed may have moved
+    own = {UNFINISHED, *(read_json(moving) if moving.exists() else ())}
+    if not is_new and any(entry.name not in own for entry in out.iterdir()):
         raise StylekitError(f"{out} is not empty. Choose another folder with --out.")
     content = partial / "content"
     shutil.rmtree(content, ignore_errors=True)
@@ -124,11 +126,16 @@ def _filling(out: Path) -> Iterator[Path]:
     except BaseException:
         shutil.rmtree(content)
         if list(out.iterdir()) == [partial]:
-            partial.rmdir()
+            shutil.rmtree(partial)
             if is_new:
                 out.rmdir()
         raise
-    for entry in content.iterdir():
-        shutil.rmtree(out / entry.name, ignore_errors=True)  # if a killed export had moved it
+    for stale in [entry for entry in out.iterdir() if entry.name in own - {UNFINISHED}]:
+        if stale.is_dir():
+            shutil.rmtree(stale)
+        else:
+            stale.unlink()
+    write_json(moving, [entry.name for entry in content.iterdir()])
+    for entry in list(content.iterdir()):
         entry.replace(out / entry.name)
     shutil.rmtree(partial)

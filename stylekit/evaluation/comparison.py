@@ -6,6 +6,8 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import NamedTuple
 
+import numpy as np
+
 from stylekit.data.corpus import Task
 from stylekit.evaluation.scoring import ALL, Evaluation, Score, Scored, failures
 from stylekit.evaluation.significance import LEVEL, holm, interval, over_seeds, p_value
@@ -268,7 +270,11 @@ def _cell(row: Row, column: Column, baseline: Row) -> Cell:
         difference = fmean(values) - fmean(score.score for score in others)
         resampled = totals - over_seeds([score.resamples for score in others], stream=1)
         outputs = zip(*(run.outputs for run in (*row.runs, *baseline.runs)), strict=True)
-        p = p_value(difference, resampled, sum(len(set(line)) > 1 for line in outputs))
+        differs = np.array([len(set(line)) > 1 for line in outputs])
+        for score in (*scores, *others):
+            if len(score.sentences) == len(differs):  # the pooled table has no sentence's score
+                differs &= ~np.isnan(score.sentences)  # one that was not judged is no evidence
+        p = p_value(difference, resampled, int(differs.sum()))
     return Cell(
         fmean(values), stdev(values) if values[1:] else None, interval(totals), difference, p
     )

@@ -57,7 +57,7 @@ class Rewriter:
         own_batch = self.system.decoding_settings().get("batch_size")
         size = BATCHES * own_batch if own_batch else self.group_size
         waits = not self.system.batch_invariant
-        if waits and typed:
+        if waits and (typed or own_batch == 1):
             size = 1
         waiting: list[str] = []
         try:

@@ -33,7 +33,8 @@ ROLES = {
 # Columns that hold numbers but not ratings: identifiers, working times, and a crowd task's terms.
 NO_RATING = re.compile(
     r"(.* )?(id|index|item|row|line|no|nr|number|seed|system)"
-    r"|(.* )?(time|timestamp|duration|elapsed|secs|minutes|ms|date)( .*)?"
+    r"|(.* )?(time|timing|timestamp|duration|elapsed|latency|date)( .*)?"
+    r"|(.* )?(hours|hrs|minutes|mins|secs|ms)( .*)?"
     r"|.*(seconds|assignments|reward|bonus)|worktime|hitid|assignmentid"
     r"|age|progress|finished|(unnamed|input)( .*)?|"  # the last is a heading with no word, as "#"
 )

@@ -64,7 +64,6 @@ class NeuralSystem(System):
     fit_options = ("tokenizer", "tagger", "model", "losses", "train")
     saves_at_top = True
     heeds_dry_run = True
-    batch_invariant = True
     generator: Generator  # the trained model, once the system is fitted or loaded
 
     def __init__(
@@ -92,6 +91,11 @@ class NeuralSystem(System):
         if self._model is None:
             raise BadKey("model", "The recipe needs a [model] table with a name, or a [system].")
         return self._model
+
+    @property
+    def batch_invariant(self) -> bool:  # type: ignore[override]
+        """A lower precision rounds by the batch, and a stage draws its samples by the batch."""
+        return self.search.precision == "fp32" and not self.search.sample
 
     # Training
 

@@ -38,7 +38,11 @@ def card_for_transformers(result: StoredResult, to: Style, same: int, checked: i
         same: On how many of the checked sentences transformers gave stylekit's own output.
         checked: The number of test sentences on which the export was checked.
     """
-    about = "Give it a paragraph a sentence at a time."
+    about = (
+        "Give it a paragraph a sentence at a time. Unlike stylekit, plain transformers does not "
+        "refuse a rewrite that repeats itself, or put back a character that the base model lacks. "
+        "T5 lacks many, such as ñ, { and emoji."
+    )
     if to.controls:
         about += (
             f" Its tokenizer gives every sentence these controls: {format_controls(to.controls)}."

@@ -102,10 +102,10 @@ class Hoarder(stylekit.System):
         return [self.last] * len(texts)
 
     def save(self, folder):
-        (folder / "last.txt").write_text(self.last + "." * self.forgets)
+        (folder / "last.txt").write_text("a => " + self.last + "." * self.forgets)
 
     def load(self, folder):
-        self.last = (folder / "last.txt").read_text()
+        self.last = (folder / "last.txt").read_text().removeprefix("a => ")
 """
 
 

@@ -55,6 +55,10 @@ def test_an_export_can_be_repeated_after_any_kill(tiny, monkeypatch):
     run = stylekit.run(small_recipe("lexicon", tiny))
     killed = kill_points(monkeypatch, "whole", lambda: stylekit.export(run, "whole"))
     assert len(killed) > 5
+    mine = Path(shutil.copytree(killed[0], "mine"), "README.md")
+    mine.write_text("Mine.")
+    with pytest.raises(stylekit.StylekitError, match="is not empty"):
+        stylekit.export(run, mine.parent)
     for out in killed:
         stylekit.export(run, out)
         assert {file.name for file in Path(out).iterdir()} == {

@@ -80,6 +80,8 @@ def test_it_writes_the_opening_tag_stops_at_the_closing_one_and_asks_once_more(t
 
     assert rewritten("Do go .\n\nNow.</rewrite>") == "Do go . Now."
     assert rewritten("\nDo go.<|im_end|>") == rewritten("<p>Do go.</p></rewrite>") == "Do go."
+    assert rewritten("<think>Hm.</think>Do go.</rewrite>") == "Do go."
+    assert rewritten("<Name>, do go.</rewrite>") == "<Name>, do go."
     unclosed = "Go.\nIs that all?<|im_end|>"
     assert rewritten(unclosed, "Do go.</rewrite>") == "Do go."
     assert rewritten(unclosed, unclosed).reason == "not in tags"

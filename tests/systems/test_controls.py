@@ -150,8 +150,8 @@ class Told(stylekit.System):
 def test_stages_are_given_each_rows_controls(recipe, system):
     write("told.py", TOLD)
     stylekit.run(recipe, "run", overrides=['plugins=["told.py"]', f"system={system}"])
-    made = [row for row in json.loads(Path("learnt.json").read_text()) if "|" in row[0] + row[1]]
-    assert len(made) > 50
+    made = json.loads(Path("learnt.json").read_text())[-50:]
     for source, target, controls in made:
-        assert stylekit.Style(controls=controls).prefix in source + target
+        assert "|" not in source  # a paraphraser is not told them, but a teacher is
+        assert target.startswith(stylekit.Style(controls=controls).prefix) == ("distil" in system)
     assert len({str(controls) for *_, controls in made}) == 3

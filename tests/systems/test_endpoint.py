@@ -145,10 +145,26 @@ def test_an_answer_that_is_no_rewrite_is_asked_for_again_and_then_counted(server
     reminded = ["must start with <rewrite>" in str(sent["messages"]) for sent in server.requests]
     assert reminded == [False] * 9 + [True] * 8
 
-    # Only the answers that ended well were cached: the empty one, and that without tags.
+    # Only the answers that ended well were cached: the last, and that without tags.
     server.respond = lambda source: answer(tagged("At last."))
     again = stylekit.run(mine, "again", overrides={"test_sample": 9}).outputs("new-old")
-    assert again == ["", *["At last."] * 2, "", *["At last."] * 4, "Two lines."]
+    assert again == [*["At last."] * 3, "", *["At last."] * 4, "Two lines."]
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        (200, {}, {"error": {"code": "content_filter"}}),
+        (200, {}, {"choices": []}),
+        (451, {}, {}),
+        (400, {}, {"error": {"code": "data_inspection_failed"}}),
+    ],
+)
+def test_refused_sentences_cost_only_themselves(server, refusal):
+    server.respond = lambda source: refusal if "rude" in source else answer(tagged(source))
+    system = stylekit.systems.get("openai")(stylekit.Context(), base_url=server.url, model="any")
+    assert system.rewrite(["a", "rude", "b"], stylekit.Style("polite")) == ["a", "", "b"]
+    assert system.rewrite(["rude 1", "rude 2"], stylekit.Style("polite")) == ["", ""]
 
 
 THINKING = {"type": "thinking", "thinking": [{"type": "text", "text": "Add a please."}]}
@@ -359,6 +375,8 @@ def test_a_server_as_a_judge(server):
     )
     assert '"Is {source} like {output}"' in result.signatures["source-output"]["ask"]
     assert "hold no rating" in repr(result)
+    with pytest.raises(stylekit.StylekitError, match="no rating for 9 of 10 outputs"):
+        stylekit.score(["x"] * 10, ["a", *["c"] * 9], metrics={"ask": judge})
 
     server.respond = lambda question: answer("It adds 1 word. <rating>5</rating>")
     run = stylekit.run(TOY, overrides={"system": "lexicon", "metrics.ask": judge, "test_sample": 2})

@@ -24,6 +24,7 @@ PROMPTS = {
 }
 SCALE = " Put one number, from 1 (worst) to 5 (best), between <rating> and </rating>."
 NUMBER_ALONE = re.compile(r"[*\s]*([1-5](?:\.\d+)?)(?:\s*/\s*5)?[.*\s]*")  # such as **4**, or 4/5
+FEW = 5  # unrated outputs, which are left out however few the others are
 # What says how a system is reached, and not what it answers.
 UNSIGNED = ("prompt", "base_url", "batch_size")
 
@@ -31,8 +32,9 @@ UNSIGNED = ("prompt", "base_url", "batch_size")
 class Ask(stylekit.Metric):
     """A chat model's rating of each output, from 1 to 5, scaled to run from 0 to 100.
 
-    An answer with no rating is left out, and a note says how many there were. An empty output
-    scores 0. Set it against people with `stylekit correlate` before you trust it.
+    An answer with no rating is left out, and a note says how many there were. If most have none,
+    there is no score. An empty output scores 0.
+    Set it against people with `stylekit correlate` before you trust it.
 
     Options:
         system: A `chat` or `openai` system. Its own `prompt` is not used.
@@ -84,6 +86,13 @@ class Ask(stylekit.Metric):
             for question, (first, *_) in zip(unasked, answers, strict=True):
                 self.ratings[question] = float(first.text or "nan")
         ratings = [self.ratings[question] if question else 1 for question in questions]
+        unrated = sum(map(math.isnan, ratings))
+        if unrated > max(FEW, len(ratings) / 2):  # the rest would not stand for the outputs
+            raise stylekit.StylekitError(
+                f"The judge of `ask` gave no rating for {unrated:,} of {len(ratings):,} outputs. "
+                "Have its prompt ask for the number between <rating> and </rating>, or use "
+                "another model."
+            )
         return 25 * (np.array(ratings, dtype=float) - 1)
 
     def total(self, statistics: np.ndarray) -> float:

@@ -16,7 +16,7 @@ from stylekit import Candidate, NoRewrite, Style
 from stylekit.hub import Base, load_network, load_tokenizer
 from stylekit_plugins.retrieval import Shown
 from stylekit_plugins.systems import lora
-from stylekit_plugins.systems.answers import REASONING_END, REASONING_START
+from stylekit_plugins.systems.answers import REASONING_END, REASONING_START, after_reasoning
 from stylekit_plugins.systems.fine_tuning import Settings
 from stylekit_plugins.systems.prompting import PROMPT, Messages, Prompting
 
@@ -218,13 +218,16 @@ class Chat(Prompting):
     def _in_tags(self, written: str, source: str) -> str:
         """Complete an answer whose opening tag was written for the model.
 
-        A small model often opens a tag of its own inside ours, or ends its turn without closing
+        A small model often wraps its text in a tag of its own, or ends its turn without closing
         ours. One line that ends the turn has no talk after it, so the tag is closed for it.
         """
-        own_tag = re.match(r"\s*<(\w+)>", written)
-        if own_tag and own_tag[1] != self.tag and own_tag[0].strip() not in source:
-            written = written[own_tag.end() :].replace(f"</{own_tag[1]}>", "", 1)
+        written = after_reasoning(written, source)
         closing = f"</{self.tag}>"
+        wrapped = re.fullmatch(
+            r"\s*(<(\w+)>)(.*)</\2>\s*", written.partition(closing)[0], re.DOTALL
+        )
+        if wrapped and wrapped[1] not in source:
+            written = wrapped[3] + closing
         if closing not in written and "\n" not in written.strip():
             written += closing
         return self._opening + written

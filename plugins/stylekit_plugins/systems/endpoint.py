@@ -16,6 +16,7 @@ from stylekit import Candidate, NoRewrite, Style
 from stylekit_plugins.systems.prompting import PROMPT, Messages, Prompting
 from stylekit_plugins.systems.server import REJECTED, Json, NoAnswer, Server
 
+TOO_MANY = 16  # texts that a server which has answered others may not all reject
 log = logging.getLogger("stylekit")
 
 
@@ -180,6 +181,6 @@ class Endpoint(Prompting):
 
     def _report(self, rejection: str, is_of_all: bool, texts: int) -> None:
         """Stop if the server rejects every text alike, since the fault is then not the text's."""
-        if is_of_all and (texts > 1 or not self.used):
+        if is_of_all and (texts >= TOO_MANY or not self.used):
             raise self.server.error(rejection, about_the_key=rejection.startswith("403"))
         log.warning(f"{self.url} rejected a request: {rejection:.400}")

@@ -47,8 +47,9 @@ class Pipeline(stylekit.System):
         self.restore = restore
         self.size = size
         earlier = dict(list(self.stages.items())[:-1])
-        rewrite = partial(_through, list(earlier.values()))
-        self.writer = SyntheticWriter(rewrite, partial(_statistics, earlier), context.seed)
+        self.writer = SyntheticWriter(
+            self._before_last, partial(_statistics, earlier), context.seed
+        )
         self.counts = Counter[str]()
 
     @property
@@ -56,12 +57,13 @@ class Pipeline(stylekit.System):
         return all(stage.batch_invariant for stage in self.stages.values())
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
-        return _through(list(self.stages.values()), texts, to)
+        *_, last = self.stages.values()
+        return _through([last], self._before_last(texts, to), to, texts)
 
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
         """Return the last stage's candidates, for what the earlier stages have written."""
-        *earlier, last = self.stages.values()
-        inputs = _through(earlier, texts, to)
+        *_, last = self.stages.values()
+        inputs = self._before_last(texts, to)
         found = [[Candidate(text)] for text in inputs]
         rows = [row for row, text in enumerate(inputs) if not isinstance(text, NoRewrite)]
         offered = last.candidates([inputs[row] for row in rows], to) if rows else []
@@ -75,8 +77,9 @@ class Pipeline(stylekit.System):
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         *earlier, last = self.stages
+        plain = replace(corpus, controls=()) if self.restore else corpus
         for number in earlier:
-            training.stage(number, self.stages[number], corpus)
+            training.stage(number, self.stages[number], plain)
         if self.restore:
             train = self._pairs(corpus, "train", self.size, training)
             dev = self._pairs(corpus, "dev", DEV_SIZE, training)
@@ -100,6 +103,15 @@ class Pipeline(stylekit.System):
     def statistics(self) -> dict[str, float]:
         own = _statistics(self.stages)
         return own | {name: own.get(name, 0) + count for name, count in self.counts.items()}
+
+    def _before_last(self, texts: Sequence[str], to: Style) -> list[str]:
+        """What all stages but the last make of the texts.
+
+        With `restore` they only take the style away, so the controls are for the last alone.
+        """
+        *earlier, _ = self.stages.values()
+        to = replace(to, controls={}) if self.restore else to
+        return _through(earlier, list(map(str, texts)), to, texts)
 
     def _pairs(
         self, corpus: stylekit.Corpus, split: str, size: int | None, training: stylekit.Training
@@ -127,14 +139,16 @@ def _statistics(stages: Mapping[str, stylekit.System]) -> dict[str, float]:
     }
 
 
-def _through(stages: Sequence[stylekit.System], texts: Sequence[str], to: Style) -> list[str]:
-    """A text that one stage fails on goes no further."""
-    outputs = [str(text) for text in texts]
+def _through(
+    stages: Sequence[stylekit.System], texts: Sequence[str], to: Style, sources: Sequence[str]
+) -> list[str]:
+    """Pass texts through stages. One that fails goes no further, and names its first source."""
+    outputs = list(texts)
     for stage in stages:
         rows = [row for row, text in enumerate(outputs) if not isinstance(text, NoRewrite)]
         found = stage.rewrite([outputs[row] for row in rows], to) if rows else []
         for row, output in zip(rows, found, strict=True):
-            outputs[row] = _checked(output, texts[row])
+            outputs[row] = _checked(output, sources[row])
     return outputs
 
 

@@ -103,6 +103,8 @@ class Prompting(stylekit.System):
         unknown = sorted({*fields} - {"{style}", "{examples}", "{text}"})
         if unknown:
             log.warning(f"The prompt's {unknown[0]} is no field, and is sent as it stands.")
+        if corpus.controls and "{style}" not in fields:
+            raise stylekit.StylekitError("The prompt has no {style}, for the data's controls.")
         if self.count:
             targets = dict.fromkeys(target for _, target in training.directions)
             self.retrievers = {style: Retriever(examples_of(corpus, style)) for style in targets}

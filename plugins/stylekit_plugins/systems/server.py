@@ -22,7 +22,7 @@ OF_THE_TEXT = {
     "refused": re.compile(r"content.(filter|policy)|invalid_prompt|moderation|flagged", re.I),
     "too long": re.compile(r"context.(length|size|window)|prompt is too long", re.I),
 }
-REJECTIONS = (400, 403, 413, 422)  # the statuses that may be about one request's text
+REJECTIONS = (400, 403, 413, 422, 451)  # the statuses that may be about one request's text
 REJECTED = "rejected"  # the reason for a rejection that says nothing of the kind
 # The only headers that go to a server other than OpenAI's, beside the recipe's own key.
 PLAIN_HEADERS = {
@@ -112,6 +112,7 @@ class Server:
             if not fault:
                 return self._answer_in(reply)
             status = fault.get("code") if isinstance(fault, dict) else None
+            _check_text(str(fault))
             if status in REJECTIONS or busy == self.retries:
                 self._check_rejection(status, str(fault), sent)
             else:
@@ -143,9 +144,7 @@ class Server:
         if status not in REJECTIONS:
             # Not chained, since a server may repeat the key in its message.
             raise self.error(message, about_the_key=status == 401) from None
-        for reason, pattern in OF_THE_TEXT.items():
-            if pattern.search(message):
-                raise NoAnswer(reason) from None
+        _check_text(message)
         # Reasoning models refuse these. Any other temperature is one that the user chose.
         spare = ["max_tokens", "seed"] + ["temperature"] * (sent.get("temperature") in (0, 1))
         refused = {name for name in spare if name in sent and re.search(rf"\b{name}\b", message)}
@@ -158,6 +157,8 @@ class Server:
 
     def _answer_in(self, reply: Any) -> Json:
         try:
+            if reply["choices"] == []:  # as some servers answer a prompt that they filter
+                raise NoAnswer("refused")
             choice = reply["choices"][0]
             ending = str(choice.get("finish_reason")).lower()
             if (choice.get("message") or {}).get("refusal"):
@@ -168,6 +169,8 @@ class Server:
             if isinstance(text, list):  # its other parts are reasoning
                 text = "".join(part["text"] for part in text if part["type"] == "text")
             text = text.encode(errors="replace").decode()  # JSON can hold half of a character
+            if not text.strip():
+                raise NoAnswer("empty")
             usage = reply.get("usage") or {}
             tokens = {kind: usage.get(kind) or 0 for kind in ("prompt_tokens", "completion_tokens")}
         except (AttributeError, LookupError, TypeError):
@@ -187,6 +190,13 @@ class Server:
     def _without_key(self, text: str) -> str:
         # A shorter one is a stand-in such as "none", and may be an ordinary word.
         return text.replace(self._key, "[the key]") if len(self._key) >= 8 else text
+
+
+def _check_text(message: str) -> None:
+    """Raise `NoAnswer` if a server's error is about the request's own text."""
+    for reason, pattern in OF_THE_TEXT.items():
+        if pattern.search(message):
+            raise NoAnswer(reason) from None
 
 
 def is_openai(url: str) -> bool:

@@ -1,6 +1,7 @@
 """Finding the user's own sentences in a folder that is about to be shared.
 
-The files are searched, and no system is asked, so that this holds for any plugin.
+A run keeps only hashes of its training text, so a sentence is found where it stands whole: as a
+line, a cell or a quoted string. The files are searched, so that a plugin need not declare anything.
 """
 
 import json
@@ -13,12 +14,15 @@ from pathlib import Path
 import numpy as np
 import safetensors
 
+from stylekit.data.files import read_json
 from stylekit.data.overlap import are_seen, fingerprints
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.result import StoredResult
 from stylekit.runs.seen import read_seen
 
 QUOTED = re.compile(r'"(?:[^"\\]|\\.)*"')  # a string of JSON, TOML or Python
+SEPARATOR = re.compile(r"\t|\|+|[-=]+>|→|;")  # between the sentences of a line, as a comma may be
+PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".joblib")  # they cannot be searched safely
 # Anything shorter may as well be an entry of a vocabulary, or a rule such as "thank you".
 FEWEST_WORDS = 3
 FEWEST_BYTES = 18  # for scripts without spaces
@@ -33,9 +37,16 @@ def files_with_sentences(folder: Path, run: StoredResult) -> list[Path]:
     for file in sorted(filter(Path.is_file, folder.rglob("*"))):
         pieces = {piece for text in _texts_in(file) for piece in _pieces(text)}
         sentences = [piece for piece in pieces if _could_be_sentence(piece)]
-        if file == RunFolder(file.parent).rerankers or are_seen(sentences, known).any():
+        if _is_private(file) or are_seen(sentences, known).any():
             files.append(file.relative_to(folder))
     return files
+
+
+def _is_private(file: Path) -> bool:
+    """Whether a file is taken to hold the user's text, however short its sentences are."""
+    if file.name == "examples.json":
+        return bool(read_json(file))
+    return file == RunFolder(file.parent).rerankers or file.suffix in PICKLES
 
 
 def _texts_in(file: Path) -> Iterator[str]:
@@ -53,7 +64,7 @@ def _texts_in(file: Path) -> Iterator[str]:
 
 def _pieces(line: str) -> Iterator[str]:
     """Yield each part of a line that may be a sentence: all of it, a cell, or a quoted string."""
-    yield from [line, *line.split("\t"), *line.split(",")]
+    yield from [line, *SEPARATOR.split(line), *line.split(",")]
     for quoted in QUOTED.findall(line):
         with suppress(ValueError):
             yield json.loads(quoted).encode(errors="replace").decode()
