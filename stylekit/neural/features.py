@@ -4,6 +4,7 @@ import inspect
 import sys
 from array import array
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from stylekit.data.sentences import EncodedTexts
 from stylekit.data.vocabulary import END, RESERVED, UNKNOWN, Vocabulary
 from stylekit.errors import StylekitError
 from stylekit.hardware import forked_random_state
-from stylekit.neural.decoding.unknown import USUALLY_KEPT
+from stylekit.neural.decoding.unknown import RareText
 from stylekit.progress import Progress
 from stylekit.recipe.schema import to_toml
 from stylekit.registry import Part
@@ -35,7 +36,7 @@ class Featurizer:
         self.tokenizer = tokenizer()
         self.tagger = tagger()
         self.tags = Vocabulary()
-        self.kept_kinds = list(USUALLY_KEPT)  # the kinds of unknown word that a rewrite must keep
+        self.rare_text = RareText()  # which of it a rewrite must keep
         self.parts: dict[str, Part[Any]] = {"tokenizer": tokenizer, "tagger": tagger}
 
     def counts(self, styles: int) -> Counts:
@@ -110,17 +111,17 @@ class Featurizer:
         ]
 
     def save(self, folder: Path) -> None:
-        """Write the tokenizer, the tag vocabulary and the kinds of word to keep to `folder`."""
+        """Write the tokenizer, the tag vocabulary and what is known of rare text to `folder`."""
         folder.mkdir(exist_ok=True)
         self.tokenizer.save(folder)
         write_json(folder / "tags.json", self.tags.tokens)
-        write_json(folder / "kept_kinds.json", self.kept_kinds)
+        write_json(folder / "rare_text.json", asdict(self.rare_text))
 
     def load(self, folder: Path) -> None:
         """Restore what `save` wrote to `folder`."""
         self.tokenizer.load(folder)
         self.tags = Vocabulary(read_json(folder / "tags.json"))
-        self.kept_kinds = migrate.read_kept_kinds(folder / "kept_kinds.json")
+        self.rare_text = RareText(**migrate.read_rare_text(folder / "rare_text.json"))
 
     def _tag(self, sentences: list[list[str]], cache: bool, progress: Progress) -> list[list[str]]:
         """Tag tokens without their spacing. A token that is only white space gets no tag."""

@@ -132,9 +132,9 @@ def read_network(path: Path) -> Json:
     return facts
 
 
-def read_kept_kinds(path: Path) -> list[str]:
-    """Read a network's kept_kinds.json. Before that file, every network kept capitalised words."""
-    return read_json(path) if path.exists() else ["capitalised"]
+def read_rare_text(path: Path) -> Json:
+    """Read a network's rare_text.json. Before that file, every network kept capitalised words."""
+    return read_json(path) if path.exists() else {"kept_kinds": ["capitalised"]}
 
 
 def read_metrics(path: Path) -> Json:

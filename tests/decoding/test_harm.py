@@ -15,7 +15,7 @@ from stylekit.neural.decoding.masking import mask
 from stylekit.neural.decoding.repetition import repeats_itself
 from stylekit.neural.decoding.segments import whole_sentences
 from stylekit.neural.decoding.strength import loops
-from stylekit.neural.decoding.unknown import keep_spacing, keep_unknown
+from stylekit.neural.decoding.unknown import RareText, keep_spacing, keep_unknown
 from stylekit.neural.features import Featurizer
 from stylekit.neural.training.preparation import encode_training_data
 
@@ -52,20 +52,19 @@ def test_only_the_kept_kinds_of_word_are_protected():
 @pytest.mark.parametrize(
     ("target", "pairs", "expected"),
     [
-        ("thou {word} {name}", 40, ["lower_case", "capitalised"]),
+        ("thou {word} {name} {emoji}", 40, ["lower_case", "capitalised", "symbols"]),
         ("thou {name}", 40, ["capitalised"]),
         ("thou {name}h", 40, ["capitalised"]),  # only spelt anew
         ("thou {word}", 40, ["lower_case"]),
         ("thou", 40, []),
-        ("thou {word}", 5, ["capitalised"]),  # too few to tell
+        ("thou {word}", 5, ["capitalised", "symbols"]),  # too few to tell
     ],
 )
-def test_the_pairs_say_which_rare_words_are_kept(target, pairs, expected, tmp_path):
-    words = ["".join(letters) for letters in permutations("abcde")][:pairs]
-    slots = [{"word": word, "name": f"X{word.upper()}"} for word in words]
-    rows = [
-        {"new": "you {word} {name}".format(**own), "old": target.format(**own)} for own in slots
-    ]
+def test_the_pairs_say_which_rare_text_is_kept(target, pairs, expected, tmp_path):
+    rows = []
+    for number, word in enumerate(list(map("".join, permutations("abcde")))[:pairs]):
+        rare = {"word": word, "name": f"X{word.upper()}", "emoji": chr(ord("😀") + number)}
+        rows.append({"new": "© {word} {name} {emoji}".format(**rare), "old": target.format(**rare)})
     train = list(map(stylekit.Example, rows))
     corpus = stylekit.Corpus(["new", "old"], train, train[:1], train[:1])
     recipe = config_of(TOY)
@@ -75,7 +74,7 @@ def test_the_pairs_say_which_rare_words_are_kept(target, pairs, expected, tmp_pa
     encode_training_data(corpus, corpus.directions[:1], features, recipe.train)
     features.save(tmp_path)
     loaded.load(tmp_path)
-    assert loaded.kept_kinds == expected
+    assert loaded.rare_text == RareText(expected, common_symbols="©")
 
 
 def is_not_ascii(character):

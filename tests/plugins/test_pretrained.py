@@ -352,3 +352,19 @@ def test_a_run_can_start_from_one_whose_base_has_moved(tiny):
         stylekit.run(TOY, "next", overrides=[*settings, "model.base=moved"]).scores == first.scores
     )
     assert "has other pieces" in refusal("run", TOY, *sets(*settings, f"model.base={tiny(BART)}"))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("name", "marked"), [(T5, "✅ you {gave} the kiñg ✅"), (BART, "✅ you gave 🎉 the king ✅")]
+)
+def test_what_a_model_cannot_read_does_not_move_it(tiny, name, marked):
+    options = ["model=seq2seq", f"model.base={tiny(name)}", "train.max_steps=1", "test_sample=1"]
+    run = stylekit.run(TOY, overrides=[*QUICK, *options, "search.beam=1"]).folder
+    system = stylekit.load(run)._run.system
+    read = []
+    encoder = system.generator.model.tuned.network.get_encoder()
+    encoder.register_forward_pre_hook(lambda _, inputs: read.append(inputs[0]))
+    rewrite, _ = system.rewrite([marked, "you gave the king"], stylekit.Style("old"))
+    assert read[0][0].equal(read[0][1])
+    assert all(rewrite.count(mark) == marked.count(mark) for mark in "✅🎉{}ñ")

@@ -23,7 +23,7 @@ from stylekit.neural.decoding.repetition import repeats_itself
 from stylekit.neural.decoding.search import Hypothesis
 from stylekit.neural.decoding.segments import segments, whole_sentences
 from stylekit.neural.decoding.strength import AS_TRAINED, STEP_DOWN, CopyBias, loops
-from stylekit.neural.decoding.unknown import CAPITALISED, keep_spacing, keep_unknown
+from stylekit.neural.decoding.unknown import CAPITALISED, SYMBOLS, keep_spacing, keep_unknown
 from stylekit.neural.features import Featurizer
 from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
@@ -139,7 +139,7 @@ class Generator:
     ) -> list[str]:
         """Return a rewrite of each part, or a `NoRewrite` where the search found none."""
         sources = [part.text.strip() for part in parts]
-        is_hidden = cache(self._is_unreadable) if settings.keep_unknown else lambda _: False
+        is_hidden = cache(self._is_hidden) if settings.keep_unknown else lambda _: False
         masked = [mask(source, is_hidden) for source in sources]
         plain = self.features.encode([source.text for source in masked], cache_tags)
         inputs = plain
@@ -207,15 +207,19 @@ class Generator:
         with full_precision(self.device):
             return self.choose(to, sources, candidates)
 
-    def _is_unreadable(self, character: str) -> bool:
-        """Return whether a character is to be hidden from the model.
+    def _is_hidden(self, character: str) -> bool:
+        """Return whether a character is a rare symbol to keep, or one that the model cannot read.
 
-        A model that reads unknown words takes an unknown letter for a part of one.
+        Even a model with a piece for every byte may drop an emoji that it was not trained on.
         """
+        rare = self.features.rare_text
+        is_rare_symbol = SYMBOL.match(character) and character[0] not in rare.common_symbols
+        if is_rare_symbol and SYMBOLS in rare.kept_kinds:
+            return True
+        if self.model.reads_unknown:
+            return False
         tokenizer = self.features.tokenizer
         if set(character) <= tokenizer.vocabulary.alphabet:
-            return False
-        if self.model.reads_unknown and not SYMBOL.match(character):
             return False
         return any(token not in tokenizer.vocabulary.ids for token in tokenizer.split(character))
 
@@ -250,7 +254,7 @@ class Generator:
             source = tokenizer.split(masked.original)
             tokens = tokenizer.split(masked.restore(tokenizer.join(tokens).strip()))
         if settings.keep_unknown:
-            kept_kinds = set(self.features.kept_kinds)
+            kept_kinds = set(self.features.rare_text.kept_kinds)
             if settings.replace_capitalised:
                 kept_kinds.discard(CAPITALISED)
             tokens = keep_unknown(source, tokens, tokenizer.vocabulary, kept_kinds)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
+from dataclasses import dataclass
 
 import regex
 
@@ -12,8 +13,17 @@ GAP = regex.compile(r"(?<! ) *[^\S ]\s*")  # a tab or the like, with the spaces 
 BRACKETS = ("()", "[]", "{}", "（）", "「」", "『』", "《》")
 LOWER_CASE = "lower_case"
 CAPITALISED = "capitalised"
-# Where no pairs say otherwise, a rare capitalised word is a name, and another may be replaced.
-USUALLY_KEPT = (CAPITALISED,)
+SYMBOLS = "symbols"  # emoji and the like
+
+
+@dataclass(frozen=True)
+class RareText:
+    """What the training pairs show about text that a model has seldom or never seen."""
+
+    # The kinds of such text that a rewrite must keep. The default is for pairs that do not show it.
+    kept_kinds: Sequence[str] = (CAPITALISED, SYMBOLS)
+    # The symbols that are not rare, so that the model has learnt what to do with each.
+    common_symbols: str = ""
 
 
 def word_kind(token: str) -> str | None:
@@ -28,7 +38,7 @@ def keep_unknown(
     source: Sequence[str],
     written: list[str],
     vocabulary: Vocabulary,
-    kept_kinds: Collection[str] = USUALLY_KEPT,
+    kept_kinds: Collection[str] = RareText.kept_kinds,
 ) -> list[str]:
     """Undo any edit that lost an unknown token of the source, or broke a pair of brackets.
 

@@ -12,7 +12,7 @@ from stylekit.data.controls import prefix
 from stylekit.data.corpus import Corpus, Direction, Example
 from stylekit.errors import StylekitError
 from stylekit.neural.features import Featurizer
-from stylekit.neural.training.rare_words import kept_kinds
+from stylekit.neural.training.rare_text import learn_rare_text
 from stylekit.recipe.settings import TrainSettings
 
 VOCABULARIES = "vocabularies"  # the folder for them, beside a checkpoint or the saved weights
@@ -32,7 +32,7 @@ def encode_training_data(
     log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
     data = prepare_data(corpus, directions, features, train.max_length, not vocabularies, train)
     if train.init_from or not vocabularies:  # a resumed run keeps what it began with
-        features.kept_kinds = kept_kinds(data)
+        features.rare_text = learn_rare_text(data, corpus.tasks("train", directions))
     names = {"further_references": "further references", "unpaired": "sentences with no partner"}
     for key, count in count_extra_texts(data).items():
         log.info("Training also on %s %s.", f"{count:,}", names[key])
