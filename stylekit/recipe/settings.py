@@ -94,6 +94,8 @@ class TrainSettings(RunSettings):
     accumulate: PositiveInt = 1
     # Training pairs with more tokens than this are left out.
     max_length: PositiveInt = 256
+    # Whether pairs that unpaired sentences outnumber come several times in an epoch.
+    repeat_pairs: bool = True
     # Word dropout: the share of source words that are read as unknown.
     unknown_rate: Fraction = 0.0
     # Word dropout for rare words: a word seen n times is unknown with the chance c / (c + n).

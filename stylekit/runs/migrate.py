@@ -40,7 +40,7 @@ FIRST_BUILT_INS = {
 FIRST_TRAINING = {"further_references": False, "unpaired": False}
 # The keys of a network that a stored recipe of any format may lack, by table, each with the value
 # that gives the behaviour before it. Add a new key here if its default changes what a run does.
-ADDED_KEYS: dict[str, Json] = {"train": {}, "search": {"allow_loops": True}}
+ADDED_KEYS: dict[str, Json] = {"train": {"repeat_pairs": False}, "search": {"allow_loops": True}}
 # The keys that a stored network may have, and that no longer exist.
 REMOVED_KEYS = {"search": ["shortlist"]}
 # Format 1 did not record which keys were the user's own. Its last release is known by this number,
@@ -51,7 +51,7 @@ CHANGED_SINCE_LAST_EDITION: list[str] = [
     "*.keep_unpaired",  # of a dataset, which may be inside another
     *("*.prompt", "*.max_tokens", "*.attempts"),  # of `chat` and `openai`, at any depth
     *("*.tokenize", "*.opinion_may_change"),  # of the metrics, under any label
-    "*.allow_loops",
+    *("*.allow_loops", "*.repeat_pairs"),  # of a network, which may be a stage
     *("model.base", "train.learning_rate", "search.length_penalty"),  # of the recipe `paradetox`
 ]
 ROUNDING = 0.011  # format 1 has each sentence's score to two places

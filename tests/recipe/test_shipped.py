@@ -205,4 +205,5 @@ def test_with_no_adjuster_the_best_bibles_are_the_models_that_were_measured(name
     now, then = config_of(name), record_of("first", name).recipe().resolve()
     torch.testing.assert_close(first_weights(now), first_weights(then), rtol=0, atol=0)
     differences = Identity(now).changed_settings(Identity(then))
-    assert [difference.key for difference in differences] == ["model.steer", "model.style_input"]
+    keys = {difference.key for difference in differences}
+    assert keys == {"model.steer", "model.style_input", "search.allow_loops", "train.repeat_pairs"}

@@ -93,6 +93,7 @@ class Trainer:
             settings.batch_size,
             settings.unknown_rate,
             settings.unknown_count,
+            settings.repeat_pairs,
         )
         self.total_steps = planned_steps(settings, self.batches)
 
