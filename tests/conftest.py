@@ -1,9 +1,11 @@
 import gc
 import os
 import shutil
+from unittest.mock import patch
 
 import filelock
 import hypothesis
+import numpy as np
 import pytest
 import torch
 from helpers import TOY, needs_hub
@@ -13,6 +15,13 @@ import stylekit
 from stylekit.allocator import keep_freed_memory
 from stylekit.evaluation import significance
 from stylekit.recipe.config import Config
+
+# The folders and files that test intervals or p-values, or compare new ones with stored ones.
+EXACT_INTERVALS = {
+    *("evaluation", "human_evaluation", "reporting", "test_scoring.py", "test_python.py"),
+    *("test_released.py", "test_second_release.py", "test_upgrading.py"),
+}
+LONGEST = ("test_on_ray.py", "test_second_device.py", "test_installation.py", "test_together.py")
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -28,8 +37,8 @@ def pytest_xdist_auto_num_workers():
 
 
 def pytest_collection_modifyitems(items):
-    """The searches are the longest tests, and would otherwise leave the other workers idle."""
-    items.sort(key=lambda item: item.path.name != "test_on_ray.py")
+    """The longest tests go first. At the end, one of them would leave the other workers idle."""
+    items.sort(key=lambda item: item.path.name not in LONGEST)
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -51,10 +60,17 @@ def _charts(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def _rough_intervals(request, monkeypatch):
-    """The bootstrap is a fifth of a toy run's time. These folders test no interval or p-value."""
-    if request.path.parent.name in ("decoding", "plugins", "recipe", "testing", "training"):
-        monkeypatch.setattr(significance, "RESAMPLES", 50)
-        monkeypatch.setattr(significance, "_times_drawn", significance._times_drawn.__wrapped__)
+    """The bootstrap is a third of a toy run's time, so most tests repeat its first 40 resamples."""
+    if {request.path.name, request.path.parent.name} & EXACT_INTERVALS:
+        return
+    draws = significance._times_drawn
+
+    def resample(*arguments):
+        with patch.object(significance, "_times_drawn", lambda count: draws(count)[:40]):
+            return np.resize(significance.resample(*arguments), significance.RESAMPLES)
+
+    for module in ("evaluation.scoring", "experiments.subsets"):
+        monkeypatch.setattr(f"stylekit.{module}.resample", resample)
 
 
 @pytest.fixture(scope="session")
@@ -82,25 +98,35 @@ def hub():
 
 
 @pytest.fixture(scope="session")
-def tiny(tmp_path_factory):
+def _shared(tmp_path_factory):
+    """A folder that all the workers have, so that the first to need a thing makes it for them."""
+    base = tmp_path_factory.getbasetemp()
+    return base.parent if "PYTEST_XDIST_WORKER" in os.environ else base
+
+
+@pytest.fixture(scope="session")
+def tiny(_shared):
     """Gives the folder of a tiny form of a pretrained model."""
 
     def folder(name):
         needs_hub()
-        if not (path := tmp_path_factory.getbasetemp() / "tiny" / name).exists():
-            save_tiny(name, path)
+        path = _shared / "tiny" / name
+        with filelock.FileLock(f"{path}.lock"):
+            if not path.exists():
+                with torch.random.fork_rng([]):  # the same weights, whichever test asks first
+                    torch.manual_seed(1)
+                    save_tiny(name, path)
         return path
 
     return folder
 
 
 @pytest.fixture(scope="session")
-def trained(tmp_path_factory, _private_cache):
+def trained(tmp_path_factory, _private_cache, _shared):
     """The folder of a toy run that has learnt its task."""
     folder = tmp_path_factory.mktemp("trained") / "run"
-    base = tmp_path_factory.getbasetemp()
-    once = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "trained-once"
+    once = _shared / "trained-once"
     overrides = {"train.max_steps": 300, "train.dev_steps": 100, "search.dial_size": 40}
-    with filelock.FileLock(f"{once}.lock"):  # the first worker trains it for them all
+    with filelock.FileLock(f"{once}.lock"):
         stylekit.run(TOY, once, overrides=overrides, resume=True)
     return shutil.copytree(once, folder)

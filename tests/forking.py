@@ -88,6 +88,10 @@ def signal_before(where, count, number):
     setattr(owner, where, sabotaged)
 
 
+def redirect(descriptor, file):
+    os.dup2(os.open(file, os.O_WRONLY | os.O_APPEND), descriptor)
+
+
 def limit_file_size(size):
     resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
 
@@ -108,7 +112,7 @@ def _interpret(arguments, environment, outputs, before):
     os.environ.update(environment)
     sys.path[:0] = filter(None, environment.get("PYTHONPATH", "").split(os.pathsep))
     for descriptor, name in enumerate(outputs, 1):
-        os.dup2(os.open(name, os.O_WRONLY | os.O_APPEND), descriptor)
+        redirect(descriptor, name)
     if before:
         before()
     if arguments[0] == "-m":

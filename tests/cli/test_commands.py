@@ -1,13 +1,16 @@
 import os
 import pty
 import re
+import select
 import subprocess
 import sys
+from functools import partial
 from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
-from helpers import COMMAND, TOY, cli, refusal, sets, succeeds, toy_with
+from forking import Python, redirect
+from helpers import TOY, cli, refusal, sets, succeeds, toy_with
 
 from stylekit.cli import main
 from stylekit.recipe.schema import options_of
@@ -28,13 +31,15 @@ def test_run_prints_results_on_stdout_and_plain_progress_on_stderr():
 def test_a_terminal_gets_a_live_bar():
     reader, terminal = pty.openpty()
     environment = os.environ | {"TERM": "xterm"}
-    command = [*COMMAND, "run", TOY, *sets("model.steer=false")]
+    command = ["-m", "stylekit", "run", TOY, *sets("model.steer=false")]
+    to_terminal = partial(redirect, 2, os.ttyname(terminal))
     shown = b""
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=terminal, env=environment):
-        os.close(terminal)  # so that reading fails, and does not hang, if the command ends early
+    with Python(*command, env=environment, before=to_terminal):
         while b"Rewriting" not in shown:
+            assert select.select([reader], [], [], 120)[0], shown
             shown += os.read(reader, 4096)
     os.close(reader)
+    os.close(terminal)
     for expected in ("━", "step 6/6", "dev bleu", "α"):
         assert expected.encode() in shown
 

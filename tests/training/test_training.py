@@ -2,7 +2,8 @@ import json
 
 import pytest
 import torch
-from helpers import TOY, assert_same_run, cli, process, refusal, sets, toy_with, write
+from forking import forked
+from helpers import TOY, assert_same_run, cli, refusal, sets, toy_with, write
 from safetensors.torch import load_file
 
 import stylekit
@@ -144,9 +145,9 @@ def test_init_from_needs_the_same_tokens_and_tags(trained):
 def test_precision_asks_the_hardware(monkeypatch):
     monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "AVX2")
     brief = sets("train.device=cpu", "train.max_steps=1", "train.dev_size=1", "test_sample=1")
-    assert "on cpu in fp32" in process("run", TOY, *brief).stderr
+    assert "on cpu in fp32" in forked("run", TOY, *brief).stderr
     asked = [*brief, *sets("train.precision=bf16")]
-    assert "no native bf16" in process("run", TOY, *asked, "--out", "other").stderr
+    assert "no native bf16" in forked("run", TOY, *asked, "--out", "other").stderr
 
 
 def test_a_missing_device_is_refused():
