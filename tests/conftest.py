@@ -19,7 +19,7 @@ from stylekit.recipe.config import Config
 # The folders and files that test intervals or p-values, or compare new ones with stored ones.
 EXACT_INTERVALS = {
     *("evaluation", "human_evaluation", "reporting", "test_scoring.py", "test_python.py"),
-    *("test_released.py", "test_second_release.py", "test_upgrading.py"),
+    *("test_damage.py", "test_released.py", "test_second_release.py", "test_upgrading.py"),
 }
 LONGEST = ("test_on_ray.py", "test_second_device.py", "test_installation.py", "test_together.py")
 

@@ -115,6 +115,9 @@ def _interpret(arguments, environment, outputs, before):
         redirect(descriptor, name)
     if before:
         before()
+    # The parent's streams remember what kind of file they had, and how to buffer it.
+    sys.stdout = open(1, "w", buffering=1, closefd=False)  # noqa: SIM115
+    sys.stderr = open(2, "w", buffering=1, closefd=False)  # noqa: SIM115
     if arguments[0] == "-m":
         sys.argv = arguments[1:]
         runpy.run_module(arguments[1], run_name="__main__", alter_sys=True)

@@ -1,10 +1,10 @@
 import os
 import pty
 import re
-import select
 import subprocess
 import sys
 from functools import partial
+from multiprocessing.connection import wait
 from types import SimpleNamespace
 
 import pytest
@@ -34,9 +34,9 @@ def test_a_terminal_gets_a_live_bar():
     command = ["-m", "stylekit", "run", TOY, *sets("model.steer=false")]
     to_terminal = partial(redirect, 2, os.ttyname(terminal))
     shown = b""
-    with Python(*command, env=environment, before=to_terminal):
+    with Python(*command, env=environment, before=to_terminal) as started:
         while b"Rewriting" not in shown:
-            assert select.select([reader], [], [], 120)[0], shown
+            assert reader in wait([reader, started.process.sentinel]), shown
             shown += os.read(reader, 4096)
     os.close(reader)
     os.close(terminal)

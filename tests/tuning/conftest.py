@@ -57,7 +57,6 @@ def guarded(tmp_path):
                 "RAY_USAGE_STATS_REPORT_URL": f"http://127.0.0.1:{usage.server_port}",
                 "RAY_TMPDIR": short,
                 "RAY_worker_niceness": "0",
-                "RAY_enable_worker_prestart": "0",  # no trial ever runs in such a worker
                 "TAGGED": str(tmp_path / "tagged.txt"),
                 "STYLEKIT_CACHE": str(tmp_path / "cache"),  # tests count what is tagged
             }
