@@ -37,7 +37,7 @@ PROBE_LENGTHS = (3, 6, 9)
 PROBE_OUTPUT = 8
 # How far rounding may move a token's log-probability, with fp32 weights and with bf16 ones.
 FP32_TOLERANCE = 0.002
-BF16_TOLERANCE = 0.3
+BF16_TOLERANCE = 0.1
 log = logging.getLogger(__name__)
 
 
