@@ -223,9 +223,9 @@ def matches_its_scores(scored: Scored, metrics: Mapping[str, Metric]) -> bool:
         # Since then PINC has stopped crediting an empty output, and chrF++ has gained a tokenizer.
         if metric.higher_is_better is None and not all(map(str.strip, scored.outputs)):
             continue
+        total = metric.total(np.asarray(metric.statistics(scored.task, scored.outputs)))
         if metric.signature(scored.task) not in scored.scores[name].signature:
             continue
-        total = metric.total(np.asarray(metric.statistics(scored.task, scored.outputs)))
         if abs(total - scored.scores[name].score) > 1e-6:
             return False
     return True
