@@ -36,7 +36,7 @@ class Featurizer:
         self.tokenizer = tokenizer()
         self.tagger = tagger()
         self.tags = Vocabulary()
-        self.rare_text = RareText()  # which of it a rewrite must keep
+        self.rare_text: dict[str, RareText] = {}  # which of it to keep, by target style
         self.parts: dict[str, Part[Any]] = {"tokenizer": tokenizer, "tagger": tagger}
 
     def counts(self, styles: int) -> Counts:
@@ -115,13 +115,15 @@ class Featurizer:
         folder.mkdir(exist_ok=True)
         self.tokenizer.save(folder)
         write_json(folder / "tags.json", self.tags.tokens)
-        write_json(folder / "rare_text.json", asdict(self.rare_text))
+        rare_text = {style: asdict(rare) for style, rare in self.rare_text.items()}
+        write_json(folder / "rare_text.json", rare_text)
 
     def load(self, folder: Path) -> None:
         """Restore what `save` wrote to `folder`."""
         self.tokenizer.load(folder)
         self.tags = Vocabulary(read_json(folder / "tags.json"))
-        self.rare_text = RareText(**migrate.read_rare_text(folder / "rare_text.json"))
+        stored = migrate.read_rare_text(folder / "rare_text.json")
+        self.rare_text = {style: RareText(**rare) for style, rare in stored.items()}
 
     def _tag(self, sentences: list[list[str]], cache: bool, progress: Progress) -> list[list[str]]:
         """Tag tokens without their spacing. A token that is only white space gets no tag."""

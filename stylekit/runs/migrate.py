@@ -133,8 +133,8 @@ def read_network(path: Path) -> Json:
 
 
 def read_rare_text(path: Path) -> Json:
-    """Read a network's rare_text.json. Before that file, every network kept capitalised words."""
-    return read_json(path) if path.exists() else {"kept_kinds": ["capitalised"]}
+    """Read a network's rare_text.json, which an earlier release did not write."""
+    return read_json(path) if path.exists() else {}
 
 
 def read_metrics(path: Path) -> Json:

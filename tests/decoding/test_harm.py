@@ -40,6 +40,14 @@ def test_no_copy_of_an_unknown_token_is_lost_and_no_bracket_is_left_alone(
     assert " ".join(keep_unknown(source.split(), written.split(), KNOWN)) == expected
 
 
+def test_a_smiley_protects_nothing_if_the_pairs_drop_lone_brackets():
+    source = ["a", "abba", "(", "("]
+    assert keep_unknown(source, ["a"], KNOWN) == source
+    assert keep_unknown(source, ["a"], KNOWN, kept_kinds=[]) == ["a"]
+    closed = ["a", "(", "b", ")"]
+    assert keep_unknown(closed, closed[:-1], KNOWN, kept_kinds=[]) == closed
+
+
 def test_only_the_kept_kinds_of_word_are_protected():
     source, written = ["a", "Baba", "B2"], ["a", "B2"]
     assert keep_unknown(source, written, KNOWN) == source
@@ -52,29 +60,36 @@ def test_only_the_kept_kinds_of_word_are_protected():
 @pytest.mark.parametrize(
     ("target", "pairs", "expected"),
     [
-        ("thou {word} {name} {emoji}", 40, ["lower_case", "capitalised", "symbols"]),
+        (
+            "thou {word} {name} {emoji} :(",
+            40,
+            ["lower_case", "capitalised", "symbols", "lone_brackets"],
+        ),
         ("thou {name}", 40, ["capitalised"]),
         ("thou {name}h", 40, ["capitalised"]),  # only spelt anew
         ("thou {word}", 40, ["lower_case"]),
         ("thou", 40, []),
-        ("thou {word}", 5, ["capitalised", "symbols"]),  # too few to tell
+        ("thou {word}", 5, ["capitalised", "symbols", "lone_brackets"]),  # too few to tell
     ],
 )
 def test_the_pairs_say_which_rare_text_is_kept(target, pairs, expected, tmp_path):
     rows = []
     for number, word in enumerate(list(map("".join, permutations("abcde")))[:pairs]):
         rare = {"word": word, "name": f"X{word.upper()}", "emoji": chr(ord("😀") + number)}
-        rows.append({"new": "© {word} {name} {emoji}".format(**rare), "old": target.format(**rare)})
+        rows.append(
+            {"new": "© {word} {name} {emoji} :(".format(**rare), "old": target.format(**rare)}
+        )
     train = list(map(stylekit.Example, rows))
     corpus = stylekit.Corpus(["new", "old"], train, train[:1], train[:1])
     recipe = config_of(TOY)
     features, loaded = (
         Featurizer(network_of(recipe).tokenizer, network_of(recipe).tagger) for _ in range(2)
     )
-    encode_training_data(corpus, corpus.directions[:1], features, recipe.train)
+    encode_training_data(corpus, corpus.directions, features, recipe.train)
     features.save(tmp_path)
     loaded.load(tmp_path)
-    assert loaded.rare_text == RareText(expected, common_symbols="©")
+    assert loaded.rare_text["old"] == RareText(expected, common_symbols="©")
+    assert "capitalised" in loaded.rare_text["new"].kept_kinds  # each style has its own
 
 
 def is_not_ascii(character):

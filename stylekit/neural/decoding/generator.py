@@ -23,7 +23,13 @@ from stylekit.neural.decoding.repetition import repeats_itself
 from stylekit.neural.decoding.search import Hypothesis
 from stylekit.neural.decoding.segments import segments, whole_sentences
 from stylekit.neural.decoding.strength import AS_TRAINED, STEP_DOWN, CopyBias, loops
-from stylekit.neural.decoding.unknown import CAPITALISED, SYMBOLS, keep_spacing, keep_unknown
+from stylekit.neural.decoding.unknown import (
+    CAPITALISED,
+    SYMBOLS,
+    RareText,
+    keep_spacing,
+    keep_unknown,
+)
 from stylekit.neural.features import Featurizer
 from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
@@ -139,7 +145,15 @@ class Generator:
     ) -> list[str]:
         """Return a rewrite of each part, or a `NoRewrite` where the search found none."""
         sources = [part.text.strip() for part in parts]
-        is_hidden = cache(self._is_hidden) if settings.keep_unknown else lambda _: False
+        rare = self.features.rare_text.get(to, RareText())
+        kept_kinds = set(rare.kept_kinds)
+        if settings.replace_capitalised:
+            kept_kinds.discard(CAPITALISED)
+
+        @cache
+        def is_hidden(character: str) -> bool:
+            return settings.keep_unknown and self._is_hidden(character, rare)
+
         masked = [mask(source, is_hidden) for source in sources]
         plain = self.features.encode([source.text for source in masked], cache_tags)
         inputs = plain
@@ -152,7 +166,8 @@ class Generator:
         def as_candidate(hypothesis: Hypothesis, row: int) -> Candidate:
             tokens = self.features.decode(hypothesis.ids, inputs, row)
             shown = self.features.source_tokens(plain, row)
-            return Candidate(self._text(tokens, shown, masked[row], settings), hypothesis.score)
+            text = self._text(tokens, shown, masked[row], kept_kinds, settings)
+            return Candidate(text, hypothesis.score)
 
         outputs = [part.text for part in parts]
         for rows in self._batches(plain, settings.batch_size):
@@ -207,12 +222,11 @@ class Generator:
         with full_precision(self.device):
             return self.choose(to, sources, candidates)
 
-    def _is_hidden(self, character: str) -> bool:
+    def _is_hidden(self, character: str, rare: RareText) -> bool:
         """Return whether a character is a rare symbol to keep, or one that the model cannot read.
 
         Even a model with a piece for every byte may drop an emoji that it was not trained on.
         """
-        rare = self.features.rare_text
         is_rare_symbol = SYMBOL.match(character) and character[0] not in rare.common_symbols
         if is_rare_symbol and SYMBOLS in rare.kept_kinds:
             return True
@@ -243,7 +257,12 @@ class Generator:
         return whole_sentences(line, self.usual_length, fits)
 
     def _text(
-        self, tokens: list[str], source: list[str], masked: Masked, settings: SearchSettings
+        self,
+        tokens: list[str],
+        source: list[str],
+        masked: Masked,
+        kept_kinds: set[str],
+        settings: SearchSettings,
     ) -> str:
         """Return the written tokens as text, with what the model could not know put back.
 
@@ -254,9 +273,6 @@ class Generator:
             source = tokenizer.split(masked.original)
             tokens = tokenizer.split(masked.restore(tokenizer.join(tokens).strip()))
         if settings.keep_unknown:
-            kept_kinds = set(self.features.rare_text.kept_kinds)
-            if settings.replace_capitalised:
-                kept_kinds.discard(CAPITALISED)
             tokens = keep_unknown(source, tokens, tokenizer.vocabulary, kept_kinds)
         return keep_spacing(tokenizer.join(source), tokenizer.join(tokens)).strip()
 

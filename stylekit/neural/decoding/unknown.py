@@ -14,14 +14,17 @@ BRACKETS = ("()", "[]", "{}", "（）", "「」", "『』", "《》")
 LOWER_CASE = "lower_case"
 CAPITALISED = "capitalised"
 SYMBOLS = "symbols"  # emoji and the like
+LONE_BRACKETS = "lone_brackets"  # as in "1) First", or in the smiley ":((("
 
 
 @dataclass(frozen=True)
 class RareText:
-    """What the training pairs show about text that a model has seldom or never seen."""
+    """What one target style's pairs show about text that a model has seldom or never seen.
 
-    # The kinds of such text that a rewrite must keep. The default is for pairs that do not show it.
-    kept_kinds: Sequence[str] = (CAPITALISED, SYMBOLS)
+    The defaults are for a run that was trained before this was learnt.
+    """
+
+    kept_kinds: Sequence[str] = (CAPITALISED, LONE_BRACKETS)  # the kinds that a rewrite must keep
     # The symbols that are not rare, so that the model has learnt what to do with each.
     common_symbols: str = ""
 
@@ -46,7 +49,7 @@ def keep_unknown(
         source: The source's tokens.
         written: The rewrite's tokens.
         vocabulary: The tokens that the model knows.
-        kept_kinds: The kinds of word to protect. An unknown word of another kind may be replaced,
+        kept_kinds: The kinds of text to protect. An unknown word of another kind may be replaced,
             if it is in the vocabulary's own alphabet. That is often the very point of a rewrite.
 
     Returns:
@@ -62,7 +65,7 @@ def keep_unknown(
     unknown = {token for token in removed if token not in vocabulary.ids}
     protected = {token for token in unknown if not replaceable(token)}
     for pair in BRACKETS:
-        if _bracket_faults(source, pair) != _bracket_faults(written, pair):
+        if _harms_brackets("".join(source), "".join(written), pair, LONE_BRACKETS in kept_kinds):
             protected |= unknown | {token for token in removed if set(token) & set(pair)}
     return _undo_edits(source, written, protected) if protected else written
 
@@ -78,10 +81,28 @@ def keep_spacing(source: str, rewrite: str) -> str:
     return GAP.sub(lambda _: gaps.pop(0), rewrite)
 
 
-def _bracket_faults(tokens: Sequence[str], pair: str) -> tuple[int, int]:
-    """Count how many more brackets of this kind open than close, and how many are empty."""
-    text = "".join(tokens).replace(" ", "")
-    return text.count(pair[0]) - text.count(pair[1]), text.count(pair)
+def lone_brackets(text: str, pair: str) -> int:
+    """Count the brackets of one kind, such as "()", that have no partner in a text."""
+    unclosed = 0
+    unopened = 0
+    for character in text:
+        if character == pair[0]:
+            unclosed += 1
+        elif character == pair[1] and unclosed:
+            unclosed -= 1
+        elif character == pair[1]:
+            unopened += 1
+    return unclosed + unopened
+
+
+def _harms_brackets(source: str, rewrite: str, pair: str, keep_lone: bool) -> bool:
+    """Return whether a rewrite empties or breaks a pair of brackets, or loses a lone one."""
+    if not any(bracket in text for bracket in pair for text in (source, rewrite)):
+        return False
+    added = lone_brackets(rewrite, pair) - lone_brackets(source, pair)
+    if added > 0 or (added < 0 and keep_lone):
+        return True
+    return rewrite.replace(" ", "").count(pair) != source.replace(" ", "").count(pair)
 
 
 def _undo_edits(source: Sequence[str], written: list[str], protected: set[str]) -> list[str]:

@@ -32,7 +32,7 @@ def encode_training_data(
     log.info("Preparing %s training examples.", f"{len(corpus.train):,}")
     data = prepare_data(corpus, directions, features, train.max_length, not vocabularies, train)
     if train.init_from or not vocabularies:  # a resumed run keeps what it began with
-        features.rare_text = learn_rare_text(data, corpus.tasks("train", directions))
+        features.rare_text = learn_rare_text(data, directions)
     names = {"further_references": "further references", "unpaired": "sentences with no partner"}
     for key, count in count_extra_texts(data).items():
         log.info("Training also on %s %s.", f"{count:,}", names[key])
