@@ -176,6 +176,8 @@ class SearchSettings:
     precision: Literal["fp32", "bf16", "int8"] = "fp32"
     # Speculative decoding for greedy search, with the source as the draft. Outputs are the same.
     draft: Annotated[bool, FREE] = True
+    # Nothing reads this. Earlier runs have it in their recipe.toml, which can be run again.
+    shortlist: Annotated[bool, Mark.STORED_ONLY] = True
 
     @property
     def greedy(self) -> "SearchSettings":

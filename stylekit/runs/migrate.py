@@ -41,8 +41,6 @@ FIRST_TRAINING = {"further_references": False, "unpaired": False}
 # The keys of a network that a stored recipe of any format may lack, by table, each with the value
 # that gives the behaviour before it. Add a new key here if its default changes what a run does.
 ADDED_KEYS: dict[str, Json] = {"train": {"repeat_pairs": False}, "search": {"allow_loops": True}}
-# The keys that a stored network may have, and that no longer exist.
-REMOVED_KEYS = {"search": ["shortlist"]}
 # Format 1 did not record which keys were the user's own. Its last release is known by this number,
 # and in its runs any difference is the user's, except in the dotted keys whose default or shipped
 # value has changed since. Add to those keys when you change one.
@@ -251,7 +249,7 @@ def _is_model_of_format_1(manifest: Json) -> bool:
 
 
 def _with_keys(value: Any, added: Mapping[str, Json]) -> Any:
-    """A recipe's table, in which each network has the `added` keys and lacks the removed ones."""
+    """A recipe's table, with any of the `added` keys that it lacks in each of its networks."""
     if isinstance(value, list):
         return [_with_keys(item, added) for item in value]
     if not isinstance(value, dict):
@@ -261,9 +259,6 @@ def _with_keys(value: Any, added: Mapping[str, Json]) -> Any:
         table.setdefault("keep_unpaired", False)  # the first release skipped such rows
     if "losses" in table and isinstance(table.get("train"), dict):
         table |= {name: keys | table[name] for name, keys in added.items()}
-        for name, keys in REMOVED_KEYS.items():
-            for key in keys:
-                table[name].pop(key, None)
     return table
 
 

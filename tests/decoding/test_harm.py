@@ -253,10 +253,10 @@ def test_the_runs_protocol_can_be_applied():
 
 def test_lines_are_written_as_they_are_done_and_slow_work_says_how_far_it_is(trained, monkeypatch):
     monkeypatch.setattr("stylekit.progress.PAUSE", 0)
-    path = write("lines.txt.gz", gzip.compress(b"you saw.\n" * 7))
+    path = write("lines.txt.gz", gzip.compress(b"you saw.\n" * 40))  # more than one group
     done = cli("transfer", trained, path, "--to", "old", "--batch-size", 2)
-    assert done.stdout == "thou saw.\n" * 7
-    assert done.output.index("thou saw.") < done.output.index("Lines rewritten: 7.")
+    assert done.stdout == "thou saw.\n" * 40
+    assert done.output.index("thou saw.") < done.output.index("Lines rewritten: 40.")
     said = cli("run", TOY).stderr
     assert "Preparing sentences: 1,200 of 1,200." in said
     assert "Rewriting: 60 of 60." in said

@@ -45,6 +45,12 @@ def test_a_new_seed_joins_a_stored_one_whose_base_has_moved():
     shutil.copytree(f"finished/{name}", "copy")
     recipe = shutil.copy("copy/recipe.toml", f"copy/{name}.toml")
     moved = {"dataset.path": "pairs.csv", "model.base": "base"}
+    # A copy is an ordinary recipe, in which the keys that came later have today's defaults.
+    moved |= {
+        "dataset.keep_unpaired": False,
+        "train.repeat_pairs": False,
+        "search.allow_loops": True,
+    }
     stylekit.run(recipe, "new", overrides=moved | {"seed": 2})
     assert f"{name} (2 seeds)" in succeeds("compare", f"finished/{name}", "new")
 

@@ -74,7 +74,12 @@ def test_a_run_that_was_out_of_time_goes_on():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["staged", "nested"])
 def test_a_stored_recipe_trains_to_the_stored_weights_and_its_seeds_pool(name):
-    recipe = shutil.copy(f"finished/{name}/recipe.toml", f"{name}.toml")
+    # A copy is an ordinary recipe, in which the keys that came later would have today's defaults.
+    text = Path(f"finished/{name}/recipe.toml").read_text()
+    text = text.replace("\nkeep_unknown =", "\nallow_loops = true\nkeep_unknown =")
+    text = text.replace("\nunknown_rate =", "\nrepeat_pairs = false\nunknown_rate =")
+    recipe = Path(f"{name}.toml")
+    recipe.write_text(text)
     swept = stylekit.sweep(recipe, seeds=[1, 2], overrides={"dataset.path": "pairs.csv"})
     assert_ends_as(swept.results[0], name, "model.safetensors" if name == "nested" else None)
     assert f"{name} (2 seeds)" in succeeds("compare", f"finished/{name}", swept.results[1].folder)
@@ -121,3 +126,7 @@ def test_a_cut_off_search_ends_as_the_unbroken_one_did(caplog):
     assert_ends_as(best, "plain")
     assert json.loads(Path("cut_off/search/search.json").read_text())["format"] == 2
     assert stylekit.load(best).transfer(["you"], "old")
+
+
+def test_a_stored_recipe_is_still_a_recipe():
+    assert "search.shortlist" not in succeeds("check", "finished/plain/recipe.toml", "--no-step")
