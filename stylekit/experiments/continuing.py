@@ -20,6 +20,7 @@ from stylekit.recipe.schema import Mark
 from stylekit.recipe.settings import TOP_LEVEL
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.identity import Identity, refuse_changes
+from stylekit.runs.migrate import FILLED_IN
 from stylekit.runs.record import Record, describe_config
 
 # What a run's weights and vocabularies were made with, and so what `init_from` takes from it.
@@ -83,8 +84,8 @@ def as_stored(
     ]
     if manifest.get("upgraded_keys") is not None:  # only these can have changed by themselves
         changes = [change for change in changes if _matches(change.key, manifest["upgraded_keys"])]
-    if _is_another_recipe(record, config, sections):
-        changes = []
+    if _is_another_recipe(record, config, sections):  # such as the run's own recipe.toml
+        changes = [change for change in changes if _matches(change.key, FILLED_IN)]
     kept = {change.key: stored.get(change.key) for change in changes}
     if "system" in kept:  # a shipped recipe has gone from a network to another system, or back
         kept |= stored.to_table(*NETWORK)

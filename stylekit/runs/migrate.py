@@ -41,6 +41,8 @@ FIRST_TRAINING = {"further_references": False, "unpaired": False}
 # The keys of a network that a stored recipe of any format may lack, by table, each with the value
 # that gives the behaviour before it. Add a new key here if its default changes what a run does.
 ADDED_KEYS: dict[str, Json] = {"train": {"repeat_pairs": False}, "search": {"allow_loops": True}}
+# Every key that is filled in on reading, as a pattern. The run's own recipe.toml may lack them.
+FILLED_IN = ["*.keep_unpaired", *(f"*.{key}" for keys in ADDED_KEYS.values() for key in keys)]
 # Format 1 did not record which keys were the user's own. Its last release is known by this number,
 # and in its runs any difference is the user's, except in the dotted keys whose default or shipped
 # value has changed since. Add to those keys when you change one.

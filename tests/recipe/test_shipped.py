@@ -128,7 +128,7 @@ def test_a_systems_recipe_rewrites_its_test_set(name, tmp_path, tiny, monkeypatc
     if name == "systems/strap":
         chat = "system.stages.1"
         student = [f"model.base={tiny(T5)}", "train.max_steps=1", "train.dev_size=1"]
-        student += ["search.max_length_ratio=0.1"]
+        student += ["search.max_length_ratio=0.1", "search.allow_loops=true"]
         overrides += ["system.size=2", *(f"system.stages.2.{each}" for each in student)]
     if "lexicon" not in name:
         overrides += [f"{chat}.base={tiny(SMOL)}", f"{chat}.max_tokens=1"]
