@@ -110,7 +110,7 @@ def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
     if name == "models/edit":
         overrides = [f"system.base={tiny(BERT)}", "system.steps=1"]
     elif "\nbase = " in shipped_recipes()[name].read_text():
-        overrides.append(f"model.base={tiny(T5)}")
+        overrides += [f"model.base={tiny(T5)}", "search.allow_loops=true"]
     if name == "models/unpaired":
         overrides.append("losses.policy_gradient.helper_steps=2")
     assert any(stylekit.run(recipe, overrides=overrides).outputs("modern-original"))
