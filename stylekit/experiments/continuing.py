@@ -153,4 +153,4 @@ def _is_another_recipe(record: Record, config: Config, sections: Sequence[str]) 
 def _switched_off(config: Config) -> list[str]:
     """The keys that only a stored run may turn off, and that this config does."""
     settings = settings_of(config)
-    return [key for key, value, marks in settings if Mark.STORED_ONLY in marks and not value]
+    return [key for key, value, marks in settings if marks == {Mark.STORED_ONLY} and not value]

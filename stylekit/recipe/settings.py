@@ -177,7 +177,7 @@ class SearchSettings:
     # Speculative decoding for greedy search, with the source as the draft. Outputs are the same.
     draft: Annotated[bool, FREE] = True
     # Nothing reads this. Earlier runs have it in their recipe.toml, which can be run again.
-    shortlist: Annotated[bool, Mark.STORED_ONLY] = True
+    shortlist: Annotated[bool, Mark.STORED_ONLY, FREE] = True
 
     @property
     def greedy(self) -> "SearchSettings":
