@@ -24,10 +24,10 @@ PHRASE_NAMES = {"word", "phrase", "term", "source"}
 PARTNER_NAMES = {"replacement", "substitute", "antonym", "opposite", "target"}
 # These are also words that a list may hold, as in old,new.
 EVERYDAY_PHRASE_NAMES = {
-    *("old", "from", "before", "original", "find", "search", "input", "wrong", "negative"),
+    *("old", "from", "before", "original", "find", "search", "input", "wrong"),
 }
 EVERYDAY_PARTNER_NAMES = {
-    *("new", "to", "after", "rewrite", "replace", "with", "output", "correct", "positive"),
+    *("new", "to", "after", "rewrite", "replace", "with", "output", "correct"),
     *("suggestion", "alternative", "synonym"),
 }
 HEADING_WITHIN = 5  # rows
@@ -92,7 +92,9 @@ def _split_lines(lines: Sequence[str], skipped: Skipped, by_spaces: bool) -> Row
         return {number: _between_spaces(line) for number, line in enumerate(lines, 1)}
 
     def as_csv(line: str) -> str:
-        if _has_arrow(line):
+        # Where most lines are parted by the delimiter, an arrow beside one is part of a phrase.
+        is_delimited = delimiter in line and 2 * counts[delimiter] >= sum(map(bool, lines))
+        if _has_arrow(line) and not is_delimited:
             return delimiter.join(f'"{cell}"' for cell in ARROW.split(line)) + "\n"
         if delimiter not in line and '"' not in line:
             line = line.replace(FULL_WIDTH.get(delimiter, delimiter), delimiter)

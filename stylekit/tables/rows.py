@@ -155,10 +155,17 @@ class RowReader:
                 raise
             advice = "For a file with no header, set dataset.header = false."
             raise MissingHeader(str(error), advice) from None
+        # Headings that are merged over two rows come again in the second, beside any subheadings.
+        needed = [columns[name] for name in self.required if name in columns]
+
+        def is_header(cells: Sequence[str]) -> bool:
+            same = [cells[index : index + 1] == names[index : index + 1] for index in needed]
+            return cells == names or (len(same) > 1 and all(same))
+
         for line, cells in records:
             if line < header_line:
                 skipped.add(line, "above the header")
-            elif line > header_line > 0 and cells == names:
+            elif line > header_line > 0 and is_header(cells):
                 skipped.add(line, "repeating the header")
             elif line > header_line:
                 yield line, {name: cells[index : index + 1] for name, index in columns.items()}

@@ -40,7 +40,8 @@ def json_objects(path: Path, text: str, split: str | None) -> tuple[str, list[tu
     if document is None:
         return "line", [(n, _parsed(path, line, n)) for n, line in filled_lines(text)]
     keys = _split_keys(document)
-    if not keys:
+    unread = [key for key in document if _is_row_list(document[key]) and key not in keys.values()]
+    if not keys or (unread and len(keys) == 1):  # one split's name does not say what the rest are
         return "item", list(enumerate(_objects_in(path, document), 1))
     if split is None or len(keys) == 1:
         rows = [row for key in keys.values() for row in _objects_in(path, document[key])]
@@ -50,7 +51,6 @@ def json_objects(path: Path, text: str, split: str | None) -> tuple[str, list[tu
         unit = f"{keys[split]} item"
     else:
         raise StylekitError(f"{path} has no {split} rows, only: {', '.join(keys.values())}.")
-    unread = [key for key in document if _is_row_list(document[key]) and key not in keys.values()]
     if unread and split in (None, "train"):
         log.warning(f"{path}: the rows under {', '.join(map(repr, unread))} are not read.")
     return unit, list(enumerate(rows, 1))
@@ -134,10 +134,16 @@ def _split_keys(document: dict[str, Any]) -> dict[str, str]:
     for split, names in SPLIT_NAMES.items():
         for key, value in document.items():
             columns = value.values() if isinstance(value, dict) else ()
-            has_rows = _is_row_list(value) or any(isinstance(cells, list) for cells in columns)
+            has_rows = _is_row_list(value) or any(map(_is_column, columns))
             if key.strip().lower() in names and has_rows:
                 keys.setdefault(split, key)
     return keys
+
+
+def _is_column(value: Any) -> bool:
+    """Say whether a value is a list of cells, or pandas' object from row numbers to cells."""
+    is_numbered = isinstance(value, dict) and bool(value) and all(map(str.isdecimal, value))
+    return is_numbered or isinstance(value, list)
 
 
 def _is_row_list(value: Any) -> bool:

@@ -106,6 +106,8 @@ def is_not_ascii(character):
         ("hi {name}, ok", "hi name, ok", "hi there name. Fine", "hi there {name}. Fine"),
         ("it's 漢字 isn't it", "it's isn't it", "it is is it not", None),
         ("a\tb… c", "a b... c", "a b... d", "a\tb… d"),
+        ("Straße! I don't", "I don't", "I do not", "Straße! I do not"),
+        ("😂, so good", "so good", "So good", "😂, So good"),
         ("año or ano", "ano or ano", "ano and ano", "año and ano"),
         ("señor, go", "senor, go", "sir, go", "sir, go"),  # which keep_unknown then undoes
     ],
@@ -146,6 +148,9 @@ def test_an_emoji_does_not_move_a_model(trained):
         ("ha", "ha" * 30, True),
         ("项羽乃悉引兵渡河", "项羽就率领军队率领军队渡河", True),
         ("chief Elah, chief Pinon", "the chief of Elah, the chief of Pinon", False),
+        ("Tom and Ann live in New York.", "Tom lives in New York. Ann lives in New York.", False),
+        ("ha ha ha ha so funny", "Ha, ha, ha, ha, so funny.", False),
+        ("1000000000000", "1,000,000,000,000", False),
         ("It is great", "It is very very good...", False),
         ("O my son, my son, my son!", "Oh my boy, my boy, my boy!", False),
         ("He knew it", "He had had word of the end of the war", False),

@@ -136,6 +136,23 @@ def test_a_table_may_start_anywhere_and_have_cells_merged_across_it(tmp_path):
     assert pairs_of(by_number.train)[1:] == expected
 
 
+def test_headings_that_are_merged_over_two_rows_are_no_pair(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["Plain", "Formal", "ratings"], [None, None, "first"], ["hi", "Hello", 5]):
+        book.active.append(row)
+    for span in ("A1:A2", "B1:B2"):
+        book.active.merge_cells(span)
+    book.save(path := tmp_path / "a.xlsx")
+    assert pairs_of(given(path, columns=COLUMNS).train) == [("hi", "Hello")]
+
+
+def test_a_lone_test_split_is_not_taken_for_a_whole_json_file():
+    rows = [{"Plain": "hi", "Formal": "Hello"}]
+    path = write("a.json", json.dumps({"data": rows, "test": rows}))
+    with pytest.raises(stylekit.StylekitError, match="several lists of rows: data, test"):
+        given(path, columns=COLUMNS)
+
+
 def test_a_hidden_sheet_is_read_only_by_name(tmp_path, caplog):
     book = openpyxl.Workbook()
     for name in ("draft", "final"):

@@ -11,6 +11,7 @@ A model that meets an unknown character may lose its place. So it rewrites the t
 import unicodedata
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import regex
@@ -21,6 +22,7 @@ from stylekit.data.writing import UNSPACED
 CHARACTER = regex.compile(r"\X")  # as a reader sees it: a letter with its accents, a whole emoji
 SYMBOL = regex.compile(r"[\p{So}\p{Extended_Pictographic}]")
 ACCENTS = regex.compile(r"\p{M}")
+LETTER = regex.compile(rf"[\p{{L}}--{UNSPACED}]", regex.V1)  # of a script that parts its words
 WORD = regex.compile(rf"[\w--{UNSPACED}]+|\S", regex.V1)
 # In a text's pattern, "x" is a hidden character, " " is a space and "." is any other.
 HIDDEN_RUN = regex.compile(r"(?<! ) *x[x ]*")
@@ -92,6 +94,7 @@ def mask(source: str, is_hidden: Callable[[str], bool]) -> Masked:
     if not any(map(is_hidden, set(characters) - {" "})):
         return Masked(source, source, [])
     shown = [_stand_in(character, is_hidden) for character in characters]
+    _hide_what_is_stranded(characters, shown)
     pattern = "".join({"": "x", " ": " "}.get(character, ".") for character in shown)
     run_ends = {run.start(): run.end() for run in HIDDEN_RUN.finditer(pattern)}
     text = ""
@@ -111,6 +114,25 @@ def mask(source: str, is_hidden: Callable[[str], bool]) -> Masked:
         text += stand_in
         index = end
     return Masked(source, text, gaps)
+
+
+def _hide_what_is_stranded(characters: list[str], shown: list[str]) -> None:
+    """Empty the stand-ins of what makes no sense without the hidden text, which a model would drop.
+
+    That is the rest of a word that has lost a letter, and the punctuation after a hidden opening.
+    """
+    for is_word, group in groupby(
+        range(len(characters)), lambda i: bool(LETTER.match(characters[i]))
+    ):
+        places = list(group)
+        if is_word and not all(shown[place] for place in places):
+            shown[places[0] : places[-1] + 1] = [""] * len(places)
+    if not shown[0]:
+        for place, stand_in in enumerate(shown):
+            if stand_in in CLOSING:
+                shown[place] = ""
+            elif stand_in.strip():
+                break
 
 
 def _stand_in(character: str, is_hidden: Callable[[str], bool]) -> str:

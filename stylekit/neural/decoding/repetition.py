@@ -7,12 +7,17 @@ import regex
 
 from stylekit.data.writing import UNSPACED
 
+# Commas between words or digits, which a rewrite may add to a source's own repeats.
+COMMA = regex.compile(r"(?<=\w),(?= ?\w)")
 # A word or a run of marks. A very long one is cut up, so that "hahahaha..." is seen to repeat.
 TOKEN = regex.compile(rf"[\w--{UNSPACED}]{{1,12}}|[^\w\s]{{1,6}}|\S", regex.V1)
 # A phrase, and then its copies. The text has a space after each token.
 ECHO = regex.compile(r"(?<!\S)((?:\S+ ){1,100}?)(\1+)")
 FEWEST = 3  # tokens that must be said again, since people too write "very very" and "had had"
-GREATEST_SHARE = 0.4  # of a source's bigrams that a rewrite may say again, anywhere in it
+# The share of a source's bigrams that a rewrite may say again, anywhere in it. Splitting a sentence
+# in two repeats its predicate, so less is allowed only if the rewrite starts over.
+GREATEST_SHARE = 0.7
+GREATEST_SHARE_ON_RESTART = 0.4
 
 
 def repeats_itself(source: str, rewrite: str) -> bool:
@@ -21,14 +26,16 @@ def repeats_itself(source: str, rewrite: str) -> bool:
     Either much of the source is said twice, or a phrase comes twice running. Such echoes are
     counted and not matched, so a source's own may be reworded.
     """
-    source_tokens = TOKEN.findall(source.casefold())
-    tokens = TOKEN.findall(rewrite.casefold())
+    source_tokens = TOKEN.findall(COMMA.sub("", source.casefold()))
+    tokens = TOKEN.findall(COMMA.sub("", rewrite.casefold()))
     bigrams = Counter(pairwise(tokens))
     if bigrams.total() == len(bigrams):  # as in most rewrites, nothing is said twice
         return False
     source_bigrams = Counter(pairwise(source_tokens))
     said_again = sum(bigrams[bigram] > count for bigram, count in source_bigrams.items())
-    if said_again >= max(FEWEST, GREATEST_SHARE * len(source_bigrams)):
+    restarts = any(tokens.count(first) > source_tokens.count(first) for first in source_tokens[:1])
+    share = GREATEST_SHARE_ON_RESTART if restarts else GREATEST_SHARE
+    if said_again >= max(FEWEST, share * len(source_bigrams)):
         return True
     return _echoed_tokens(tokens) - _echoed_tokens(source_tokens) >= FEWEST
 
