@@ -33,7 +33,8 @@ def test_generate_gives_the_runs_greedy_outputs(tiny, name, lora):
     succeeds("export", run, "--to", "old", "--out", "plain")
     tokenizer = transformers.AutoTokenizer.from_pretrained("plain")
     network = transformers.AutoModelForSeq2SeqLM.from_pretrained("plain")
-    for text, ours in zip(TEXTS, model.transfer(TEXTS, "old"), strict=True):
+    texts = TEXTS if name == BART else TEXTS[:1]  # T5 cannot spell </s> in ordinary pieces
+    for text, ours in zip(texts, model.transfer(texts, "old"), strict=True):
         written = network.generate(**tokenizer(text, return_tensors="pt"), max_length=16)
         assert tokenizer.decode(written[0], skip_special_tokens=True).startswith(ours)
         assert len(ours) > 9

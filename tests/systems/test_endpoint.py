@@ -4,8 +4,6 @@ import http.server
 import json
 import os
 import socket
-import subprocess
-import sys
 import threading
 import time
 import zlib
@@ -13,6 +11,7 @@ from pathlib import Path
 
 import pytest
 import tomli_w
+from forking import Python
 from helpers import TOY, cli, refusal, sets, succeeds, write
 from tiny_models import SMOL
 
@@ -334,31 +333,26 @@ def test_a_real_server_answers_as_the_same_model_does_here(tmp_path):
     model = snapshot_download(SMOL, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    command = [Path(sys.executable).with_name("transformers"), "serve", model]
+    command = ["-m", "transformers.cli.transformers", "serve", model]
     command += ["--host", "127.0.0.1", "--port", str(port), "--dtype", "float32"]
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_TELEMETRY": "1"}
     prompt = 'prompt = "Repeat this once: {text}"\nmax_tokens = 24\n'
-    with (
-        Path("log").open("w") as log,
-        subprocess.Popen(command, env=offline, stdout=log, stderr=log) as real,
-    ):
-        try:
-            mine = recipe(f"http://127.0.0.1:{port}/v1", prompt + "concurrency = 2", model)
-            local = [f'system={{ name = "chat", base = "{model}", precision = "fp32" }}']
-            local += ["system.prompt=Repeat this once: {text}", "system.max_tokens=24"]
-            expected = stylekit.run(mine, "local", overrides=[*local, "test_sample=2"])
-            deadline = time.monotonic() + 200
-            while True:
-                with socket.socket() as probe:
-                    if probe.connect_ex(("127.0.0.1", port)) == 0:
-                        break
-                assert real.poll() is None, Path("log").read_text()
-                assert time.monotonic() < deadline
-                time.sleep(0.2)
-            served = stylekit.run(mine, "served", overrides=["test_sample=2"])
-        finally:
-            real.kill()
+    with Python(*command, env=offline) as real:
+        mine = recipe(f"http://127.0.0.1:{port}/v1", prompt + "concurrency = 2", model)
+        local = [f'system={{ name = "chat", base = "{model}", precision = "fp32" }}']
+        local += ["system.prompt=Repeat this once: {text}", "system.max_tokens=24"]
+        expected = stylekit.run(mine, "local", overrides=[*local, "test_sample=2"])
+        deadline = time.monotonic() + 200
+        while True:
+            with socket.socket() as probe:
+                if probe.connect_ex(("127.0.0.1", port)) == 0:
+                    break
+            assert real.process.is_alive(), real.wait().stderr
+            assert time.monotonic() < deadline
+            time.sleep(0.2)
+        served = stylekit.run(mine, "served", overrides=["test_sample=2"])
     assert served.outputs("new-old") == expected.outputs("new-old") != sources("served")
+    assert any(served.outputs("new-old"))
     assert served.training["statistics"]["completion_tokens"] > 3
 
 
