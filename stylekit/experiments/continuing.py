@@ -92,7 +92,7 @@ def as_stored(
         for key, _, marks in settings_of(stored):  # such as max_minutes, which is today's to give
             if Mark.FREE in marks and is_within(key, ["train", "search"]):
                 table, name = split_key(key)
-                del kept[table][name]
+                kept[table].pop(name, None)
     keys = {setting.key for setting in settings_of(config) if is_within(setting.key, sections)}
     kept |= {key: False for key in _switched_off(stored) if key in keys}
     if not kept:
