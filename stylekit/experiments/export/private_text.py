@@ -35,7 +35,10 @@ def files_with_sentences(folder: Path, run: StoredResult) -> list[Path]:
     known = np.concatenate([read_seen(run.folder), fingerprints(tested, marks=False)])
     files = []
     for file in sorted(filter(Path.is_file, folder.rglob("*"))):
-        pieces = {piece for text in _texts_in(file) for piece in _pieces(text)}
+        if file.name == "tokenizer.json":  # a pretrained model's, which is large and public
+            continue
+        lines = filter(_could_be_sentence, _texts_in(file))
+        pieces = {piece for line in lines for piece in _pieces(line)}
         sentences = [piece for piece in pieces if _could_be_sentence(piece)]
         if _is_private(file) or are_seen(sentences, known).any():
             files.append(file.relative_to(folder))
