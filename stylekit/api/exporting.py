@@ -73,8 +73,8 @@ def export(
             for_stylekit.check_loaded(loaded, style, folder, sources)
             card = card_for_stylekit(result, [style.name] if wanted.name else loaded.styles)
 
-        private = files_with_sentences(folder, result)
-        if private and not with_sentences:
+        private = [] if with_sentences else files_with_sentences(folder, result)
+        if private:
             raise StylekitError(
                 f"This system needs sentences of your data to rewrite, so they may be in "
                 f"{', '.join(map(str, private))}. Nothing is exported. To share them, add "

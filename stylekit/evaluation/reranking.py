@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from stylekit.contracts.metric import Metric
-from stylekit.contracts.system import Candidate, NoRewrite
+from stylekit.contracts.system import Candidate
 from stylekit.data.corpus import Direction, Task
 from stylekit.errors import StylekitError
 from stylekit.evaluation.scoring import Scorer, sentence_scores
@@ -49,7 +49,7 @@ def rerank(
 
 
 def _best_first(candidate: Candidate) -> tuple[bool, float]:
-    has_failed = isinstance(candidate.text, NoRewrite) or not candidate.text.strip()
+    has_failed = not candidate.text.strip()  # a `NoRewrite` is empty too
     return has_failed, np.inf if np.isnan(candidate.score) else -candidate.score
 
 

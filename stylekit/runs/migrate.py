@@ -220,7 +220,6 @@ def matches_its_scores(scored: Scored, metrics: Mapping[str, Metric]) -> bool:
             continue
         if metric.needs_references and not scored.task.has_references:
             return False
-        total = metric.total(np.asarray(metric.statistics(scored.task, scored.outputs)))
         # Since then PINC has stopped crediting an empty output, and chrF++ has gained a tokenizer.
         if metric.higher_is_better is None and not all(map(str.strip, scored.outputs)):
             continue

@@ -147,9 +147,8 @@ class Distil(stylekit.System):
 
     def save(self, folder: Path) -> None:
         pairs = [[dict(row.texts), dict(row.references)] for row in self.pairs]
-        if (
-            pairs
-        ):  # They are only for people to read, so `load` leaves them, and no export has them.
+        # The pairs are only for people to read, so `load` leaves them, and no export has them.
+        if pairs:
             stylekit.write_json(folder / "pairs.json", pairs)
         stylekit.write_json(folder / "counts.json", self.counts)
         (folder / "student").mkdir()

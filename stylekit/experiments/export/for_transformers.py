@@ -15,8 +15,13 @@ CHECKED = 64  # test sentences
 MAY_DIFFER = 0.25
 BATCH = 16
 # The decoding settings with which a system searches as `generate` does by default.
-AS_GENERATE = {"beam": 1, "engine": "torch", "precision": "fp32", "strength": 0.5}
-AS_GENERATE["allow_loops"] = True
+AS_GENERATE = {
+    "beam": 1,
+    "engine": "torch",
+    "precision": "fp32",
+    "strength": 0.5,
+    "allow_loops": True,
+}
 log = logging.getLogger(__name__)
 
 
