@@ -14,6 +14,7 @@ from .api.scoring import evaluate as evaluate
 from .api.scoring import score as score
 from .api.sweeping import Sweep as Sweep
 from .api.sweeping import sweep as sweep
+from .contracts.adjuster import AdjusterData as AdjusterData
 from .contracts.adjuster import StyleAdjuster as StyleAdjuster
 from .contracts.dataset import Dataset as Dataset
 from .contracts.decoder import Attend as Attend

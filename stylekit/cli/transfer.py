@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 @click.option("--to", metavar="STYLE", help="One of the run's styles.")
 @click.option("--describe", metavar="TEXT", help='Or a new style, such as "a patient teacher".')
 @click.option("--like", type=options.FILE, help="Or a file with an example of one on each line.")
+@click.option("--from", "source", metavar="STYLE", default="", help="The style of the input.")
 @options.controls
 @click.option("--beam", type=click.IntRange(1, 100), help="1 is greedy.  [default: the recipe's]")
 @click.option("--batch-size", type=click.IntRange(1), help="Sentences searched at a time.")
@@ -50,6 +51,7 @@ def command(
     to: str | None,
     describe: str | None,
     like: Path | None,
+    source: str,
     controls: dict[str, list[str]],
     beam: int | None,
     batch_size: int | None,
@@ -75,7 +77,7 @@ def command(
 
     wanted = _new_style(describe, like, encoding) if to is None else Style(to)
     loaded = LoadedRun(run, trust_plugins, device, overrides)
-    style = loaded.style(replace(wanted, controls=controls))
+    style = loaded.style(replace(wanted, controls=controls, source=source))
     rewriter = loaded.rewriter(
         beam=beam, batch_size=batch_size, strength=strength, engine=engine, precision=precision
     )

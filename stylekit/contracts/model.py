@@ -25,6 +25,7 @@ class Ability(Enum):
     CONTENT_STATES = "give content states (`encode` returns an `Encoding`)"
     STYLE_STATES = "give style states of their own (`Encoding.style`)"
     SOFT_INPUT = "encode a differentiable sentence (`encode_soft`)"
+    UNSEEN_STYLES = "be told the target style by its adjusters alone"
 
 
 @dataclass(frozen=True)
@@ -115,6 +116,13 @@ class Model(nn.Module, ABC):
 
     def before_step(self, step: int) -> None:
         """Update any schedule that the model has. It is called before each training step."""
+
+    def with_steering(self, factor: float) -> "Model | None":
+        """Return a copy that shares the weights, with its adjusters' output multiplied by `factor`.
+
+        That is how `search.strength` then acts. With None, it acts by a bonus for copying.
+        """
+        return None
 
     def export(self, folder: Path, style: int, prefix: str) -> None:
         """Write the model to `folder` as a transformers checkpoint that rewrites into `style`.

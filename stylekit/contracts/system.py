@@ -26,6 +26,7 @@ class Style:
     examples: Sequence[str] = ()  # sentences that are written in it
     # How to write it, if the corpus has controls: {"strategy": ["growth", "optimism"]}.
     controls: Columns = field(default_factory=dict, hash=False)
+    source: str = ""  # the name of the style that the texts are in now, where that is known
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "controls", as_lists(self.controls))
@@ -98,6 +99,8 @@ class Diagnostics:
     # The number of dev "sentences", and "points" with a "strength", the percentage of tokens
     # "kept" and "scores".
     strength_sweep: Mapping[str, Any] | None = None
+    # A vector for each style, by its name. With three or more, the report draws a map of them.
+    style_vectors: Mapping[str, Sequence[float]] = field(default_factory=dict)
 
 
 class PreferencePair(NamedTuple):
@@ -225,6 +228,10 @@ class System(ABC):
         """Raise `StylekitError`, with the reason, if `candidates` gives only one rewrite."""
         if type(self).candidates is System.candidates:
             raise StylekitError("It offers one rewrite.")
+
+    def check_examples(self) -> None:
+        """Raise `StylekitError`, with the reason, if it cannot write a style from its examples."""
+        raise StylekitError("It writes only the styles that it is trained on.")
 
     def rewrite_lines(self, lines: Sequence[str], to: Style, job: RewriteJob) -> list[str]:
         """Rewrite a file's lines, blank ones too. Define it to batch or rerank in another way."""

@@ -32,6 +32,8 @@ class TrainingData:
     split: Callable[[str], list[str]]  # the tokenizer's function from text to tokens
     # [N], the index of each text without its control prefix, or None if there are no controls.
     bare: np.ndarray | None = None
+    # [N], the corpus's example that each text is from, or None if no two are from the same one.
+    origins: np.ndarray | None = None
 
     @property
     def alone(self) -> np.ndarray:

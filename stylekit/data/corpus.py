@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import random
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -14,6 +15,7 @@ from stylekit.errors import StylekitError, choices
 
 SPLITS = ("train", "dev", "test")
 MAX_STYLE = 60  # the most characters in a style's name
+STYLE_EXAMPLES = 16  # the sentences that stand for a style, where it is given by examples
 Columns = Mapping[str, Sequence[str]]  # the values of each, as in {"strategy": ["growth"]}
 
 
@@ -203,6 +205,11 @@ class Corpus:
     def texts(self, split: str, style: str) -> list[str]:
         """Return a split's sentences in one style."""
         return [example.texts[style] for example in self.split(split) if style in example.texts]
+
+    def examples_of(self, style: str, seed: int) -> list[str]:
+        """Draw a few training sentences of a style, to show a system what it is like."""
+        texts = [text for example in self.train for text in example.answers(style)]
+        return random.Random(seed).sample(texts, min(STYLE_EXAMPLES, len(texts)))
 
     def task(self, split: str, direction: Direction) -> Task:
         """Return the split's sources for a direction: those with a reference, if any has one."""

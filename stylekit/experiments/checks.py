@@ -32,8 +32,18 @@ def check_config(config: Config) -> None:
         Scorer(config.metrics).headline(config.train.keep_best)
         Reranker(config.rerank)
         check_reranking(config, system)
+        _check_held_out(config, system)
         for tracker in config.trackers.values():
             tracker()
+
+
+def _check_held_out(config: Config, system: System) -> None:
+    if config.train.held_out:
+        try:
+            system.check_examples()
+        except StylekitError as error:
+            message = f"{config.system.label} cannot be tested on them. {error}"
+            raise config.error("train.held_out", message) from error
 
 
 def check_baselines(recipe: Recipe, config: Config) -> None:

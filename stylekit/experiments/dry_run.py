@@ -38,7 +38,8 @@ def dry_run(config: Config) -> DryRun:
         corpus = config.load_corpus()
         experiment = Experiment(config, corpus, RunFolder(scratch))
         experiment.training.dry_run = True
-        experiment.training.fit_system(corpus_for_dry_run(corpus, experiment.system))
+        few = corpus_for_dry_run(experiment.training_corpus, experiment.system)
+        experiment.training.fit_system(few)
         ((task, outputs),) = experiment.rewriter.rewrite_tasks([experiment.dev[0].thinned(1)])
         warn_of_failures(outputs)
         return DryRun(experiment.training.summary.get("losses", {}), task.sources[0], outputs[0])

@@ -15,6 +15,7 @@ from stylekit.experiments.experiment import rewrite_and_score
 from stylekit.experiments.external import check_references
 from stylekit.experiments.guards import check_stored_judges
 from stylekit.experiments.guides import GuideRecord
+from stylekit.experiments.held_out import held_out_examples
 from stylekit.experiments.loading import CHANGEABLE, LoadedRun
 from stylekit.experiments.rewriting import Rewriter
 from stylekit.recipe.config import Config
@@ -81,14 +82,16 @@ def evaluate_run(
         reranker = loaded.load_reranker(corpus)
         reranker.check_apart_from(scorer)
 
-        rewriter = Rewriter(loaded.system, config.system.label, config.seed, reranker)
+        directions = [task.direction for task in tasks]
+        examples = held_out_examples(config, corpus, directions) if corpus else {}
+        rewriter = Rewriter(loaded.system, config.system.label, config.seed, reranker, examples)
         guides = GuideRecord(config, loaded.files)
         evaluation, _ = rewrite_and_score(rewriter, tasks, dev, scorer, guides, folder)
         evaluation = with_overlap(evaluation, [run, *runs_used(config)], split)
 
         # It records what was trained too, so that `compare` can tell systems apart.
         trained = loaded.manifest
-        manifest = make_manifest(config, corpus, [t.direction for t in tasks], "evaluate", split)
+        manifest = make_manifest(config, corpus, directions, "evaluate", split)
         manifest["seed"] = trained["seed"]
         manifest["trained_on"] = trained["data"]
         manifest["pretrained"] = trained["pretrained"]
@@ -144,7 +147,7 @@ def _tasks(
         raise StylekitError(f"The run takes the control {lacking[0]!r}, and this data has none.")
     corpus = replace(corpus, controls=list(loaded.controls))
     known = [Direction(*pair) for pair in loaded.manifest["directions"]]
-    # A source style that the system never saw is fair: it is told only the target.
+    # A source style that the system never saw is fair, since only the target must be known.
     new = [
         direction
         for direction in corpus.directions
@@ -157,7 +160,8 @@ def _tasks(
             f"The model rewrites {', '.join(map(str, known))}, and the {split} split has no "
             f"such sentences. The data's styles are {', '.join(corpus.styles)}."
         )
-    return tasks, corpus.tasks("dev", directions)
+    trained = [direction for direction in directions if direction.target in loaded.styles]
+    return tasks, corpus.tasks("dev", trained)
 
 
 def _own_task(loaded: LoadedRun, given: Task) -> Task:

@@ -19,6 +19,7 @@ from stylekit.evaluation.scoring import Evaluation, Scorer
 from stylekit.experiments.callbacks import Callback
 from stylekit.experiments.checks import chosen_directions
 from stylekit.experiments.guides import GuideRecord
+from stylekit.experiments.held_out import held_out_examples, trained_part
 from stylekit.experiments.rewriting import Rewriter, warn_of_failures
 from stylekit.experiments.training import RunTraining
 from stylekit.hardware import choose_device
@@ -61,7 +62,8 @@ class Experiment:
         device = choose_device(config.train.device)
         self.machine = {"device": device.type, "threads": torch.get_num_threads()}
         self.directions = chosen_directions(config, corpus, tested=not trial_metrics)
-        dev = corpus.tasks("dev", self.directions)
+        self.training_corpus, trained_directions = trained_part(config, corpus, self.directions)
+        dev = corpus.tasks("dev", trained_directions)
         self.dev = [task.thinned(config.train.dev_size) for task in dev]
 
         # The metrics and the rerankers are tried now, so that a broken one fails before training.
@@ -80,11 +82,12 @@ class Experiment:
         # `config.system` is a Part, which builds its plugin when called. A [model] gives `neural`.
         with self.guides.recording():
             self.system = config.system(Context(config.seed, str(device), processes=processes))
-        self.rewriter = Rewriter(self.system, config.system.label, config.seed, reranker)
+        examples = held_out_examples(config, corpus, self.directions)
+        self.rewriter = Rewriter(self.system, config.system.label, config.seed, reranker, examples)
         self.training = RunTraining(
             system=self.system,
             seed=config.seed,
-            directions=self.directions,
+            directions=trained_directions,
             dev=self.dev,
             scorer=self.scorer,
             dev_metric=self.headline,
@@ -109,7 +112,7 @@ class Experiment:
             self._prepare_to_resume()
         started = time.monotonic()
         with self.guides.recording():
-            self.training.fit_system(self.corpus)
+            self.training.fit_system(self.training_corpus)
         steps = self.training.summary.get("steps", 0)
         self.summary = {"steps": steps, "planned_steps": steps}
         self.summary |= {"seconds": time.monotonic() - started, **self.training.summary}
@@ -204,4 +207,6 @@ def rewrite_and_score(
         write_whole(folder.attention, json.dumps(diagnostics.attention))
     if diagnostics.strength_sweep:
         write_json(folder.strength_sweep, diagnostics.strength_sweep)
+    if len(diagnostics.style_vectors) >= 3:
+        write_json(folder.style_vectors, diagnostics.style_vectors)
     return evaluation, diagnostics.measures

@@ -65,6 +65,7 @@ class LoadedRun:
             self.system.load(self.files.saved)
 
         targets = {target for _, target in self.manifest["directions"]}
+        targets -= {*(self.config.train.held_out or ())}
         self.styles: list[str] = [style for style in self.manifest["styles"] if style in targets]
         self.controls: dict[str, list[str]] = self.manifest["controls"]  # each one's values
 
@@ -74,7 +75,7 @@ class LoadedRun:
         return self.manifest.get("identity") or StoredResult(self.files.path).outputs_hash()
 
     def style(self, to: str | Style) -> Style:
-        """Check a style against the run's, and fill in any control that it lacks."""
+        """Check a style against the run's, and fill in any control or source that it lacks."""
         style = Style(to) if isinstance(to, str) else to
         if style.name not in self.styles and (isinstance(to, str) or style.name):
             valid = choices(style.name, self.styles)
@@ -83,7 +84,9 @@ class LoadedRun:
             raise StylekitError("A style's examples are a list. Put the one in [brackets].")
         if not (style.name or style.description.strip() or style.examples):
             raise StylekitError("The style needs a name, a description or some examples.")
-        return replace(style, controls=self._controls(style.controls))
+        sources = [source for source, target in self.manifest["directions"] if target == style.name]
+        source = style.source or (sources[0] if len(sources) == 1 else "")
+        return replace(style, controls=self._controls(style.controls), source=source)
 
     def rewriter(self, **decoding: Any) -> Rewriter:
         """Return the system with its rerankers, and with any `decoding` settings that are not None.

@@ -2,14 +2,14 @@
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from stylekit.contracts.system import Candidate, Choose, NoRewrite, Style, System
 from stylekit.data.controls import by_controls
-from stylekit.data.corpus import Columns, Rewrites, Task
+from stylekit.data.corpus import Columns, Direction, Rewrites, Task
 from stylekit.data.text import check_line_lengths
 from stylekit.errors import StylekitError
 from stylekit.evaluation.reranking import Reranker, rerank
@@ -30,6 +30,8 @@ class Rewriter:
     label: str  # names the system in messages
     seed: int  # for a system that samples
     reranker: Reranker | None = None
+    # The examples of each style that was held out of training, for `rewrite_tasks` to give.
+    examples: Mapping[str, Sequence[str]] = field(default_factory=dict)
     group_size: int = GROUP_SIZE
 
     def rewrite(
@@ -77,12 +79,13 @@ class Rewriter:
         """Rewrite the sources of each task, with each sentence's own controls."""
         progress = Progress("Rewriting", sum(len(task.sources) for task in tasks))
 
-        def rewrite(to: str, lines: list[str], controls: Columns) -> list[str]:
-            return self.rewrite(lines, Style(to, controls=controls), 1, progress, from_corpus=True)
+        def rewrite(direction: Direction, lines: list[str], controls: Columns) -> list[str]:
+            source, target = direction
+            examples = self.examples.get(target, ())
+            to = Style(target, examples=examples, controls=controls, source=source)
+            return self.rewrite(lines, to, 1, progress, from_corpus=True)
 
-        return [
-            (task, by_controls(task, partial(rewrite, task.direction.target))) for task in tasks
-        ]
+        return [(task, by_controls(task, partial(rewrite, task.direction))) for task in tasks]
 
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
         """Return each text's candidates, best first once the rerankers have scored them."""

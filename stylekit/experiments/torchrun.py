@@ -11,6 +11,7 @@ from stylekit.contracts.system import Context, System
 from stylekit.evaluation.scoring import Scorer
 from stylekit.experiments.checks import chosen_directions
 from stylekit.experiments.continuing import resolve_for_run
+from stylekit.experiments.held_out import trained_part
 from stylekit.experiments.training import RunTraining
 from stylekit.hardware import choose_device, repeatable, seed_everything
 from stylekit.recipe.config import Config
@@ -50,12 +51,13 @@ def run_distributed(
 def _assist(config: Config, folder: RunFolder, processes: int) -> None:
     seed_everything(config.seed)
     corpus = config.load_corpus()
+    corpus, directions = trained_part(config, corpus, chosen_directions(config, corpus))
     device = choose_device(config.train.device)
     system = config.system(Context(config.seed, str(device), processes=processes))
     training = RunTraining(
         system=system,
         seed=config.seed,
-        directions=chosen_directions(config, corpus),
+        directions=directions,
         dev=(),
         scorer=Scorer({}),
         dev_metric="",

@@ -1,6 +1,7 @@
-"""What the report shows of a network: its attention, strength sweep and style sensitivity."""
+"""What the report shows of a network: attention, strength, style sensitivity and style vectors."""
 
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from itertools import combinations
 from statistics import fmean
@@ -8,13 +9,16 @@ from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from stylekit.contracts.adjuster import StyleAdjuster
 from stylekit.contracts.system import Diagnostics
 from stylekit.data.controls import prefix
 from stylekit.data.corpus import Rewrites, Task
 from stylekit.data.diff import diff
 from stylekit.evaluation.scoring import pooled
 from stylekit.hardware import full_precision
+from stylekit.layers import masked_mean
 from stylekit.neural.decoding.generator import Generator
 from stylekit.neural.decoding.strength import AS_TRAINED
 from stylekit.recipe.settings import SearchSettings
@@ -26,6 +30,7 @@ STRENGTHS = (0, 0.125, 0.25, 0.5, 0.75, 1)
 SENSITIVITY_SENTENCES = 100
 LOW_SENSITIVITY = 0.1  # the share of those sentences under which the run warns
 FEWEST_TO_WARN = 10  # sentences
+VECTOR_SENTENCES = 16  # dev sentences, over which a style's vector is averaged
 
 
 def diagnose(
@@ -48,10 +53,12 @@ def diagnose(
     maps = [
         _attention_maps(generator, task, source, output)
         for task, outputs in rewrites
+        if task.direction.target in generator.targets
         for source, output in _examples(generator, task, outputs)
     ]
     attention = [example for example in maps if example["weights"]]
-    return Diagnostics(notes, measures, attention, _strength_sweep(generator, search, dev, score))
+    sweep = _strength_sweep(generator, search, dev, score)
+    return Diagnostics(notes, measures, attention, sweep, _style_vectors(generator, dev))
 
 
 def style_sensitivity(
@@ -97,6 +104,39 @@ def _strength_sweep(
     return {"sentences": sum(len(task.sources) for task in tasks), "points": points}
 
 
+@torch.inference_mode()
+def _style_vectors(generator: Generator, dev: Sequence[Task]) -> dict[str, list[float]]:
+    """Each style's mean s_t as the model copies a few sentences, joined over its adjusters."""
+    model = generator.model.eval()
+    adjusters = [module for module in model.modules() if isinstance(module, StyleAdjuster)]
+    sources = [
+        source
+        for source in (pooled(dev).thinned(VECTOR_SENTENCES).sources if dev else ())
+        if len(generator.features.tokenizer.split(source)) <= LARGEST_MAP
+    ]
+    if not (adjusters and sources and len(generator.targets) >= 3):
+        return {}
+    copied = generator.features.encode(sources).sentences(np.arange(len(sources)))
+    copied = copied.to(generator.device)
+    means: list[Tensor] = []
+
+    def keep(adjuster: Any, inputs: Any, output: Tensor) -> None:
+        words = output[:, -copied.ids.size(1) :]  # a pretrained decoder has a prefix before them
+        means.append(masked_mean(words.float(), copied.mask).mean(0))
+
+    vectors = {}
+    with ExitStack() as hooks, full_precision(generator.device):
+        for adjuster in adjusters:
+            hooks.enter_context(adjuster.register_forward_hook(keep))
+        encoding = model.encode(copied)
+        for name in generator.targets:
+            with generator.aimed_at(name) as index:
+                model.score(encoding, copied.ids, torch.full_like(copied.ids[:, 0], index))
+            vectors[name] = torch.cat(means).tolist() if means else []
+            means.clear()
+    return vectors
+
+
 def _examples(generator: Generator, task: Task, outputs: Sequence[str]) -> list[tuple[str, str]]:
     """A few evenly spaced short sentences with their outputs, changed ones if there are any."""
     sources = [prefix(task.controls_of(row)) + text for row, text in enumerate(task.sources)]
@@ -120,8 +160,8 @@ def _attention_maps(generator: Generator, task: Task, source: str, output: str) 
     model = generator.model.eval()
     device = generator.device
     read, written = features.encode([source, output]).pairs(np.array([0]), np.array([1]))
-    style = torch.tensor([generator.styles.index(task.direction.target)], device=device)
-    with full_precision(device):
+    with full_precision(device), generator.aimed_at(task.direction.target) as index:
+        style = torch.tensor([index], device=device)
         maps = model.attention_weights(model.encode(read.to(device)), written.ids.to(device), style)
     return {
         "direction": str(task.direction),

@@ -7,12 +7,13 @@ import torch
 from torch import Tensor
 
 from stylekit.blame import blame
-from stylekit.contracts.model import Model
+from stylekit.contracts.model import Ability, Model
 from stylekit.contracts.sizes import STAND_IN
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import END, PAD, START
 from stylekit.errors import StylekitError, describe
 from stylekit.hardware import has_bf16_weights
+from stylekit.neural.examples import example_count, example_readers
 from stylekit.registry import Part
 
 SOURCE = [[4, 5, 6, 7, END, PAD], [9, END, PAD, PAD, PAD, PAD], [10, 4, END, PAD, PAD, PAD]]
@@ -24,8 +25,14 @@ BF16_TOLERANCE = 2.0  # such weights give a large logit only to about a quarter
 @torch.no_grad()
 def check_model_contract(model: Model, part: Part[Model]) -> None:
     """Refuse a model that fails on a made-up batch, or that breaks its contract there."""
+    needed = {Ability.UNSEEN_STYLES, Ability.CONTENT_STATES}
+    if example_count(model) and (lacking := needed - model.abilities):
+        raise StylekitError(
+            f"{_named(part)} has an adjuster that reads examples, so it must "
+            f"{' and '.join(sorted(ability.value for ability in lacking))}."
+        )
     try:
-        problem = stepping_problem(model.eval())
+        problem = stepping_problem(show_made_up_examples(model.eval(), STAND_IN.styles))
     except StylekitError:
         raise
     except Exception as error:
@@ -33,6 +40,17 @@ def check_model_contract(model: Model, part: Part[Model]) -> None:
         raise StylekitError(blame(error) or message) from error
     if problem:
         raise StylekitError(f"{_named(part)} {problem}")
+
+
+@torch.no_grad()
+def show_made_up_examples(model: Model, styles: int) -> Model:
+    """Give any adjusters that read examples two of each style, always the same, for a trial."""
+    for adjuster in example_readers(model):
+        ids = torch.tensor(SOURCE)
+        width = model.encode(Sentences(ids, torch.zeros_like(ids))).content.size(2)
+        generator = torch.Generator().manual_seed(0)
+        adjuster.encoded_examples = torch.randn(styles, 2, width, generator=generator)
+    return model
 
 
 def stepping_problem(model: Model) -> str | None:

@@ -10,6 +10,7 @@ import numpy as np
 import torch
 
 from stylekit.contracts.model import Model
+from stylekit.contracts.sizes import STAND_IN
 from stylekit.contracts.system import (
     Candidate,
     Context,
@@ -25,7 +26,7 @@ from stylekit.contracts.tagger import Tagger
 from stylekit.contracts.tokenizer import Tokenizer
 from stylekit.contracts.training import Training
 from stylekit.data.corpus import Corpus, Direction, Rewrites, Task
-from stylekit.data.files import write_json
+from stylekit.data.files import read_json, write_json
 from stylekit.errors import BadKey, StylekitError, choices
 from stylekit.hardware import forked_random_state
 from stylekit.neural.checks import check_network, check_search
@@ -34,6 +35,7 @@ from stylekit.neural.decoding.generator import Generator
 from stylekit.neural.decoding.segments import usual_length
 from stylekit.neural.decoding.strength import AS_TRAINED
 from stylekit.neural.diagnostics import diagnose
+from stylekit.neural.examples import check_example_count, example_count
 from stylekit.neural.features import Featurizer
 from stylekit.neural.members import load_members
 from stylekit.neural.training.building import new_trainer
@@ -49,6 +51,7 @@ from stylekit.runs.tensors import load_weights, read_tensors, write_tensors
 # What `save` writes, beside the vocabularies.
 WEIGHTS = "model.safetensors"
 FACTS = "network.json"
+EXAMPLES = "examples.json"  # only if the model reads examples of its target style
 MOST_SAMPLES = 512  # in a batch. Each may need a distribution over all words, in double precision
 
 
@@ -144,14 +147,17 @@ class NeuralSystem(System):
             training,
         )
         self._extra_texts = count_extra_texts(trainer.batches.data)
+        targets = list(dict.fromkeys(direction.target for direction in training.directions))
+        shown = targets if example_count(trainer.model) else []
         self.generator = Generator(
             trainer.model,
             self.features,
             styles=corpus.styles,
-            targets=list(dict.fromkeys(direction.target for direction in training.directions)),
+            targets=targets,
             usual_length=usual_length(text for row in corpus.train for text in row.texts.values()),
             device=trainer.device,
             seed=self.context.seed,
+            examples={style: corpus.examples_of(style, self.context.seed) for style in shown},
         )
         return trainer
 
@@ -212,6 +218,8 @@ class NeuralSystem(System):
             "learning_rate": self._learning_rate,
         }
         write_json(folder / FACTS, facts)
+        if generator.examples:
+            write_json(folder / EXAMPLES, generator.examples)
 
     def load(self, folder: Path) -> None:
         check_search(self.search)
@@ -230,6 +238,7 @@ class NeuralSystem(System):
             usual_length=facts["usual_length"],
             device=device,
             seed=self.context.seed,
+            examples=read_json(folder / EXAMPLES) if example_count(model) else {},
             engines={},
         )
         members = load_members(generator, self.search.ensemble or (), self.context)
@@ -275,6 +284,14 @@ class NeuralSystem(System):
                 "Only a beam offers several rewrites. Set search.beam above 1, with no sampling."
             )
 
+    def check_examples(self) -> None:
+        is_built = hasattr(self, "generator")
+        if not example_count(self.generator.model if is_built else self.model_part(STAND_IN)):
+            raise StylekitError(
+                "Only a model whose adjuster reads examples, as `from_examples` does, can write a "
+                "style that it was not trained on."
+            )
+
     def decoding_settings(self) -> Mapping[str, Any]:
         names = ("beam", "batch_size", "strength", "engine", "precision", "allow_loops")
         return {name: getattr(self.search, name) for name in names}
@@ -316,7 +333,10 @@ class NeuralSystem(System):
         return changed
 
     def _writing(self, to: Style) -> Generator:
-        """The generator, with the style's controls before every source."""
+        """The generator, with the style's controls before every source, and any examples of it."""
+        if to.examples and self.generator.examples:
+            check_example_count(to.examples)
+            return replace(self.generator, prefix=to.prefix, examples={to.name: to.examples})
         self._check_style(to)
         return replace(self.generator, prefix=to.prefix)
 
@@ -325,7 +345,8 @@ class NeuralSystem(System):
         if not to.name:
             raise StylekitError(
                 f"A trained model writes only the styles of its corpus: {', '.join(targets)}. "
-                "The systems `chat` and `openai` take a description or examples."
+                "The systems `chat` and `openai` take a description or examples, and a model with "
+                "the adjuster `from_examples` takes examples."
             )
         if to.name not in targets:
             raise StylekitError(

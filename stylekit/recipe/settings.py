@@ -61,6 +61,8 @@ class RunSettings:
 
     # The directions to train and test, such as "kjv-asv", headline first. None is all of them.
     directions: Annotated[list[str], Field(min_length=1)] | None = None
+    # Styles that are tested and never trained on. The system is then given a few examples of each.
+    held_out: Annotated[list[str], Field(min_length=1)] | None = None
     # The metric whose dev score chooses the weights. None is the first one that can score dev.
     keep_best: str | None = None
     # How many dev sentences are scored in each direction.

@@ -3,8 +3,10 @@
 import base64
 import io
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from stylekit.evaluation.comparison import COPY, Table
 from stylekit.reporting.console import printable
@@ -92,6 +94,27 @@ def strength_sweep(points: Sequence[dict[str, Any]]) -> dict[str, str]:
         return image(f"{metric} by strength", 2.6, draw)
 
     return {f"{metric} by strength": chart(metric) for metric in points[0]["scores"]}
+
+
+def style_map(vectors: Mapping[str, Sequence[float]]) -> dict[str, str]:
+    """Draw the styles' vectors by their first two principal components, and return it by title."""
+    points = np.array(list(vectors.values()))
+    if not np.ptp(points, axis=0).any():
+        return {}  # the model has one vector for them all
+    directions, lengths, _ = np.linalg.svd(points - points.mean(0), full_matrices=False)
+    places = np.pad(directions * lengths, [(0, 0), (0, 1)])[:, :2]  # vectors may have one number
+    shares = np.append(lengths, 0) ** 2 / (lengths**2).sum()
+
+    def draw(axes: "Axes") -> None:
+        axes.plot(*places.T, "o", color=BLUE, ms=4)
+        for name, place in zip(vectors, places, strict=True):
+            axes.annotate(printable(name)[:24], place, (4, 4), textcoords="offset points")
+        axes.set(xlabel=f"{shares[0]:.0%} of the variance", ylabel=f"{shares[1]:.0%}")
+        axes.set(xticks=[], yticks=[])
+        axes.set_aspect("equal", "datalim")
+        axes.margins(0.2)
+
+    return {"style vectors": image("style vectors", 3.0, draw)}
 
 
 def image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:

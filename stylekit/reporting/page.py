@@ -37,6 +37,7 @@ def write_report(result: StoredResult) -> None:
         curves=charts.curves(read_log(files.log), training.get("best_step")),
         attention=read_json(files.attention) if files.attention.exists() else [],
         sweep=read_json(files.strength_sweep) if files.strength_sweep.exists() else None,
+        style_vectors=read_json(files.style_vectors) if files.style_vectors.exists() else None,
         recipe=read_text(files.recipe),
     )
     write_whole(files.report, page)

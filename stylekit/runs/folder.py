@@ -35,6 +35,7 @@ class RunFolder:
         self.outputs = self.path / "outputs"
         self.attention = self.path / "attention.json"
         self.strength_sweep = self.path / "dial.json"
+        self.style_vectors = self.path / "style_vectors.json"
         self.statistics = self.path / "statistics.json"
         self.metrics = self.path / "metrics.json"  # marks the run as finished
         self.report = self.path / "report.html"

@@ -52,6 +52,7 @@ CHANGED_SINCE_LAST_EDITION: list[str] = [
     "*.keep_unpaired",  # of a dataset, which may be inside another
     *("*.prompt", "*.max_tokens", "*.attempts"),  # of `chat` and `openai`, at any depth
     *("*system.precision", "system.*.precision"),  # of `chat`
+    *("system.learning_rate", "system.*.learning_rate"),  # of `chat`
     *("system.system_prompt", "system.demonstrations", "system.batch_size"),  # of `yelp/chat`
     *("*.tokenize", "*.opinion_may_change"),  # of the metrics, under any label
     *("*.allow_loops", "*.repeat_pairs"),  # of a network, which may be a stage

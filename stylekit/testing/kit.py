@@ -14,7 +14,7 @@ from stylekit.recipe.config import Config
 from stylekit.recipe.keys import is_within
 from stylekit.recipe.schema import options_of
 from stylekit.registry import BUILT_IN, REGISTRIES, Part, construct, origin, source_file
-from stylekit.testing import networks, parts, systems, text
+from stylekit.testing import adjusters, networks, parts, systems, text
 from stylekit.testing.faults import Fault
 
 CHECKS: dict[str, Callable[..., None]] = {
@@ -22,7 +22,7 @@ CHECKS: dict[str, Callable[..., None]] = {
     "model": networks.check_model,
     "loss": networks.check_loss,
     "encoder": parts.check_encoder,
-    "adjuster": parts.check_adjuster,
+    "adjuster": adjusters.check_adjuster,
     "decoder": parts.check_decoder,
     "dataset": text.check_dataset,
     "metric": text.check_metric,
@@ -77,7 +77,7 @@ def check_plugins(configs: Iterable[Config], built_ins: bool) -> None:
                 _run(part.plugin, part.label, partial(CHECKS[kind], part, *setting))
                 log.info("%s keeps its contract.", part.label)
             elif kind == "adjuster":
-                _run(part.plugin, part.label, partial(parts.warn_if_styleless, part))
+                _run(part.plugin, part.label, partial(adjusters.warn_if_styleless, part))
 
 
 def _setting(key: str, part: Part[Any], config: Config) -> list[Any]:

@@ -15,7 +15,7 @@ from stylekit.contracts.tokenizer import Tokenizer
 from stylekit.data.batches import Batch, Batches
 from stylekit.data.sentences import Sentences
 from stylekit.data.vocabulary import RESERVED
-from stylekit.neural.dry_run import stepping_problem
+from stylekit.neural.dry_run import show_made_up_examples, stepping_problem
 from stylekit.neural.features import Featurizer
 from stylekit.neural.training.preparation import prepare_data
 from stylekit.neural.training.step import PairText, SharedStep, frozen_copy
@@ -44,7 +44,7 @@ def check_model(build: Callable[[Counts], Model], tokenizer: Part[Tokenizer] | N
     def fresh() -> Model:
         model = build(counts)
         model.prepare(text.data)
-        return model
+        return show_made_up_examples(model, counts.styles)
 
     def log_probs(model: Model) -> Tensor:
         return model.score(model.encode(source), target.ids, style).log_probs(target.ids)[
@@ -76,7 +76,9 @@ def check_model(build: Callable[[Counts], Model], tokenizer: Part[Tokenizer] | N
         model.score(soft, target.ids, style).log_probs(target.ids).sum().backward()
         require(weights.grad is not None, "`encode_soft` must pass gradients to the weights.")
     with torch.no_grad():
-        problem = stepping_problem(perturbed(build(STAND_IN)))
+        problem = stepping_problem(
+            show_made_up_examples(perturbed(build(STAND_IN)), STAND_IN.styles)
+        )
     require(not problem, f"It {problem}")
 
 
@@ -88,6 +90,7 @@ def check_loss(
     network = model(counts)
     loss = build(counts)
     network.prepare(text.data)
+    show_made_up_examples(network, counts.styles)
     loss.prepare(text.data, network)
     reference = frozen_copy(network) if loss.needs_reference else None
 

@@ -1,17 +1,14 @@
-"""Contract checks for a model's parts: encoders, style adjusters and decoders.
+"""Contract checks for a model's parts: encoders and decoders.
 
 Each check takes a function that builds the part from `Sizes`, runs the part on a small random
 batch, and raises a `Fault` that says what to mend.
 """
 
-import logging
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
-from torch.nn.functional import layer_norm
 
-from stylekit.contracts.adjuster import StyleAdjuster
 from stylekit.contracts.decoder import Decoder
 from stylekit.contracts.encoder import Encoder
 from stylekit.contracts.sizes import Sizes
@@ -42,8 +39,6 @@ NEIGHBOURS = (
 ROWS_FIRST = "Each tensor of its state must have a row for each sentence, as [B,...]."
 FUTURE = "A position reads later words. It may read only `previous` up to itself."
 
-log = logging.getLogger(__name__)
-
 
 def check_encoder(build: Callable[[Sizes], Encoder], sizes: Sizes = SIZES) -> None:
     """Check an encoder's shapes and learning, and that padding and neighbours do not matter."""
@@ -53,62 +48,10 @@ def check_encoder(build: Callable[[Sizes], Encoder], sizes: Sizes = SIZES) -> No
     batched = encoder(inputs.clone(), MASK, ids)
     require_shape(batched, "Its result", "B,S,H", [B, S, sizes.hidden])
     check_learning(encoder, lambda: build(sizes), lambda network: network(inputs, MASK, ids)[MASK])
-    require_same(encoder(_repadded(inputs), MASK, ids)[MASK], batched[MASK], PADDING)
+    require_same(encoder(repadded(inputs), MASK, ids)[MASK], batched[MASK], PADDING)
     for row, length in enumerate(LENGTHS):
         alone = encoder(*(tensor[row, None, :length] for tensor in (inputs, MASK, ids)))
         require_same(alone, batched[row, None, :length], NEIGHBOURS)
-
-
-def check_adjuster(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES) -> None:
-    """Check an adjuster as an encoder is checked, and that it works one word at a time."""
-    adjuster = perturbed(build(sizes))
-    states = torch.randn(B, S, sizes.hidden)
-    previous = torch.randn(B, T, sizes.embedding)
-    style = torch.arange(B) % sizes.styles
-    batched = adjuster(states.clone(), MASK, previous.clone(), style)
-    require_shape(batched, "Its result", "B,T,H", [B, T, sizes.hidden])
-    check_learning(
-        adjuster, lambda: build(sizes), lambda network: network(states, MASK, previous, style)
-    )
-    require_same(adjuster(_repadded(states), MASK, previous, style), batched, PADDING)
-    for row, length in enumerate(LENGTHS):
-        source = states[row, None, :length], MASK[row, None, :length]
-        alone = adjuster(*source, previous[row, None], style[row, None])
-        require_same(alone, batched[row, None], NEIGHBOURS)
-    require_same(
-        adjuster(states, MASK, _new_last(previous), style)[:, :-1], batched[:, :-1], FUTURE
-    )
-    require_same(
-        torch.cat([adjuster(states, MASK, word, style) for word in previous.split(1, 1)], 1),
-        batched,
-        "One word at a time gives another result than all at once. Decoding passes one word and "
-        "keeps no state, so position t may read only `previous[:, t]`.",
-    )
-    weights = adjuster.attention_weights(states, MASK, previous, style)
-    if weights is not None:
-        require_shape(weights, "The result of `attention_weights`", "B,T,S", [B, T, S])
-    warn_if_styleless(build, sizes)
-
-
-def warn_if_styleless(build: Callable[[Sizes], StyleAdjuster], sizes: Sizes = SIZES) -> None:
-    """Warn if an adjuster's output does not depend on the target style.
-
-    That breaks no contract, and an adjuster that serves as an experimental control does it on
-    purpose.
-    """
-    adjuster = perturbed(build(sizes))
-    states = torch.randn(B, S, sizes.hidden)
-    previous = torch.randn(B, T, sizes.embedding)
-    first, *others = (
-        layer_norm(adjuster(states, MASK, previous, torch.full([B], style)), [sizes.hidden])
-        for style in range(sizes.styles)
-    )
-    if all(torch.allclose(first, other, atol=1e-3) for other in others):
-        log.warning(
-            "The output of the adjuster %s does not depend on the style, once it is normalised. "
-            "A model that it steers cannot tell which style to write.",
-            type(adjuster).__name__,
-        )
 
 
 def check_decoder(build: Callable[[Sizes], Decoder], sizes: Sizes = SIZES) -> None:
@@ -145,13 +88,13 @@ def check_decoder(build: Callable[[Sizes], Decoder], sizes: Sizes = SIZES) -> No
     require_shape(batched, "Its output", "B,T,H", [B, T, sizes.hidden])
     require_shape(weights, "The weights that it returns", "B,T,S", [B, T, S])
     check_learning(decoder, lambda: build(sizes), lambda network: decode(network, previous)[0])
-    require_same(decode(decoder, previous, _repadded(content))[0], batched, PADDING)
+    require_same(decode(decoder, previous, repadded(content))[0], batched, PADDING)
     for row, length in enumerate(LENGTHS):
         source = content[row, None, :length], MASK[row, None, :length]
         require_same(
             decode(decoder, previous[row, None], *source)[0], batched[row, None], NEIGHBOURS
         )
-    require_same(decode(decoder, _new_last(previous))[0][:, :-1], batched[:, :-1], FUTURE)
+    require_same(decode(decoder, new_last(previous))[0][:, :-1], batched[:, :-1], FUTURE)
     # Decode one word at a time: first in place, and then reordering the rows as beam search does.
     for order, advice in [
         (torch.arange(B), "Return the state after the last word, and go on from the one given."),
@@ -175,11 +118,11 @@ def _selected(state: State, rows: Tensor) -> State:
         raise Fault(ROWS_FIRST) from None
 
 
-def _repadded(vectors: Tensor) -> Tensor:
+def repadded(vectors: Tensor) -> Tensor:
     """Replace the vectors at the padded positions with noise."""
     return torch.where(MASK[..., None], vectors, torch.randn_like(vectors))
 
 
-def _new_last(previous: Tensor) -> Tensor:
+def new_last(previous: Tensor) -> Tensor:
     """Replace the last word's embedding with noise."""
     return torch.cat([previous[:, :-1], torch.randn_like(previous[:, -1:])], dim=1)

@@ -26,6 +26,7 @@ from stylekit.experiments.checks import (
     note_shadowing,
 )
 from stylekit.experiments.continuing import as_stored, check_same, resolve_with_stored
+from stylekit.experiments.held_out import trained_part
 from stylekit.hardware import choose_device, choose_precision
 from stylekit.recipe.config import Config
 from stylekit.recipe.keys import table_value
@@ -112,7 +113,8 @@ class Study:
         self.address = address
         self.in_process = in_process
         self.corpus = config.load_corpus()
-        dev = self.corpus.tasks("dev", chosen_directions(config, self.corpus))
+        _, directions = trained_part(config, self.corpus, chosen_directions(config, self.corpus))
+        dev = self.corpus.tasks("dev", directions)
         self.tuning = Tuning(recipe, config, dev)
         self.store = self._open_store()
         shared = self.tuning.settings.storage

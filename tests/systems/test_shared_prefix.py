@@ -8,6 +8,7 @@ import torch
 
 from stylekit_plugins.systems.generation import Generator, Request
 from stylekit_plugins.systems.shared_prefix import can_share_prefix
+from stylekit_plugins.systems.steered_chat import Prompt
 
 END = 1
 SIZES = {"vocab_size": 12, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}
@@ -35,7 +36,7 @@ def requests_after(prefix, count):
     draw = random.Random(0)
     return [
         Request(
-            prefix + draw.choices(range(2, 12), k=draw.randint(0, 5)),
+            Prompt(prefix + draw.choices(range(2, 12), k=draw.randint(0, 5))),
             limit=draw.randint(1, 8),
             is_whole=lambda answer: False,
         )
@@ -44,7 +45,7 @@ def requests_after(prefix, count):
 
 
 def alone(network, request):
-    ids = torch.tensor([request.prompt])
+    ids = torch.tensor([request.prompt.ids])
     written = network.generate(ids, max_new_tokens=request.limit, do_sample=False)
     return written[0, ids.size(1) :].tolist()
 
@@ -62,7 +63,7 @@ def test_the_answers_are_those_of_each_prompt_alone(family):
     # The second prefix parts from the first, and the third is a start of the second.
     for prefix in ([2, 3, 4, 5, 6, 7, 8], [2, 3, 4, 9, 9, 9, 5, 5], [2, 3, 4, 9, 9]):
         requests = requests_after(prefix, 7)
-        assert can_share_prefix(network, [r.prompt for r in requests]) == FAMILIES[family][1]
+        assert can_share_prefix(network, [r.prompt.ids for r in requests]) == FAMILIES[family][1]
         expected = [alone(network, request) for request in requests]
         assert len(set(map(tuple, expected))) > 3
         assert searched(generator, requests) == expected
@@ -75,11 +76,13 @@ def test_the_prefix_is_read_once_and_an_answer_that_has_ended_costs_nothing():
     generator = Generator(network, batch_size=3, is_trained=False)
     prefix = [2, 3, 4, 5, 6, 7, 8] * 3
     requests = requests_after(prefix, 7)
-    requests = [r._replace(prompt=[*r.prompt, 2 + row]) for row, r in enumerate(requests)]
+    requests = [
+        r._replace(prompt=Prompt([*r.prompt.ids, 2 + row])) for row, r in enumerate(requests)
+    ]
     for prefix_cost in (len(prefix), 0):
         read.clear()
         answers = searched(generator, requests)
-        own = sum(len(request.prompt) - len(prefix) for request in requests)
+        own = sum(len(request.prompt.ids) - len(prefix) for request in requests)
         written = sum(len(answer) - 1 for answer in answers)  # the last token is never read
         assert sum(ids.numel() for ids in read) == prefix_cost + own + written
 
@@ -88,7 +91,7 @@ def test_long_prompts_are_worked_on_a_few_at_a_time(monkeypatch):
     monkeypatch.setattr("stylekit_plugins.systems.shared_prefix.MOST_TOKENS", 6)
     network = network_of("llama")
     prompts = [[2, 3, 4, 5, 6, 7] + [2 + row] * 4 for row in range(8)]
-    requests = [Request(prompt, 3, lambda answer: False) for prompt in prompts]
+    requests = [Request(Prompt(prompt), 3, lambda answer: False) for prompt in prompts]
     expected = [alone(network, request) for request in requests]
     read = []
     network.get_input_embeddings().register_forward_hook(lambda _, ids, __: read.append(ids[0]))
@@ -108,10 +111,10 @@ def test_a_network_in_training_does_not_reuse_an_old_prefix():
 @pytest.mark.parametrize("family", ["llama", "mistral"])
 def test_samples_follow_the_models_distribution_at_the_temperature(family):
     network = network_of(family)
-    request = Request([2, 3, 4], limit=1, is_whole=lambda answer: False)
+    request = Request(Prompt([2, 3, 4]), limit=1, is_whole=lambda answer: False)
     drawn = Generator(network, 500, is_trained=False).sample([request] * 2000, temperature=2.0)
     counts = Counter(own[0][0][0] for _, own in drawn)
-    expected = (network(torch.tensor([request.prompt])).logits[0, -1] / 2).softmax(-1)
+    expected = (network(torch.tensor([request.prompt.ids])).logits[0, -1] / 2).softmax(-1)
     assert [counts[token] / 2000 for token in range(12)] == pytest.approx(
         expected.tolist(), abs=0.035
     )

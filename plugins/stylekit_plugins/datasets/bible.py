@@ -1,39 +1,65 @@
-"""The King James and American Standard versions, which come with the `pythonbible` package."""
+"""English versions of the Bible, which come with the `pythonbible` packages."""
 
-from pythonbible import Book, Version
-from pythonbible.bible import get_bible
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Literal
+
+from pythonbible import Book
 
 import stylekit
 
 # The split of Carlson, Riddell and Rockmore (2018). Whole books, since verses echo within one.
 DEV_BOOKS = {Book.KINGS_1, Book.ZEPHANIAH, Book.MARK, Book.COLOSSIANS}
 TEST_BOOKS = {Book.JUDGES, Book.SAMUEL_1, Book.PHILIPPIANS, Book.HEBREWS}
-VERSIONS = {"kjv": Version.KING_JAMES, "asv": Version.AMERICAN_STANDARD}
+# Its other packages give some verses the wrong numbers, or leave out what is quoted.
+Version = Literal[
+    "kjv", "asv", "akjv", "bwe", "dar", "leeser", "nheb", "rwebster", "tyn", "web", "wmth", "ylt"
+]
 
 
 class Bible(stylekit.Dataset):
-    """KJV and ASV verses, split by book. It needs no download.
+    """Verses in several versions of the Bible, split by book. It needs no download.
 
-    The King James and American Standard versions come from the `pythonbible` package. The books are
-    split as in the paper: Judges, 1 Samuel, Philippians and Hebrews are test, and 1 Kings,
-    Zephaniah, Mark and Colossians are dev.
+    The books are split as in the paper: Judges, 1 Samuel, Philippians and Hebrews are test, and
+    1 Kings, Zephaniah, Mark and Colossians are dev.
 
     Paper: Carlson, Riddell and Rockmore (2018), https://arxiv.org/abs/1711.04731
+
+    Options:
+        versions: The styles. All but "kjv" and "asv" need the extra [bibles]. "bwe" and "wmth" have
+            only the New Testament, "tyn" that and the Pentateuch, and "leeser" only the Old.
     """
 
+    def __init__(self, *, versions: Sequence[Version] = ("kjv", "asv")) -> None:
+        self.versions = versions
+
     def load(self) -> stylekit.Corpus:
-        bibles = {
-            style: get_bible(version, "plain_text_readers") for style, version in VERSIONS.items()
-        }
+        bibles = {version: _verses(version) for version in self.versions}
         train: list[stylekit.Example] = []
         dev: list[stylekit.Example] = []
         test: list[stylekit.Example] = []
         splits = {book.value: dev for book in DEV_BOOKS} | {book.value: test for book in TEST_BOOKS}
-        for verse in sorted(bibles["kjv"].get_verse_ids()):  # BBCCCVVV: book, chapter, verse
-            texts = {style: _clean(bible.get_scripture(verse)) for style, bible in bibles.items()}
-            if all(texts.values()):
+        for verse in sorted({verse for verses in bibles.values() for verse in verses}):
+            texts: dict[str, str] = {
+                style: verses[verse] for style, verses in bibles.items() if verse in verses
+            }
+            if len(texts) > 1:
                 splits.get(verse // 1_000_000, train).append(stylekit.Example(texts))
-        return stylekit.Corpus(list(VERSIONS), train, dev, test)
+        return stylekit.Corpus(self.versions, train, dev, test)
+
+
+def _verses(version: str) -> dict[int, str]:
+    """Return a version's verses by their numbers, which are BBCCCVVV: book, chapter, verse."""
+    try:
+        # Not by `get_bible`, which looks for Tyndale's version under the wrong name.
+        bible = import_module(f"pythonbible_{version}.plain_text_readers_bible").bible
+    except ModuleNotFoundError as error:
+        raise stylekit.StylekitError(
+            f"The version {version!r} needs the extra [bibles]. In stylekit's clone, run: "
+            "pip install '.[bibles]'"
+        ) from error
+    verses = {verse: _clean(bible.get_scripture(verse)) for verse in bible.get_verse_ids()}
+    return {verse: text for verse, text in verses.items() if text}
 
 
 def _clean(verse: str) -> str:

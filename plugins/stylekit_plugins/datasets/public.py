@@ -104,9 +104,14 @@ class CarlsonStyles(stylekit.Dataset):
     Options:
         test_size: How many of the 1,835 test verses to keep, evenly spaced through his shuffled
             file.
+        train_size: How many training verses to keep, of those in all four versions. By default,
+            every verse is kept.
     """
 
-    def __init__(self, *, test_size: PositiveInt = 500) -> None:
+    def __init__(
+        self, *, test_size: PositiveInt = 500, train_size: PositiveInt | None = None
+    ) -> None:
+        self.train_size = train_size
         self.test_size = test_size
 
     def load(self) -> stylekit.Corpus:
@@ -116,10 +121,17 @@ class CarlsonStyles(stylekit.Dataset):
         _, test = carlson._joined("Test")
         dev = [row for row in dev if len(row.texts) == len(styles)]
         test = [row for row in test if len(row.texts) == len(styles)]
-        size = min(self.test_size, len(test))
-        return stylekit.Corpus(
-            styles, train, dev, [test[i * len(test) // size] for i in range(size)]
-        )
+        if self.train_size:
+            train = _thinned(
+                [row for row in train if len(row.texts) == len(styles)], self.train_size
+            )
+        return stylekit.Corpus(styles, train, dev, _thinned(test, self.test_size))
+
+
+def _thinned(rows: list[stylekit.Example], size: int) -> list[stylekit.Example]:
+    """Return at most `size` of the rows, evenly spaced."""
+    size = min(size, len(rows))
+    return [rows[i * len(rows) // size] for i in range(size)]
 
 
 class Shakespeare(stylekit.Dataset):

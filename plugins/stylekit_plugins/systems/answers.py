@@ -48,3 +48,19 @@ def between_tags(answer: str, tag: str, source: str) -> str | None:
 def one_line(text: str) -> str:
     """Join an answer's lines with spaces, since a rewrite is one line."""
     return " ".join(filter(None, map(str.strip, text.splitlines())))
+
+
+def completed(written: str, tag: str, source: str) -> str:
+    """Complete an answer whose opening tag was written for the model.
+
+    A small model often wraps its text in a tag of its own, or ends its turn without closing ours.
+    One line that ends the turn has no talk after it, so the tag is closed for it.
+    """
+    written = after_reasoning(written, source)
+    closing = f"</{tag}>"
+    wrapped = re.fullmatch(r"\s*(<(\w+)>)(.*)</\2>\s*", written.partition(closing)[0], re.DOTALL)
+    if wrapped and wrapped[1] not in source:
+        written = wrapped[3] + closing
+    if closing not in written and "\n" not in written.strip():
+        written += closing
+    return f"<{tag}>{written}"

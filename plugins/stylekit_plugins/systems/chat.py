@@ -1,26 +1,32 @@
 """A local chat model."""
 
-import re
-from collections.abc import Iterator, Sequence
+import copy
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import torch
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 import stylekit
 from stylekit import Candidate, NoRewrite, Style
 from stylekit.hub import Base, load_network
 from stylekit_plugins.retrieval import Shown
-from stylekit_plugins.systems import dpo, lora
-from stylekit_plugins.systems.answers import after_reasoning
+from stylekit_plugins.steering import Layers
+from stylekit_plugins.systems import dpo, lora, steered_chat
+from stylekit_plugins.systems.answers import completed
 from stylekit_plugins.systems.chat_template import ChatTemplate
 from stylekit_plugins.systems.fine_tuning import Settings
 from stylekit_plugins.systems.generation import Generator, Request, Scored, positions_of
 from stylekit_plugins.systems.prompting import PROMPT, Prompting
 from stylekit_plugins.systems.shared_prefix import Ids
+from stylekit_plugins.systems.steered_chat import Prompt, SteeredChat
 
+AS_TRAINED = 0.5  # the strength at which an adjuster's output is as it is
+LORA_RATE = 5e-4
+ADJUSTER_RATE = 5e-3
 DTYPES: dict[str, torch.dtype | str] = {
     "own": "auto",
     "fp32": torch.float32,
@@ -33,8 +39,8 @@ class Chat(Prompting):
 
     The template is rendered in transformers' sandbox, and the search is greedy. If the prompt
     asks for <rewrite> tags, the answer is begun with the opening one. With `lora` the model is
-    first fine-tuned on the corpus's pairs. Otherwise its answers are kept in stylekit's cache, so
-    no run computes one twice.
+    first fine-tuned on the corpus's pairs, and with `adjuster` it is frozen and steered. Otherwise
+    its answers are kept in stylekit's cache, so no run computes one twice.
 
     Paper: Reif et al. (2022), https://arxiv.org/abs/2109.03910
     Paper: Hu et al. (2021), for LoRA, https://arxiv.org/abs/2106.09685
@@ -53,8 +59,12 @@ class Chat(Prompting):
         precision: "own" is that of the stored weights. "auto" is too, but fp32 on a CPU without
             bf16, where that is several times as fast and takes twice the memory.
         lora: The rank of the adapters to train.
+        adjuster: A style adjuster, which shifts the hidden states as the answer is written.
+        adjuster_layers: The blocks that it acts before: "input", "all", or their numbers from 1.
+        strength: Scales the adjuster's output: 0 is none of it, 0.5 as trained, and 1 twice that.
         steps: The number of fine-tuning steps. With 0, the adapters are left for `preference`.
-        learning_rate: It rises over a tenth of the steps, and then falls to 0.
+        learning_rate: It rises over a tenth of the steps, and then falls to 0. By default it is
+            0.0005 for `lora`, and 0.005 for an adjuster.
         dev_steps: Steps between dev scores, which a search prunes by.
         checkpoint_steps: Steps between checkpoints.
     """
@@ -63,6 +73,7 @@ class Chat(Prompting):
     fit_options = (
         "demonstrations",
         "lora",
+        "adjuster_layers",
         "steps",
         "learning_rate",
         "dev_steps",
@@ -85,8 +96,11 @@ class Chat(Prompting):
         batch_size: PositiveInt = 16,
         precision: Literal["auto", "own", "fp32", "bf16"] = "auto",
         lora: PositiveInt | None = None,
+        adjuster: stylekit.Part[stylekit.StyleAdjuster] | None = None,
+        adjuster_layers: Layers = "all",
+        strength: Annotated[float, Field(ge=0, le=1)] = AS_TRAINED,
         steps: NonNegativeInt = 500,
-        learning_rate: PositiveFloat = 5e-4,
+        learning_rate: PositiveFloat | None = None,
         dev_steps: PositiveInt | None = None,
         checkpoint_steps: PositiveInt = 50,
     ) -> None:
@@ -100,6 +114,13 @@ class Chat(Prompting):
         self.temperature = temperature
         self.batch_size = batch_size
         self.rank = lora
+        if lora and adjuster:
+            raise stylekit.StylekitError("`chat` takes `lora` or an `adjuster`, and not both.")
+        self.adjuster = adjuster
+        self.adjuster_layers = adjuster_layers
+        self.strength = strength
+        self.steered: SteeredChat | None = None  # it is built once the styles are known
+        learning_rate = learning_rate or (ADJUSTER_RATE if adjuster else LORA_RATE)
         self.fine_tuning = Settings(
             steps, learning_rate, dev_steps, checkpoint_steps, batch_size, context
         )
@@ -138,7 +159,9 @@ class Chat(Prompting):
     def generator(self) -> Generator:
         """What runs the network on prompts."""
         network = self.network.get_base_model() if self.rank else self.network  # with its adapters
-        return Generator(network, self.batch_size, is_trained=bool(self.rank))
+        may_have_hooks = self.adjuster is not None or type(self) is not Chat
+        steer = self._steer if may_have_hooks else None
+        return Generator(network, self.batch_size, is_trained=bool(self.rank), steer=steer)
 
     def trainable(self) -> stylekit.System:
         if not self.rank:
@@ -148,22 +171,23 @@ class Chat(Prompting):
 
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         super().fit(corpus, training)
-        if not self.rank:
-            return
-        network = self.network  # now, so that the run's seed draws its adapters
-        if not self.fine_tuning.steps:
-            return
-        pairs = [
-            (source, reference, Style(task.direction.target, controls=task.controls_of(row)))
-            for task in corpus.tasks("train", training.directions)
-            for row, source in enumerate(task.sources)
-            for reference in task.references[row]
-        ]
-        if not pairs:
-            raise stylekit.StylekitError(
-                "system.lora: Fine-tuning needs pairs, and the data has none. `distil` makes some."
+        if self.adjuster:
+            self.steered = SteeredChat(
+                self.network, self.adjuster, self.adjuster_layers, corpus.styles
             )
-        lora.train(network, pairs, self._training_ids, self.fine_tuning, training)
+            pairs = _pairs(corpus, training)
+            self.steered.fit(corpus, self._training_prompt, pairs, self.fine_tuning, training)
+        elif self.rank:
+            network = self.network  # now, so that the run's seed draws its adapters
+            if not self.fine_tuning.steps:
+                return
+            pairs = _pairs(corpus, training)
+            if not pairs:
+                raise stylekit.StylekitError(
+                    "system.lora: Fine-tuning needs pairs, and the data has none. "
+                    "`distil` makes some."
+                )
+            lora.train(network, pairs, self._training_ids, self.fine_tuning, training)
 
     def learn_preferences(
         self,
@@ -186,11 +210,34 @@ class Chat(Prompting):
         super().save(folder)
         if self.rank:
             lora.save(self.network, folder)
+        if self.steered:
+            self.steered.save(folder)
 
     def load(self, folder: Path) -> None:
         super().load(folder)
         if self.rank:
             lora.load(self.network, folder)
+        if self.adjuster:
+            styles = stylekit.read_json(folder / steered_chat.STYLES)
+            self.steered = SteeredChat(self.network, self.adjuster, self.adjuster_layers, styles)
+            self.steered.load(folder)
+
+    def check_examples(self) -> None:
+        if self.adjuster:
+            raise stylekit.StylekitError("Its adjuster knows only the styles that it is made from.")
+
+    def decoding_settings(self) -> Mapping[str, Any]:
+        return {"strength": self.strength} if self.adjuster else {}
+
+    def with_decoding(self, **changes: Any) -> Self:
+        if "strength" not in changes:
+            return self
+        if not 0 <= changes["strength"] <= 1:
+            raise stylekit.StylekitError("strength: It must be from 0 to 1.")
+        changed = copy.copy(self)
+        changed.strength = changes["strength"]
+        vars(changed).pop("generator", None)  # it would steer by the old strength
+        return changed
 
     @property
     def attempts(self) -> int:
@@ -230,7 +277,7 @@ class Chat(Prompting):
         requests = {}
         for row, (text, shown) in enumerate(zip(texts, self.nearest(texts, to), strict=True)):
             prompt = self._prompt(text, to, shown, attempt)
-            if prompt:
+            if prompt is not None:
                 requests[row] = Request(prompt, self._limit(text), partial(self._is_closed, text))
         rows = list(requests)
         if temperature:
@@ -247,7 +294,7 @@ class Chat(Prompting):
 
     def _searched(self, requests: list[Request]) -> Iterator[tuple[int, list[Scored]]]:
         """Yield each request's index and answers, from the cache if the model is as published."""
-        if self.rank or type(self) is not Chat:  # a subclass may have changed the network
+        if self.rank or self.generator.steer:
             return self.generator.search(requests, self.beam)
 
         def search(missing: list[int]) -> Iterator[tuple[int, list[Scored]]]:
@@ -255,8 +302,13 @@ class Chat(Prompting):
                 yield missing[index], own
 
         model = [self._version, str(self.network.dtype), self.network.device.type, self.beam]
-        keys = [[*model, self.tag, request.prompt, request.limit] for request in requests]
+        keys = [[*model, self.tag, request.prompt.ids, request.limit] for request in requests]
         return stylekit.cached_each("answers", keys, search)
+
+    def _steer(self, prompts: Sequence[Prompt], beam: int) -> AbstractContextManager[None]:
+        if self.steered is None:
+            return nullcontext()
+        return self.steered.generating(prompts, beam, self.strength / AS_TRAINED)
 
     @cached_property
     def _version(self) -> Any:
@@ -273,24 +325,7 @@ class Chat(Prompting):
         if end is None and not self._is_closed(source, tokens):
             return NoRewrite(source, "cut off")
         written = self.template.decode(tokens[:end])
-        return self._in_tags(written, source) if self.tag else written
-
-    def _in_tags(self, written: str, source: str) -> str:
-        """Complete an answer whose opening tag was written for the model.
-
-        A small model often wraps its text in a tag of its own, or ends its turn without closing
-        ours. One line that ends the turn has no talk after it, so the tag is closed for it.
-        """
-        written = after_reasoning(written, source)
-        closing = f"</{self.tag}>"
-        wrapped = re.fullmatch(
-            r"\s*(<(\w+)>)(.*)</\2>\s*", written.partition(closing)[0], re.DOTALL
-        )
-        if wrapped and wrapped[1] not in source:
-            written = wrapped[3] + closing
-        if closing not in written and "\n" not in written.strip():
-            written += closing
-        return self._opening + written
+        return completed(written, self.tag, source) if self.tag else written
 
     def _is_closed(self, source: str, tokens: Ids) -> bool:
         """Say whether an answer has its closing tag, beside any that the source itself spells."""
@@ -308,31 +343,54 @@ class Chat(Prompting):
     def _limit(self, source: str) -> int:
         return self.max_tokens or 3 * len(self.tokenizer.encode(source)) + 64
 
-    def _prompt(self, text: str, to: Style, shown: Sequence[Shown], attempt: int) -> list[int]:
-        """Return a prompt's ids, or an empty list if it leaves the model no room to answer.
+    def _prompt(self, text: str, to: Style, shown: Sequence[Shown], attempt: int) -> Prompt | None:
+        """Return a prompt, or None if it leaves the model no room to answer.
 
         The least similar examples are dropped first, to make room.
         """
         room = positions_of(self.network) - self._limit(text)
         for dropped in range(len(shown) + 1):
-            ids = self.template.encode(
-                self.messages(text, to, shown[dropped:], attempt), self._opening
-            )
-            if len(ids) <= room:
-                return ids
-        return []
+            prompt = self._encoded(text, to, shown[dropped:], attempt)
+            if len(prompt.ids) <= room:
+                return prompt
+        return None
 
-    def _training_ids(self, source: str, reference: str, to: Style) -> tuple[list[int], list[int]]:
-        """Return the ids of a training pair's prompt, and those of the answer to learn."""
-        shown = self.retrievers[to.name].nearest(source, self.count + 1) if self.count else []
+    def _encoded(self, text: str, to: Style, shown: Sequence[Shown], attempt: int = 0) -> Prompt:
+        def ids_for(source: str) -> Ids:
+            return self.template.encode(self.messages(source, to, shown, attempt), self._opening)
+
+        ids = ids_for(text)
+        if not self.adjuster:
+            return Prompt(ids)
+        return Prompt(ids, steered_chat.source_in(ids, ids_for(steered_chat.OTHER_TEXT)), to.name)
+
+    def _training_ids(self, source: str, reference: str, to: Style) -> tuple[Ids, Ids]:
+        prompt, answer = self._training_prompt(source, reference, to)
+        return prompt.ids, answer
+
+    def _training_prompt(self, source: str, reference: str, to: Style) -> tuple[Prompt, Ids]:
+        """Return a training pair's prompt, and the ids of the answer to learn."""
+        retriever = self.retrievers.get(to.name)
+        shown = retriever.nearest(source, self.count + 1) if retriever else []
         # A pair must not be shown as its own example.
         shown = [example for example in shown if example[0] != source][-self.count :]
         messages = self.messages(source, to, shown)
-        prompt = self.template.encode(messages, self._opening)
+        prompt = self._encoded(source, to, shown)
         answer = self.tagged(reference)
         whole = self.template.encode([*messages, {"role": "assistant", "content": answer}], None)
-        if whole[: len(prompt)] == prompt:
-            return prompt, whole[len(prompt) :]
+        if whole[: len(prompt.ids)] == prompt.ids:
+            return prompt, whole[len(prompt.ids) :]
         # The finished turn is spelt or cut into tokens in another way than one to come.
         ids = self.tokenizer.encode(answer.removeprefix(self._opening), add_special_tokens=False)
         return prompt, [*ids, self.tokenizer.eos_token_id]
+
+
+def _pairs(corpus: stylekit.Corpus, training: stylekit.Training) -> list[tuple[str, str, Style]]:
+    """List each training source with each of its references, and the style that they are in."""
+    pairs = []
+    for task in corpus.tasks("train", training.directions):
+        own, target = task.direction
+        for row, source in enumerate(task.sources):
+            to = Style(target, controls=task.controls_of(row), source=own)
+            pairs += [(source, reference, to) for reference in task.references[row]]
+    return pairs

@@ -1,19 +1,23 @@
 """Running a causal language model on prompts: ids in, ids out."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, NamedTuple
 
 import torch
 
 from stylekit_plugins.systems.shared_prefix import Ids, SharedPrefixGenerator, can_share_prefix
+from stylekit_plugins.systems.steered_chat import Prompt
 
 Scored = tuple[Ids, float]  # an answer, and its score if a beam found it
+# (a batch's prompts, the rows of each) -> a context in which the network answers them
+Steer = Callable[[Sequence[Prompt], int], AbstractContextManager[None]]
 
 
 class Request(NamedTuple):
     """A prompt to answer, and when to stop."""
 
-    prompt: Ids
+    prompt: Prompt
     limit: int  # the most tokens in the answer
     is_whole: Callable[[Ids], bool]  # whether an answer may stop before the model ends its turn
 
@@ -25,12 +29,17 @@ class Generator:
         network: The model. Its `generation_config` lists the tokens that end a turn.
         batch_size: The most prompts to work on at a time.
         is_trained: Whether its weights may change from one call to the next.
+        steer: For a network that hooks may change. It then always runs by `generate`, so that they
+            see a row for each prompt.
     """
 
-    def __init__(self, network: Any, batch_size: int, is_trained: bool) -> None:
+    def __init__(
+        self, network: Any, batch_size: int, is_trained: bool, steer: Steer | None = None
+    ) -> None:
         self.network = network
         self.batch_size = batch_size
         self.is_trained = is_trained
+        self.steer = steer
         self.sharing = SharedPrefixGenerator(network)
 
     def search(self, requests: Sequence[Request], beam: int) -> Iterator[tuple[int, list[Scored]]]:
@@ -47,8 +56,9 @@ class Generator:
         self, requests: Sequence[Request], beam: int, temperature: float
     ) -> Iterator[tuple[int, list[Scored]]]:
         self.network.eval()
-        prompts = [request.prompt for request in requests]
-        if prompts and beam == 1 and can_share_prefix(self.network, prompts):
+        prompts = [request.prompt.ids for request in requests]
+        may_share = prompts and beam == 1 and self.steer is None
+        if may_share and can_share_prefix(self.network, prompts):
             yield from self._after_prefix(requests, temperature)
             return
         rows = sorted(range(len(prompts)), key=lambda row: len(prompts[row]))  # for little padding
@@ -69,7 +79,7 @@ class Generator:
 
         # A prefix that is remembered would be that of older weights.
         sharing = SharedPrefixGenerator(self.network) if self.is_trained else self.sharing
-        prompts = [request.prompt for request in requests]
+        prompts = [request.prompt.ids for request in requests]
         for row, answer in sharing.generate(prompts, has_ended, self.batch_size, temperature):
             yield row, [(answer, 0.0)]
 
@@ -78,8 +88,9 @@ class Generator:
         """Run transformers' `generate` on a batch of B prompts, and return each one's K answers."""
         from transformers import StoppingCriteriaList
 
-        width = max(len(request.prompt) for request in requests)
-        padded = [[-1] * (width - len(request.prompt)) + request.prompt for request in requests]
+        prompts = [request.prompt for request in requests]
+        width = max(len(prompt.ids) for prompt in prompts)
+        padded = [[-1] * (width - len(prompt.ids)) + prompt.ids for prompt in prompts]
         ids = torch.tensor(padded, device=self.network.device)  # [B,P]
 
         def have_ended(sequences: torch.Tensor, *_: Any, **__: Any) -> torch.Tensor:
@@ -90,17 +101,18 @@ class Generator:
 
         positions = positions_of(self.network)
         sampling = {"do_sample": True, "temperature": temperature, "top_k": 0}
-        output = self.network.generate(
-            input_ids=ids.clamp_min(0),
-            attention_mask=ids >= 0,
-            num_beams=beam,
-            num_return_sequences=beam,
-            max_new_tokens=min(max(request.limit for request in requests), positions - width),
-            stopping_criteria=StoppingCriteriaList([have_ended]),
-            return_dict_in_generate=True,
-            output_scores=beam > 1,
-            **(sampling if temperature else {}),
-        )
+        with self.steer(prompts, beam) if self.steer else nullcontext():
+            output = self.network.generate(
+                input_ids=ids.clamp_min(0),
+                attention_mask=ids >= 0,
+                num_beams=beam,
+                num_return_sequences=beam,
+                max_new_tokens=min(max(request.limit for request in requests), positions - width),
+                stopping_criteria=StoppingCriteriaList([have_ended]),
+                return_dict_in_generate=True,
+                output_scores=beam > 1,
+                **(sampling if temperature else {}),
+            )
         written = output.sequences[:, width:].tolist()  # [B*K,T]
         scores = output.sequences_scores.tolist() if beam > 1 else [0.0] * len(written)
         answers: list[list[Scored]] = [[] for _ in requests]

@@ -1,6 +1,6 @@
 """Fine-tuning a chat model's low-rank adapters, by peft and transformers' trainer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -27,24 +27,38 @@ def with_adapters(network: Any, rank: int) -> Any:
 
 
 def save(network: Any, folder: Path) -> None:
-    """Write the adapters' weights, with a sample of the base model's to recognise it by."""
-    adapters = {
-        name: weight.cpu() for name, weight in network.state_dict().items() if "lora_" in name
-    }
-    stylekit.write_whole(folder / FILE, safetensors.torch.save(adapters | {BASE: _sample(network)}))
+    """Write the adapters' weights."""
+    adapters = {name: weight for name, weight in network.state_dict().items() if "lora_" in name}
+    save_weights(adapters, network, folder / FILE)
 
 
 def load(network: Any, folder: Path) -> None:
-    """Read the adapters' weights, and check that they were trained on this base model."""
+    """Read the adapters' weights."""
+    adapters = load_weights(network, folder / FILE)
     try:
-        adapters = safetensors.torch.load_file(folder / FILE)
-        if not torch.equal(adapters.pop(BASE), _sample(network)):
-            raise stylekit.StylekitError(f"{folder / FILE} was trained on another system.base.")
         unexpected = network.load_state_dict(adapters, strict=False).unexpected_keys
-    except (safetensors.SafetensorError, KeyError, RuntimeError) as error:
+    except RuntimeError as error:
         raise stylekit.StylekitError(f"Cannot load {folder / FILE}: {error!s:.250}") from error
     if unexpected:
         raise stylekit.StylekitError(f"{folder / FILE} is for another model: {unexpected[0]}")
+
+
+def save_weights(weights: Mapping[str, Tensor], network: Any, file: Path) -> None:
+    """Write weights that were added to a frozen network, with a sample of its own to know it by."""
+    on_cpu = {name: weight.cpu() for name, weight in weights.items()}
+    stylekit.write_whole(file, safetensors.torch.save(on_cpu | {BASE: _sample(network)}))
+
+
+def load_weights(network: Any, file: Path) -> dict[str, Tensor]:
+    """Read what `save_weights` wrote, and check that it was for this network."""
+    try:
+        weights = safetensors.torch.load_file(file)
+        sample = weights.pop(BASE)
+    except (safetensors.SafetensorError, KeyError) as error:
+        raise stylekit.StylekitError(f"Cannot load {file}: {error!s:.250}") from error
+    if not torch.equal(sample, _sample(network)):
+        raise stylekit.StylekitError(f"{file} was trained on another system.base.")
+    return weights
 
 
 def _sample(network: Any) -> Tensor:
@@ -68,17 +82,18 @@ def train(
     """
 
     def collate(batch: Sequence[Any]) -> dict[str, Tensor]:
-        sequences = []
-        labels = []
-        for pair in batch:
-            prompt, answer = tokenize(*pair)
-            sequences.append(torch.tensor(prompt + answer))
-            labels.append(torch.tensor([UNSCORED] * len(prompt) + answer))
-        ids = pad_sequence(sequences, batch_first=True, padding_value=-1)  # [B,T]
-        return {
-            "input_ids": ids.clamp_min(0),
-            "attention_mask": ids >= 0,
-            "labels": pad_sequence(labels, batch_first=True, padding_value=UNSCORED),
-        }
+        return answers_batch([tokenize(*pair) for pair in batch])
 
     fine_tune(network, pairs, collate, settings, training, loss)
+
+
+def answers_batch(pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, Tensor]:
+    """Pad prompts with their answers on the right, as a language model's inputs and labels."""
+    sequences = [torch.tensor(prompt + answer) for prompt, answer in pairs]
+    labels = [torch.tensor([UNSCORED] * len(prompt) + answer) for prompt, answer in pairs]
+    ids = pad_sequence(sequences, batch_first=True, padding_value=-1)  # [B,T]
+    return {
+        "input_ids": ids.clamp_min(0),
+        "attention_mask": ids >= 0,
+        "labels": pad_sequence(labels, batch_first=True, padding_value=UNSCORED),
+    }

@@ -58,7 +58,7 @@ class Pipeline(stylekit.System):
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         *_, last = self.stages.values()
-        return _through([last], self._before_last(texts, to), to, texts)
+        return _through([last], self._before_last(texts, to), self._for_last(to), texts)
 
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
         """Return the last stage's candidates, for what the earlier stages have written."""
@@ -66,7 +66,7 @@ class Pipeline(stylekit.System):
         inputs = self._before_last(texts, to)
         found = [[Candidate(text)] for text in inputs]
         rows = [row for row, text in enumerate(inputs) if not isinstance(text, NoRewrite)]
-        offered = last.candidates([inputs[row] for row in rows], to) if rows else []
+        offered = last.candidates([inputs[row] for row in rows], self._for_last(to)) if rows else []
         for row, own in zip(rows, offered, strict=True):
             found[row] = [Candidate(_checked(text, texts[row]), score) for text, score in own]
         return found
@@ -113,6 +113,10 @@ class Pipeline(stylekit.System):
         to = replace(to, controls={}) if self.restore else to
         return _through(earlier, list(map(str, texts)), to, texts)
 
+    def _for_last(self, to: Style) -> Style:
+        """The style to ask the last stage for. After another stage, its source is not known."""
+        return replace(to, source="") if len(self.stages) > 1 else to
+
     def _pairs(
         self, corpus: stylekit.Corpus, split: str, size: int | None, training: stylekit.Training
     ) -> list[Example]:
@@ -149,6 +153,7 @@ def _through(
         found = stage.rewrite([outputs[row] for row in rows], to) if rows else []
         for row, output in zip(rows, found, strict=True):
             outputs[row] = _checked(output, sources[row])
+        to = replace(to, source="")
     return outputs
 
 

@@ -330,4 +330,6 @@ class Round(stylekit.System):
 
 def _style(task: stylekit.Task, row: int) -> Style:
     """The task's target style, with one sentence's controls."""
-    return Style(task.direction.target, controls=task.controls_of(row))
+    return Style(
+        task.direction.target, controls=task.controls_of(row), source=task.direction.source
+    )

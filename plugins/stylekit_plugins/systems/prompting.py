@@ -61,6 +61,9 @@ class Prompting(stylekit.System):
     def candidates(self, texts: Sequence[str], to: Style) -> list[list[Candidate]]:
         return self.ask(texts, to, self._rewrite_in, several=True)
 
+    def check_examples(self) -> None:
+        """A prompt can show the examples of any style."""
+
     def ask(
         self, texts: Sequence[str], to: Style, read: Callable[[str, str], str], several: bool
     ) -> list[list[Candidate]]:

@@ -22,10 +22,11 @@ class Source(NamedTuple):
 
     text: str
     controls: Mapping[str, Sequence[str]]
+    own_style: str = ""
 
     def style(self, name: str) -> stylekit.Style:
-        """Return the style of this name, with the sentence's controls."""
-        return stylekit.Style(name, controls=self.controls)
+        """Return the style of this name, with the sentence's controls and its own style."""
+        return stylekit.Style(name, controls=self.controls, source=self.own_style)
 
 
 def sources_in(
@@ -36,7 +37,7 @@ def sources_in(
     for row in rows:
         if style in row.texts:
             values = {name: row.columns.get(name, ()) for name in controls}
-            source = Source(row.texts[style], values)
+            source = Source(row.texts[style], values, style)
             distinct[source.text, source.style(style).prefix] = source
     return list(distinct.values())
 

@@ -1,7 +1,8 @@
 """From lines of text to their rewrites, with a model: cut, mask, encode, search, and decode."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -30,6 +31,7 @@ from stylekit.neural.decoding.unknown import (
     keep_spacing,
     keep_unknown,
 )
+from stylekit.neural.examples import encode_examples, example_count, showing
 from stylekit.neural.features import Featurizer
 from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
@@ -60,6 +62,9 @@ class Generator:
     members: Sequence[Model] = ()  # the other models of an ensemble
     choose: Choose | None = None  # picks among the beam's rewrites of each part
     prefix: str = ""  # the controls, which the model reads before each source
+    # Sentences in each target style, if the model's adjusters read examples.
+    examples: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    steers: bool = True  # whether the strength scales the adjusters' output, in a model that can
     # The search engines made so far. They are kept only once the weights have stopped changing.
     engines: dict[object, Any] | None = None
 
@@ -146,12 +151,30 @@ class Generator:
         is_biased = settings.strength != AS_TRAINED
         if settings.engine == "ctranslate2" and not (settings.sample or is_biased or self.members):
             return self._kept(CTranslateEngine, self.model, settings).search
-        model = (Ensemble([self.model, *self.members]) if self.members else self.model).eval()
-        engine = self._kept(TorchEngine, model, settings)
+        models = [self.model, *self.members]
+        engine = self._kept(TorchEngine, _together(models), settings)
+        steered = [model.with_steering(settings.strength / AS_TRAINED) for model in models]
+        if self.steers and all(steered):
+            return partial(engine.search, _together([*filter(None, steered)]))
+        model = _together(models)
         if is_biased:
             controls = self.features.tokenizer.split(self.prefix.strip()) if self.prefix else []
             model = CopyBias(model, settings.strength, skip=len(controls))
         return partial(engine.search, model)
+
+    @contextmanager
+    def aimed_at(self, to: str) -> Iterator[int]:
+        """Yield the index by which to ask the model for a style, with any examples of it shown."""
+        with ExitStack() as stack:
+            for model in filter(example_count, (self.model, *self.members)):
+                texts = self.features.encode(self.examples[to])
+                with torch.no_grad(), full_precision(self.device):
+                    states = encode_examples(
+                        model.eval(), texts, np.arange(len(texts)), self.device
+                    )
+                stack.enter_context(showing(model, states.expand(len(self.styles), -1, -1)))
+            # A new style has no index. Any will do, since they all have its examples.
+            yield self.styles.index(to) if to in self.styles else 0
 
     def _parts(
         self, lines: Sequence[str], first_line: int, settings: SearchSettings
@@ -222,13 +245,14 @@ class Generator:
             text = self._text(tokens, shown, masked[row], kept_kinds, settings)
             return Candidate(text, hypothesis.score)
 
-        for rows in self._batches(plain, settings.batch_size):
-            seeds = [(self.seed, parts[row].line, parts[row].order) for row in rows]
-            beams = search(inputs.sentences(rows), self.styles.index(to), settings, seeds, count)
-            yield {
-                row: [as_candidate(hypothesis, row) for hypothesis in beam]
-                for row, beam in zip(rows.tolist(), beams, strict=True)
-            }
+        with self.aimed_at(to) as style:
+            for rows in self._batches(plain, settings.batch_size):
+                seeds = [(self.seed, parts[row].line, parts[row].order) for row in rows]
+                beams = search(inputs.sentences(rows), style, settings, seeds, count)
+                yield {
+                    row: [as_candidate(hypothesis, row) for hypothesis in beam]
+                    for row, beam in zip(rows.tolist(), beams, strict=True)
+                }
 
     def _retry_loops(
         self, parts: Sequence[_Part], outputs: list[str], to: str, settings: SearchSettings
@@ -248,7 +272,10 @@ class Generator:
         if settings.engine != "torch":  # only our search has a strength, and not every precision
             milder = replace(milder, precision="fp32")
         progress = Progress("Rewriting again", len(looped))
-        again = self._rewrite_parts([parts[index] for index in looped], to, milder, False, progress)
+        looped_parts = [parts[index] for index in looped]
+        again = replace(self, steers=False)._rewrite_parts(
+            looped_parts, to, milder, False, progress
+        )
         retried = dict(zip(looped, again, strict=True))
         return [retried.get(index, output) for index, output in enumerate(outputs)]
 
@@ -324,6 +351,10 @@ class Generator:
         rows = list(filter(has_known_word, np.argsort(texts.lengths(), kind="stable")))
         for first in range(0, len(rows), size):
             yield np.array(rows[first : first + size])
+
+
+def _together(models: Sequence[Model]) -> Model:
+    return (Ensemble(models) if len(models) > 1 else models[0]).eval()
 
 
 def _fault(source: str, rewrite: str, settings: SearchSettings) -> str:

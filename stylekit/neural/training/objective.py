@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import ExitStack
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from stylekit.contracts.loss import Loss
 from stylekit.contracts.model import Model
 from stylekit.data.batches import Batch
 from stylekit.errors import StylekitError
+from stylekit.neural.examples import ExampleDraws, example_count, showing
 from stylekit.neural.training.step import NoPairs, PairText, SharedStep, frozen_copy
 from stylekit.recipe.settings import LossSettings
 
@@ -33,6 +35,8 @@ class Objective(nn.Module):
         # It is copied before any checkpoint is read, so a resumed run has the same one.
         is_needed = any(loss.needs_reference for loss, _ in losses.values())
         self.reference = frozen_copy(model) if is_needed else None
+        count = example_count(model)
+        self.examples = ExampleDraws(text.data, count) if count else None
         # Checkpoints name the weights by their places in this list.
         self.parts = nn.ModuleList([model, *(loss for loss, _ in losses.values())])
         # Every process must go backward through a pass, even if no loss has a share of it.
@@ -43,6 +47,15 @@ class Objective(nn.Module):
 
         Those are each loss without its weight, by its label, and what it logged, as "LABEL.NAME".
         """
+        with ExitStack() as stack:
+            if self.examples:
+                drawn = self.examples.draw(batch)
+                for model in filter(None, (self.model, self.reference)):
+                    table = self.examples.encode(model, drawn, batch.source.ids.device)
+                    stack.enter_context(showing(model, table))
+            return self._weighted_sum(number, batch)
+
+    def _weighted_sum(self, number: int, batch: Batch) -> tuple[Tensor, dict[str, Tensor]]:
         step = SharedStep(number, self.model, batch, self.text, self.reference)
         total = 0 * self.anchor
         values = {}

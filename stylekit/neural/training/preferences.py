@@ -180,4 +180,5 @@ def _encoded(
         pairs=np.stack([3 * kept, 3 * kept + 1], axis=1),
         target_styles=styles[kept],
         split=generator.features.tokenizer.split,
+        origins=np.arange(len(pairs)).repeat(3),
     )

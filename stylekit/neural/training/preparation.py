@@ -81,10 +81,11 @@ def prepare_data(
     """Tokenize and tag the training split, and pair its texts. `fit` makes new vocabularies."""
     texts: list[str] = []
     styles: list[int] = []
+    origins: list[int] = []
     pairs: list[tuple[int, int, int]] = []  # a source's row, its target's row, the target style
     bare: dict[int, int] = {}  # for each source that has controls before it, the source alone
     number = {style: index for index, style in enumerate(corpus.styles)}
-    for example in corpus.train:
+    for origin, example in enumerate(corpus.train):
         rows = {}  # the rows of the example's texts, by style
         for style, index in number.items():
             own = _texts(example, style, settings.further_references)
@@ -106,6 +107,7 @@ def prepare_data(
             texts += [controls + texts[source] for source in sources]
             styles += [styles[source] for source in sources]
             own_pairs = [(prefixed[source], target, to) for source, target, to in own_pairs]
+        origins += [origin] * (len(texts) - len(origins))
         # A sentence with no reference is its own partner.
         pairs += own_pairs or [(source, source, to) for source, to in wanted]
     every = np.array(pairs, dtype=int).reshape(-1, 3)
@@ -135,6 +137,7 @@ def prepare_data(
         target_styles=kept[:, 2],
         split=features.tokenizer.split,
         bare=np.array([bare.get(row, row) for row in range(len(texts))]) if bare else None,
+        origins=np.array(origins),
     )
 
 

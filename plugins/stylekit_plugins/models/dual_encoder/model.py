@@ -122,6 +122,8 @@ class DualEncoder(DualEncoderNetwork):
         self.abilities = frozenset({Ability.CONTENT_STATES, Ability.SOFT_INPUT})
         if self.style_encoder is not None:
             self.abilities |= {Ability.STYLE_STATES}
+        if not style_input:
+            self.abilities |= {Ability.UNSEEN_STYLES}
         if copy:
             self.abilities |= {Ability.COPYING}
 
@@ -160,6 +162,8 @@ class DualEncoder(DualEncoderNetwork):
         for encoder in (self.encoder, self.style_encoder):
             if encoder is not None:
                 encoder.prepare(data)
+        if self.adjuster is not None:
+            self.adjuster.prepare(stylekit.AdjusterData(data.corpus))
 
     def before_step(self, step: int) -> None:
         """γ moves geometrically, because its ends may be orders of magnitude apart."""

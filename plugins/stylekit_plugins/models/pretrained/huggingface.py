@@ -4,6 +4,7 @@ import inspect
 import logging
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
@@ -136,6 +137,10 @@ class HuggingFaceModel(stylekit.Model):
         """
         return words
 
+    def steered(self, state: DecoderState) -> AbstractContextManager[None]:
+        """Return a context in which the decoder runs. A subclass may steer its blocks by it."""
+        return nullcontext()
+
     def prediction(self, logits: Tensor) -> stylekit.Prediction:
         """Turn the network's logits [B,T,V'], over its V' pieces, into a prediction in our ids."""
         return PieceLogits(logits, self.pieces, self.banned)
@@ -199,7 +204,7 @@ class HuggingFaceModel(stylekit.Model):
                 "attention_mask": state.source.mask,
             }
         arguments[self.cache_key] = state.cache
-        with unfused_attention(network):
+        with unfused_attention(network), self.steered(state):
             output = network(**arguments, use_cache=use_cache)
         cache = output.get("cache", output.get("past_key_values"))
         return self.prediction(output.logits[:, -length:]), replace(state, mask=mask, cache=cache)
