@@ -10,7 +10,7 @@ import click
 from stylekit.errors import StylekitError
 
 STARTERS = Path(__file__).parent / "starters"
-BENCH = "bible_styles"  # the recipe on which adjusters are compared
+BENCH = "frozen_styles"  # the recipe on which adjusters are compared
 # How the recipe uses a plugin of each kind.
 TABLES = {
     "model": '[model]\nname = "{name}"\n\n# These read states that only the paper\'s model gives.\n'
@@ -90,6 +90,6 @@ def command(kind: str, name: str, package: bool) -> None:
     install = f"pip install -e ./{name} && " if package else ""
     click.echo(f"Next: {install}stylekit check {folder / name}.toml", err=True)
     if base == BENCH:
-        sweep = f"--vary model.adjuster={name},zeros,vector,style_matrix --baseline vector"
-        click.echo("Then, to train it beside both controls and the paper's adjuster:", err=True)
+        sweep = f"--vary model.adjuster={name},vector,low_rank --baseline vector"
+        click.echo("Then, to train it beside the baseline and the adjuster to beat:", err=True)
         click.echo(f"stylekit run {folder / name}.toml {sweep}", err=True)

@@ -37,14 +37,14 @@ def test_a_new_plugin_passes_its_test_and_trains(registry, monkeypatch, tmp_path
 
 
 @pytest.mark.slow
-def test_a_new_adjuster_is_on_the_bench_with_a_command_that_compares_it():
+def test_a_new_adjuster_is_on_the_bench_with_a_command_that_compares_it(hub):
     command = cli("new", "adjuster", "gated").stderr.splitlines()[-1]
-    assert config_of("gated.toml").dataset.name == config_of("bible_styles").dataset.name
+    assert config_of("gated.toml").dataset.name == config_of("frozen_styles").dataset.name
     on_toy_data(Path("gated.toml"))
     arguments = shlex.split(command)[1:]
     assert "Name one of the systems" in refusal(*arguments, "--baseline", "vectro")
     printed = succeeds(*arguments)
-    for adjuster in ("gated", "zeros", "vector", "style_matrix"):
+    for adjuster in ("gated", "vector", "low_rank"):
         assert f"\ngated,model.adjuster={adjuster} " in printed
     assert "paired test against gated,model.adjuster=vector" in printed
 

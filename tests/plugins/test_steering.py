@@ -116,7 +116,7 @@ def test_seq2seq_learns_and_its_adjuster_decides_what_it_writes(adjuster):
 
 def test_the_readmes_adjuster_is_the_one_that_was_measured(tmp_path):
     (shown,) = code_blocks("README.md", "python")
-    recipes = toy_with(tmp_path, plugin=f"from torch import nn\n{shown}"), "bench/summary"
+    scope = config_of(toy_with(tmp_path, plugin=f"from torch import nn\n{shown}")).scope
     given = (
         torch.randn(2, 3, 5),
         torch.ones(2, 3, dtype=bool),
@@ -124,7 +124,7 @@ def test_the_readmes_adjuster_is_the_one_that_was_measured(tmp_path):
         torch.arange(2),
     )
     outputs = []
-    for recipe in recipes:
+    for name in ("mine", "low_rank"):
         torch.manual_seed(0)
-        outputs.append(stylekit.adjusters.get("summary", config_of(recipe).scope)(SIZES)(*given))
+        outputs.append(stylekit.adjusters.get(name, scope)(SIZES)(*given))
     assert torch.equal(*outputs)

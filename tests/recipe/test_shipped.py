@@ -40,6 +40,8 @@ PAPER = [name for name in WHOLE if name.startswith("paper/")]
 # They differ only in their corpus from the recipes for KJV to ASV, which are tried here.
 OTHER_CORPORA = ("/bbe_asv", "/ylt_bbe", "previous_word/shakespeare")
 ALIKE = [name for name in PAPER if any(corpus in name for corpus in OTHER_CORPORA)]
+PRETRAINED = {"asset", "frozen_styles", "paradetox", "positive_frames"}
+PRETRAINED |= {"best/shakespeare", "tune/shakespeare"}
 BEYOND = ("steer", "style_input", "copy", "follow", "shortlist")
 # Each whole recipe, as each release filled it in.
 RELEASED = {
@@ -52,7 +54,7 @@ RELEASED = {
 @pytest.mark.usefixtures("_thin_data")
 @pytest.mark.parametrize("name", [name for name in WHOLE if name not in ALIKE])
 def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
-    if name in ("asset", "best/shakespeare", "paradetox", "positive_frames", "tune/shakespeare"):
+    if name in PRETRAINED:
         needs_hub()
     recipe = config_of(name)
     overrides = {"train.max_steps": 2, "train.warmup_steps": 0, "train.learning_rate": 1e-4}
@@ -172,7 +174,13 @@ def record_of(release, name):
 
 
 @pytest.mark.parametrize(
-    ("release", "name"), [(release, name) for release in RELEASED for name in RELEASED[release]]
+    ("release", "name"),
+    [
+        (release, name)
+        for release in RELEASED
+        for name in RELEASED[release]
+        if name in shipped_recipes()
+    ],
 )
 def test_a_released_recipes_run_is_still_that_recipes_run(release, name):
     record, recipe = record_of(release, name), read_recipe(name).without("tune")

@@ -7,7 +7,7 @@ import stylekit
 
 @stylekit.adjusters.register("starter")
 class Starter(stylekit.StyleAdjuster):
-    """Gates the sentence's mean style state by the previous word and the target style."""
+    """Gates the sentence's mean state by the decoder's state and the target style."""
 
     # Each parameter after the * is a key of [model.adjuster], checked against its type.
     def __init__(self, sizes: stylekit.Sizes, *, scale: float = 1.0) -> None:
@@ -19,13 +19,13 @@ class Starter(stylekit.StyleAdjuster):
     def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
         """Return the style vector [B,T,H] of each target position.
 
-        Decoding passes one word at a time, so position t may read only `previous[:, t]`. The model
-        normalises each vector, so only its direction counts.
+        Decoding passes one word at a time, so position t may read only `previous[:, t]`.
 
         Args:
             states: The encoder's states of the source [B,S,H].
             mask: True on the source's real tokens [B,S].
-            previous: The embedding of the word before each target position [B,T,E].
+            previous: The decoder's hidden state at each target position [B,T,E]. At the decoder's
+                input, it is the embedding of the word before.
             style: The index of each sentence's target style [B].
         """
         mean = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True)
