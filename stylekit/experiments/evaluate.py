@@ -166,9 +166,8 @@ def _tasks(
 
 def _own_task(loaded: LoadedRun, given: Task) -> Task:
     """The user's sentences, in the run's headline direction unless they name a target style."""
-    directions = [Direction(*pair) for pair in loaded.manifest["directions"]]
-    to = loaded.style(given.direction.target or directions[0].target)
-    direction = next(known for known in directions if known.target == to.name)
+    to = loaded.style(given.direction.target or loaded.directions[0].target)
+    direction = next(known for known in loaded.directions if known.target == to.name)
     columns = [to.controls] * len(given.sources) if to.controls else ()
     return replace(given, direction=direction, columns=columns, controls=list(to.controls))
 

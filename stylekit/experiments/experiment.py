@@ -3,7 +3,8 @@
 import json
 import logging
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ from typing import Any
 import torch
 
 from stylekit.contracts.system import Context
-from stylekit.data.corpus import Corpus, Rewrites, Task
+from stylekit.data.corpus import Corpus, Direction, Rewrites, Task
 from stylekit.data.files import own_cache, write_json, write_whole
+from stylekit.errors import StylekitError
 from stylekit.evaluation.alignment import misalignment
 from stylekit.evaluation.reranking import Reranker
 from stylekit.evaluation.scoring import Evaluation, Scorer
@@ -71,18 +73,19 @@ class Experiment:
         self.headline = self.scorer.headline(config.train.keep_best, self.dev)
         self.scorer.prepare(corpus, device)
         self.scorer.dry_run(self.dev[0].thinned(3))
+        examples = held_out_examples(config, corpus, self.directions)
         reranker = Reranker(config.rerank)
         self._reranker_cache: dict[str, bytes] = {}
         with own_cache(self._reranker_cache):
-            reranker.prepare(corpus, device)
+            reranker.prepare(self.training_corpus, device)
         reranker.check_apart_from(self.scorer)
         reranker.dry_run(self.dev[0].thinned(3))
+        _try_on_held_out(config, reranker, self.dev[0].thinned(3), examples)
 
         self.guides = GuideRecord(config, folder)
         # `config.system` is a Part, which builds its plugin when called. A [model] gives `neural`.
         with self.guides.recording():
             self.system = config.system(Context(config.seed, str(device), processes=processes))
-        examples = held_out_examples(config, corpus, self.directions)
         self.rewriter = Rewriter(self.system, config.system.label, config.seed, reranker, examples)
         self.training = RunTraining(
             system=self.system,
@@ -171,9 +174,19 @@ class Experiment:
             dataset = config.to_table("dataset", place=self._relative_if_inside)
             write_recipe(folder, config, config.to_table() | dataset)
         if not folder.seen.exists():
-            write_seen(folder, self.corpus, runs_used(config))
+            write_seen(folder, self.training_corpus, runs_used(config))
         if config.rerank and not folder.rerankers.exists():
-            write_reranker_state(folder, self.corpus, self._reranker_cache)
+            write_reranker_state(folder, self.training_corpus, self._reranker_cache)
+
+
+def _try_on_held_out(config: Config, reranker: Reranker, task: Task, styles: Iterable[str]) -> None:
+    """Refuse a reranker that must learn each style that it scores, such as a classifier."""
+    for style in styles:
+        try:
+            reranker.dry_run(replace(task, direction=Direction(task.direction.source, style)))
+        except StylekitError as error:
+            message = f"Rerankers are given no text in {style!r}, which is held out. {error}"
+            raise config.error("rerank", message) from error
 
 
 def rewrite_and_score(

@@ -25,6 +25,19 @@ def trained_part(
     trained = [direction for direction in directions if not {*direction} & {*held_out}]
     if not corpus.tasks("dev", trained):
         raise config.error("train.held_out", "It leaves no direction to train on and score on dev.")
+    written = {*held_out, *(direction.target for direction in trained)}
+    for direction in directions:
+        if direction.target not in written:
+            message = f"{direction} is tested, and no direction is left that trains its target."
+            raise config.error("train.held_out", message)
+    return without_held_out(config, corpus), trained
+
+
+def without_held_out(config: Config, corpus: Corpus) -> Corpus:
+    """Return the corpus without any text of the held-out styles."""
+    held_out = {*(config.train.held_out or ())}
+    if held_out.isdisjoint(corpus.styles):
+        return corpus
 
     def others(by_style: Mapping[str, Value]) -> dict[str, Value]:
         return {style: value for style, value in by_style.items() if style not in held_out}
@@ -35,7 +48,7 @@ def trained_part(
 
     styles = [style for style in corpus.styles if style not in held_out]
     train, dev, test = map(without, (corpus.train, corpus.dev, corpus.test))
-    return replace(corpus, styles=styles, train=train, dev=dev, test=test), trained
+    return replace(corpus, styles=styles, train=train, dev=dev, test=test)
 
 
 def held_out_examples(

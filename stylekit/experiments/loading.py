@@ -10,12 +10,13 @@ from typing import Any
 
 from stylekit.contracts.system import Context, Style
 from stylekit.data.controls import MOST_VALUES
-from stylekit.data.corpus import Columns, Corpus
+from stylekit.data.corpus import Columns, Corpus, Direction
 from stylekit.data.files import own_cache
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.reranking import Reranker
 from stylekit.experiments.checks import check_reranking, without_rerankers
 from stylekit.experiments.guards import check_stored_judges, check_stored_system
+from stylekit.experiments.held_out import without_held_out
 from stylekit.experiments.rewriting import Rewriter
 from stylekit.hardware import choose_device
 from stylekit.recipe.config import Config
@@ -64,8 +65,11 @@ class LoadedRun:
             self.system = self.config.system(Context(self.config.seed, str(self.device), trusted))
             self.system.load(self.files.saved)
 
-        targets = {target for _, target in self.manifest["directions"]}
-        targets -= {*(self.config.train.held_out or ())}
+        held_out = {*(self.config.train.held_out or ())}
+        tested = [Direction(*pair) for pair in self.manifest["directions"]]
+        # Those that it learnt, with the headline first.
+        self.directions = [direction for direction in tested if held_out.isdisjoint(direction)]
+        targets = {direction.target for direction in self.directions}
         self.styles: list[str] = [style for style in self.manifest["styles"] if style in targets]
         self.controls: dict[str, list[str]] = self.manifest["controls"]  # each one's values
 
@@ -84,7 +88,7 @@ class LoadedRun:
             raise StylekitError("A style's examples are a list. Put the one in [brackets].")
         if not (style.name or style.description.strip() or style.examples):
             raise StylekitError("The style needs a name, a description or some examples.")
-        sources = [source for source, target in self.manifest["directions"] if target == style.name]
+        sources = [source for source, target in self.directions if target == style.name]
         source = style.source or (sources[0] if len(sources) == 1 else "")
         return replace(style, controls=self._controls(style.controls), source=source)
 
@@ -112,6 +116,8 @@ class LoadedRun:
         """
         check_stored_judges(self.config, "rerank", self.files.path, self.trusted)
         reranker = Reranker(self.config.rerank)
+        if corpus and self.config.rerank:
+            corpus = without_held_out(self.config, corpus)
         is_stored = self.files.rerankers.exists()
         with own_cache(read_reranker_state(self.files).cached if is_stored else {}):
             reranker.prepare(corpus, self.device)

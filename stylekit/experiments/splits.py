@@ -12,6 +12,7 @@ from stylekit.data.files import write_whole
 from stylekit.data.names import fitted_name
 from stylekit.errors import StylekitError
 from stylekit.experiments.checks import chosen_directions
+from stylekit.experiments.held_out import trained_part
 from stylekit.recipe.config import Config
 from stylekit.recipe.recipe import Recipe
 from stylekit.runs.result import task_files
@@ -21,8 +22,8 @@ def encode_splits(
     config: Config, corpus: Corpus
 ) -> tuple[dict[tuple[str, str], list[np.ndarray]], int]:
     """Return the token ids of each split and style, and the vocabulary's size. It fills caches."""
-    directions = chosen_directions(config, corpus)
-    encoded = config.system(Context()).encode_splits(corpus, directions)
+    trained, directions = trained_part(config, corpus, chosen_directions(config, corpus))
+    encoded = config.system(Context()).encode_splits(trained, directions)
     if encoded is None:  # the system has no tokens of its own, so its text is counted in words
         in_words = replace(config, system=Recipe(config.name).resolve().system)
         return encode_splits(in_words, corpus)

@@ -49,7 +49,7 @@ def serve(runs: Mapping[str, LoadedRun], port: int | None) -> None:
 
 def _page(gradio: Any, runs: Mapping[str, LoadedRun]) -> Any:
     styles = list(dict.fromkeys(style for run in runs.values() for style in run.styles))
-    headline = next(iter(runs.values())).manifest["directions"][0][1]
+    headline = next(iter(runs.values())).directions[0].target
     controls: dict[str, list[str]] = {}
     for run in runs.values():
         for name, values in run.controls.items():

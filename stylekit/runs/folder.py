@@ -32,6 +32,7 @@ class RunFolder:
         self.log = self.path / "log.jsonl"
         self.weights = self.path / "model.safetensors"  # if the system is a network
         self.fitted = self.path / "fitted.json"  # marks the system as saved whole
+        self.network_facts = self.path / "network.json"  # beside the weights of a [model]
         self.outputs = self.path / "outputs"
         self.attention = self.path / "attention.json"
         self.strength_sweep = self.path / "dial.json"

@@ -1,6 +1,7 @@
 """Styles that are given by examples, and styles that are held out of training."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -48,6 +49,16 @@ class Spy(stylekit.System):
         pathlib.Path("seen.json").write_text(json.dumps(seen))
     def rewrite(self, texts, to):
         return [f"{to.source}>{to.name}:{'|'.join(to.examples)}" for _ in texts]
+"""
+SPYING_METRIC = """
+@stylekit.metrics.register("spy")
+class SpyingMetric(stylekit.Metric):
+    needs_references = False
+    def prepare(self, corpus):
+        with open("prepared.txt", "a") as file:
+            print(*corpus.styles, file=file)
+    def statistics(self, task, outputs):
+        return [0.0] * len(outputs)
 """
 
 
@@ -150,3 +161,39 @@ def test_the_kit_refuses_an_adjuster_that_reads_both_examples_and_the_index():
         stylekit.testing.check(Peeking)
     with pytest.raises(stylekit.StylekitError, match="With 1 examples"):
         stylekit.testing.check(Several)
+
+
+def test_a_target_that_only_a_held_out_source_leads_to_is_refused(voices):
+    message = refusal("run", voices, *sets("train.directions=['plain-a', 'ba-b']"))
+    assert "ba-b is tested, and no direction is left that trains its target" in message
+
+
+def test_a_finished_run_offers_only_the_directions_that_it_learnt(voices):
+    stylekit.run(voices, "run", overrides={"train.directions": ["plain-ba", "ba-a", "plain-a"]})
+    assert stylekit.load("run", trust_plugins=True)._run.style("a").source == "plain"
+    succeeds("export", "run", "--out", "shared", "--trust-plugins", "--with-sentences")
+    assert stylekit.load("shared").styles == ["a"]
+
+    stylekit.run(voices, "further", overrides={"train.init_from": "run"})
+    everything = sets("train.init_from=run", "train.held_out=false")
+    assert "That run has the styles" in refusal("run", voices, *everything)
+
+
+def test_prepare_keeps_a_held_out_style_out_of_the_vocabulary(voices):
+    def vocabulary(*held_out):
+        directions = "train.directions=['plain-b']"
+        shown = succeeds("prepare", voices, *sets(directions, f"train.held_out={[*held_out]}"))
+        return int(re.search(r"vocabulary has (\d+)", shown)[1])
+
+    assert vocabulary("a", "ab", "ba") == vocabulary("ba") - 1  # for "thou"
+
+
+def test_a_reranker_learns_nothing_of_a_held_out_style(voices):
+    write("spy.py", SPY + SPYING_METRIC)
+    recipe = write("spy.toml", 'extends = "voices.toml"\nplugins = ["spy.py"]\nsystem = "spy"')
+    stylekit.run(recipe, "run", overrides={"rerank.spy.weight": 1})
+    succeeds("evaluate", "run", "--out", "again", "--trust-plugins")
+    assert Path("prepared.txt").read_text() == "plain a b c ab bc\n" * 2
+
+    message = refusal("run", recipe, *sets("rerank.accuracy.weight=1"), "--out", "refused")
+    assert "Rerankers are given no text in 'ba'" in message

@@ -60,7 +60,10 @@ class Accuracy(stylekit.Metric):
         return self.styles[scores.argmax()] if text.strip() else None
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        return 100.0 * np.array([self.classify(text) == task.direction.target for text in outputs])
+        target = task.direction.target
+        if target and target not in self.styles:  # a style given by description has no name
+            raise stylekit.StylekitError(f"Style accuracy's classifier has not learnt {target!r}.")
+        return 100.0 * np.array([self.classify(text) == target for text in outputs])
 
     def signature(self, task: stylekit.Task) -> str:
         return f"to:{task.direction.target}|classifier:logistic-{VERSION}|train:{self.identity[:8]}"

@@ -75,6 +75,10 @@ class Pipeline(stylekit.System):
         *_, last = self.stages.values()
         last.check_candidates()
 
+    def check_examples(self) -> None:
+        for stage in self.stages.values():
+            stage.check_examples()
+
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         *earlier, last = self.stages
         plain = replace(corpus, controls=()) if self.restore else corpus

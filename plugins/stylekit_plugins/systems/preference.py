@@ -285,6 +285,9 @@ class Preference(stylekit.System):
     def check_candidates(self) -> None:
         self.trainable().check_candidates()
 
+    def check_examples(self) -> None:
+        self.start.check_examples()
+
     def decoding_settings(self) -> Mapping[str, Any]:
         return self.trainable().decoding_settings()
 

@@ -122,7 +122,7 @@ def _copy(source: Path, target: Path, loaded: LoadedRun) -> None:
 
 def _manifest(loaded: LoadedRun, parts: Sequence[Part[Any]], to: Style) -> dict[str, Any]:
     run = loaded.manifest
-    directions = [pair for pair in run["directions"] if to.name in ("", pair[1])]
+    directions = [direction for direction in loaded.directions if to.name in ("", direction.target)]
     controls = {  # a control's first value is its default
         name: list(dict.fromkeys([*to.controls.get(name, ()), *known]))
         for name, known in run["controls"].items()

@@ -12,6 +12,7 @@ from stylekit.data.batches import TrainingData
 from stylekit.errors import BadKey
 from stylekit.neural.features import Featurizer
 from stylekit.neural.training.checkpoint import model_weights
+from stylekit.runs import migrate
 from stylekit.runs.folder import RunFolder
 from stylekit.runs.identity import Identity
 from stylekit.runs.record import Record
@@ -33,10 +34,11 @@ def parent_run(path: Path, features: Featurizer, styles: Sequence[str] | None = 
     for change in Identity(theirs).changed_settings(Identity(ours)):
         message = f"That run's tokenizer and tagger must match this recipe's, but {change}"
         raise BadKey("train.init_from", message)
-    if styles is not None and record.manifest["styles"] != list(styles):
-        message = (
-            f"That run has the styles {record.manifest['styles']}, and this data has {[*styles]}."
-        )
+    if styles is None:
+        return parent.path
+    trained = migrate.read_network(parent.network_facts)["styles"]  # without any held out
+    if trained != list(styles):
+        message = f"That run has the styles {trained}, and this data has {[*styles]}."
         raise BadKey("train.init_from", message)
     return parent.path
 
