@@ -40,6 +40,7 @@ class TrainedModel:
     ) -> None:
         self._run = LoadedRun(folder, trust_plugins, device, overrides)
         self.styles: list[str] = self._run.styles  # those that it can write
+        self.source_styles: list[str] = self._run.manifest["styles"]  # those of its corpus
         self.controls: dict[str, list[str]] = self._run.controls  # each one's known values
 
     @property
@@ -71,7 +72,7 @@ class TrainedModel:
         A line that it cannot rewrite gives a `NoRewrite`, which is an empty string.
         """
         lines = sentences_in(lines, "lines")
-        style = self._run.style(to)
+        style = self._run.style(to, protocol)
         rewriter = self._run.rewriter(
             beam=beam, batch_size=batch_size, strength=strength, engine=engine, precision=precision
         )

@@ -77,7 +77,7 @@ def command(
 
     wanted = _new_style(describe, like, encoding) if to is None else Style(to)
     loaded = LoadedRun(run, trust_plugins, device, overrides)
-    style = loaded.style(replace(wanted, controls=controls, source=source))
+    style = loaded.style(replace(wanted, controls=controls, source=source), protocol)
     rewriter = loaded.rewriter(
         beam=beam, batch_size=batch_size, strength=strength, engine=engine, precision=precision
     )

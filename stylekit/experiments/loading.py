@@ -12,6 +12,7 @@ from stylekit.contracts.system import Context, Style
 from stylekit.data.controls import MOST_VALUES
 from stylekit.data.corpus import Columns, Corpus, Direction
 from stylekit.data.files import own_cache
+from stylekit.data.values import sentences_in
 from stylekit.errors import StylekitError, choices
 from stylekit.evaluation.reranking import Reranker
 from stylekit.experiments.checks import check_reranking, without_rerankers
@@ -78,19 +79,26 @@ class LoadedRun:
         """A hash of the run's test outputs, which tells it from any other. An export stores it."""
         return self.manifest.get("identity") or StoredResult(self.files.path).outputs_hash()
 
-    def style(self, to: str | Style) -> Style:
-        """Check a style against the run's, and fill in any control or source that it lacks."""
+    def style(self, to: str | Style, protocol: bool = False) -> Style:
+        """Check a style against the run's, and fill in any control or source that it lacks.
+
+        With `protocol`, its examples are changed as the training text was.
+        """
         style = Style(to) if isinstance(to, str) else to
         if style.name not in self.styles and (isinstance(to, str) or style.name):
             valid = choices(style.name, self.styles)
             raise StylekitError(f"This model does not write {style.name!r}. {valid}")
         if isinstance(style.examples, str):
             raise StylekitError("A style's examples are a list. Put the one in [brackets].")
-        if not (style.name or style.description.strip() or style.examples):
+        examples = [text for text in sentences_in(style.examples, "examples") if text.strip()]
+        if not (style.name or style.description.strip() or examples):
             raise StylekitError("The style needs a name, a description or some examples.")
-        sources = [source for source, target in self.directions if target == style.name]
-        source = style.source or (sources[0] if len(sources) == 1 else "")
-        return replace(style, controls=self._controls(style.controls), source=source)
+        return replace(
+            style,
+            examples=tuple(self.by_protocol(examples) if protocol else examples),
+            controls=self._controls(style.controls),
+            source=self._source(style),
+        )
 
     def rewriter(self, **decoding: Any) -> Rewriter:
         """Return the system with its rerankers, and with any `decoding` settings that are not None.
@@ -156,6 +164,15 @@ class LoadedRun:
                 f"{error}\nRerankers are given the training text. {without_rerankers(self.config)}"
             ) from error
         return self.load_reranker(corpus)
+
+    def _source(self, to: Style) -> str:
+        """The style of the input: the one given, or else the only one that leads to the target."""
+        known = self.manifest["styles"]
+        if to.source and to.source not in known:
+            valid = choices(to.source, known)
+            raise StylekitError(f"This run has no style {to.source!r} to rewrite from. {valid}")
+        sources = [source for source, target in self.directions if target == to.name]
+        return to.source or (sources[0] if len(sources) == 1 else "")
 
     def _controls(self, given: Columns) -> Columns:
         """Values for all the controls that the run was trained with, and for no others."""

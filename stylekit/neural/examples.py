@@ -17,8 +17,9 @@ from stylekit.data.batches import Batch, TrainingData
 from stylekit.data.sentences import EncodedTexts, Sentences
 from stylekit.data.vocabulary import END, PAD
 from stylekit.errors import StylekitError
-from stylekit.hardware import send
+from stylekit.hardware import full_precision, send
 from stylekit.layers import masked_mean
+from stylekit.neural.features import Featurizer
 
 EXAMPLE_TOKENS = 32  # that are read of an example, so that one long one does not pad all the rest
 MOST_EXAMPLES = 1000  # of a style that the user gives
@@ -45,6 +46,16 @@ def encode_examples(
     encoding = model.encode(Sentences(ids, whole.tags[:, :EXAMPLE_TOKENS]).to(device))
     states = encoding.content if encoding.style is None else encoding.style
     return masked_mean(states, encoding.mask)
+
+
+@torch.no_grad()
+def table_for_search(
+    model: Model, examples: EncodedTexts, styles: int, device: torch.device
+) -> Tensor:
+    """Return a table [styles,K,H] in which every index has the same K examples."""
+    with full_precision(device):
+        states = encode_examples(model.eval(), examples, np.arange(len(examples)), device)
+    return states.expand(styles, -1, -1)
 
 
 @contextmanager
@@ -91,9 +102,8 @@ class ExampleDraws:
     def encode(self, model: Model, drawn: dict[int, np.ndarray], device: torch.device) -> Tensor:
         """Return the table [styles,K,H] of what `draw` chose. Any other style has zeros."""
         rows = np.concatenate(list(drawn.values()))
-        states = encode_examples(model, self.data.texts, rows, device).unflatten(
-            0, (-1, self.count)
-        )
+        states = encode_examples(model, self.data.texts, rows, device)
+        states = states.unflatten(0, (len(drawn), self.count))
         table = states.new_zeros(len(self.rows_by_style), *states.shape[1:])
         return table.index_add(0, send(torch.tensor(list(drawn)), device), states)
 
@@ -109,9 +119,12 @@ class ExampleDraws:
         return np.random.choice(rows[~is_related], self.count)
 
 
-def check_example_count(examples: Sequence[str]) -> None:
-    """Refuse more examples of a style than are worth encoding."""
+def check_given_examples(examples: Sequence[str], features: Featurizer) -> None:
+    """Refuse more examples of a style than are worth encoding, or a set that says nothing."""
     if len(examples) > MOST_EXAMPLES:
         raise StylekitError(
             f"A model reads at most {MOST_EXAMPLES:,} examples of a style, not {len(examples):,}."
         )
+    texts = features.encode(examples)
+    if not any(features.has_known_word(texts, row) for row in range(len(texts))):
+        raise StylekitError("The model knows no word of the examples, so they show it no style.")

@@ -110,6 +110,12 @@ class Featurizer:
             for word in texts[row][:-1].tolist()
         ]
 
+    def has_known_word(self, texts: EncodedTexts, row: int) -> bool:
+        """Return whether any word or number of the sentence `texts[row]` is in the vocabulary."""
+        vocabulary = self.tokenizer.vocabulary
+        known = (vocabulary[i] for i in texts[row].tolist() if RESERVED <= i < texts.words)
+        return any(character.isalnum() for token in known for character in token)
+
     def save(self, folder: Path) -> None:
         """Write the tokenizer, the tag vocabulary and what is known of rare text to `folder`."""
         folder.mkdir(exist_ok=True)

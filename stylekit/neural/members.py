@@ -30,6 +30,11 @@ def load_members(own: Generator, runs: Sequence[Path], context: Context) -> list
                 )
         if lacking := set(own.targets) - set(member.targets):
             raise StylekitError(f"search.ensemble: {run} does not write {min(lacking)!r}.")
+        if bool(own.examples) != bool(member.examples):
+            raise StylekitError(
+                f"search.ensemble: Only one of this model and {run} reads examples of its style. "
+                "In an ensemble, all must or none."
+            )
         members.append(member.model)
     return members
 

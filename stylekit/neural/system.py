@@ -35,7 +35,7 @@ from stylekit.neural.decoding.generator import Generator
 from stylekit.neural.decoding.segments import usual_length
 from stylekit.neural.decoding.strength import AS_TRAINED
 from stylekit.neural.diagnostics import diagnose
-from stylekit.neural.examples import check_example_count, example_count
+from stylekit.neural.examples import check_given_examples, example_count
 from stylekit.neural.features import Featurizer
 from stylekit.neural.members import load_members
 from stylekit.neural.training.building import new_trainer
@@ -335,7 +335,7 @@ class NeuralSystem(System):
     def _writing(self, to: Style) -> Generator:
         """The generator, with the style's controls before every source, and any examples of it."""
         if to.examples and self.generator.examples:
-            check_example_count(to.examples)
+            check_given_examples(to.examples, self.features)
             return replace(self.generator, prefix=to.prefix, examples={to.name: to.examples})
         self._check_style(to)
         return replace(self.generator, prefix=to.prefix)

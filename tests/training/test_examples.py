@@ -197,3 +197,31 @@ def test_a_reranker_learns_nothing_of_a_held_out_style(voices):
 
     message = refusal("run", recipe, *sets("rerank.accuracy.weight=1"), "--out", "refused")
     assert "Rerankers are given no text in 'ba'" in message
+
+
+def test_examples_and_a_source_that_say_nothing_are_refused(voices):
+    stylekit.run(voices, "run")
+    model = stylekit.load("run", trust_plugins=True)
+    for style, message in [
+        (stylekit.Style(examples=["", " "]), "needs a name, a description or some examples"),
+        (stylekit.Style(examples=["thou gave", None]), r"examples\[1\]"),
+        (stylekit.Style(examples=["Ο βασιλιάς", "..."]), "knows no word of the examples"),
+        (stylekit.Style("a", source="plane"), "no style 'plane' to rewrite from"),
+    ]:
+        with pytest.raises(stylekit.StylekitError, match=message):
+            model.transfer(["you gave"], style)
+
+
+def test_the_protocol_changes_the_examples_too(voices):
+    lowered = {"name": "protocol", "source": "voices", "lowercase": True}
+    stylekit.run(voices, "run", overrides={"dataset": lowered})
+    model = stylekit.load("run", trust_plugins=True)
+    loud, quiet = (stylekit.Style(examples=[text]) for text in ("THOU GAVE", "thou gave"))
+    assert model.transfer(["you gave"], loud, protocol=True) == model.transfer(["you gave"], quiet)
+
+
+def test_an_ensemble_reads_examples_in_all_its_models_or_none(voices):
+    every = ["train.held_out=false", "train.directions=['plain-a']"]
+    succeeds("run", voices, *sets(*every), "--out", "reader")
+    mixed = sets(*every, "model.adjuster=vector", "search.ensemble=['reader']")
+    assert "all must or none" in refusal("run", voices, *mixed)

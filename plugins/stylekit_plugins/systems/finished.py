@@ -80,6 +80,7 @@ class FinishedRun(stylekit.System):
             raise stylekit.UntrustedRun(f"{error}\nIn a recipe, give it trust = true.") from error
 
     def _style(self, to: stylekit.Style) -> stylekit.Style:
-        """The style to ask the run for, with those of the controls that it was trained on."""
+        """The style to ask the run for, without any control or source that it does not know."""
         controls = {name: to.controls[name] for name in to.controls if name in self.model.controls}
-        return replace(stylekit.Style(self.to) if self.to else to, controls=controls)
+        source = to.source if to.source in self.model.source_styles else ""
+        return replace(stylekit.Style(self.to) if self.to else to, controls=controls, source=source)

@@ -14,7 +14,6 @@ from stylekit.contracts.system import Candidate, Choose, NoRewrite
 from stylekit.data.controls import by_controls, prefix
 from stylekit.data.corpus import Columns, Rewrites, Task
 from stylekit.data.sentences import EncodedTexts
-from stylekit.data.vocabulary import RESERVED
 from stylekit.hardware import full_precision
 from stylekit.neural.decoding.ctranslate import CTranslateEngine
 from stylekit.neural.decoding.engine import TorchEngine
@@ -31,7 +30,7 @@ from stylekit.neural.decoding.unknown import (
     keep_spacing,
     keep_unknown,
 )
-from stylekit.neural.examples import encode_examples, example_count, showing
+from stylekit.neural.examples import example_count, showing, table_for_search
 from stylekit.neural.features import Featurizer
 from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
@@ -168,11 +167,8 @@ class Generator:
         with ExitStack() as stack:
             for model in filter(example_count, (self.model, *self.members)):
                 texts = self.features.encode(self.examples[to])
-                with torch.no_grad(), full_precision(self.device):
-                    states = encode_examples(
-                        model.eval(), texts, np.arange(len(texts)), self.device
-                    )
-                stack.enter_context(showing(model, states.expand(len(self.styles), -1, -1)))
+                table = table_for_search(model, texts, len(self.styles), self.device)
+                stack.enter_context(showing(model, table))
             # A new style has no index. Any will do, since they all have its examples.
             yield self.styles.index(to) if to in self.styles else 0
 
@@ -342,13 +338,8 @@ class Generator:
 
     def _batches(self, texts: EncodedTexts, size: int) -> Iterator[np.ndarray]:
         """Rows of like length. A sentence with no known word is left out, and so left as it is."""
-        vocabulary = self.features.tokenizer.vocabulary
-
-        def has_known_word(row: int) -> bool:
-            known = (vocabulary[i] for i in texts[row].tolist() if RESERVED <= i < texts.words)
-            return any(character.isalnum() for token in known for character in token)
-
-        rows = list(filter(has_known_word, np.argsort(texts.lengths(), kind="stable")))
+        by_length = np.argsort(texts.lengths(), kind="stable")
+        rows = [row for row in by_length if self.features.has_known_word(texts, row)]
         for first in range(0, len(rows), size):
             yield np.array(rows[first : first + size])
 
