@@ -113,6 +113,11 @@ def test_rewards_multiply_so_that_no_sample_wins_by_giving_one_up(reward):
     assert samples.rewards == pytest.approx([100 * 0.55**3])
 
 
+def test_a_pair_asks_for_the_style_that_its_samples_did(reward):
+    (pair,), _ = preference_pairs(judged(["good", "bad"], reward(good=90, bad=10)), margin=5)
+    assert pair.to == stylekit.Style("old", source="new")
+
+
 def test_a_metric_in_which_lower_is_better_is_turned_round(reward):
     perplexities = {"a": 900, "b": 150, "c": 300}
     assert choice(list("abc"), reward(lower=True, **perplexities)) == ("b", "a")

@@ -21,6 +21,7 @@ from helpers import (
 import stylekit
 from stylekit.data.batches import Batches
 from stylekit.neural.examples import ExampleDraws
+from stylekit.neural.training.preferences import _encoded
 
 VOICES = f"""
 extends = "{TOY}"
@@ -225,3 +226,25 @@ def test_an_ensemble_reads_examples_in_all_its_models_or_none(voices):
     succeeds("run", voices, *sets(*every), "--out", "reader")
     mixed = sets(*every, "model.adjuster=vector", "search.ensemble=['reader']")
     assert "all must or none" in refusal("run", voices, *mixed)
+
+
+def test_preference_training_shows_the_examples_that_sampling_does(voices):
+    stylekit.run(voices, "run")
+    generator = stylekit.load("run", trust_plugins=True).trainable().generator
+    to = stylekit.Style("a")
+    pairs = [stylekit.PreferencePair(f"you {w}", to, f"thou {w}", w) for w in ("gave", "has", "to")]
+    data = _encoded(pairs, generator, max_length=10)
+    batch = Batches(data, seed=0, tokens=0, size=1).at(1)
+    (rows,) = ExampleDraws(data, count=50).draw(batch).values()
+    shown = {" ".join(generator.features.source_tokens(data.texts, row)) for row in rows}
+    assert shown <= {*generator.examples["a"]}
+
+
+@pytest.mark.slow
+def test_rewards_train_a_model_that_is_then_tested_on_a_held_out_style(voices):
+    start = write("start.toml", f'extends = "{TOY}"\nmodel.adjuster = "from_examples"')
+    system = {"name": "preference", "start": str(start), "rewards": ["chrf"], "margin": 0}
+    system |= {"size": 2, "samples": 3, "rounds": 1}
+    result = stylekit.run(voices, "run", overrides={"system": system, "test_sample": 2})
+    assert result.training["statistics"]["preference_pairs"] > 0
+    assert len(result.outputs("plain-ba")) == 2

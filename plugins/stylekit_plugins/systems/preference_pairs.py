@@ -37,6 +37,7 @@ class Samples(NamedTuple):
     counts: list[int]  # how many times each was drawn
     scores: dict[str, list[float]]  # each one's score, by the reward's label
     rewards: list[float]  # and the weighted product of those, from 0 to 100
+    own_style: str = ""  # the name of the source's style
 
 
 def scored(
@@ -66,6 +67,7 @@ def scored(
                 counts=[counts[row][texts[index]] for index in own],
                 scores={label: values[own].tolist() for label, values in scores.items()},
                 rewards=totals[own].tolist(),
+                own_style=task.direction.source,
             )
         )
     return results
@@ -102,7 +104,7 @@ def preference_pairs(
         elif most == least or most - least < margin:
             skipped["no_margin"] += 1
         else:
-            style = stylekit.Style(samples.to, controls=samples.controls)
+            style = stylekit.Style(samples.to, controls=samples.controls, source=samples.own_style)
             pairs.append(stylekit.PreferencePair(samples.source, style, best, worst))
     return pairs, skipped
 

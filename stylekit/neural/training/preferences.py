@@ -158,14 +158,22 @@ def preference_trainer(
 def _encoded(
     pairs: Sequence[PreferencePair], generator: Generator, max_length: int
 ) -> TrainingData:
-    """Encode each pair as three texts in a row: its source, the chosen and the rejected."""
+    """Encode each pair as three texts in a row: its source, the chosen and the rejected.
+
+    After them come any examples of each style that the model is shown when it samples.
+    """
     texts = []
     for source, to, chosen, rejected in pairs:
         texts += [to.prefix + source, chosen, rejected]
-    encoded = generator.features.encode(texts)
     styles = np.array([generator.styles.index(pair.to.name) for pair in pairs])
+    text_styles = styles.repeat(3).tolist()  # no loss here reads a source's own style
+    for style, examples in generator.examples.items():
+        texts += examples
+        text_styles += [generator.styles.index(style)] * len(examples)
+    encoded = generator.features.encode(texts)
+    is_example = np.arange(len(texts)) >= 3 * len(pairs)
 
-    lengths = encoded.lengths().reshape(-1, 3).max(1) - 1  # END does not count
+    lengths = encoded.lengths()[~is_example].reshape(-1, 3).max(1) - 1  # END does not count
     kept = np.flatnonzero(lengths <= max_length)
     too_long = f"longer than the model's train.max_length ({max_length} tokens)"
     if len(kept) == 0:
@@ -176,9 +184,10 @@ def _encoded(
         Corpus(generator.styles, (), (), ()),
         generator.features.tokenizer.vocabulary,
         encoded,
-        styles.repeat(3),  # no loss here reads a source's own style
+        np.array(text_styles),
         pairs=np.stack([3 * kept, 3 * kept + 1], axis=1),
         target_styles=styles[kept],
         split=generator.features.tokenizer.split,
-        origins=np.arange(len(pairs)).repeat(3),
+        # The pairs count as one origin, so that none of their texts is drawn as an example.
+        origins=is_example.astype(int),
     )
