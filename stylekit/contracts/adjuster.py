@@ -65,7 +65,7 @@ class StyleAdjuster(nn.Module, ABC):
         return None
 
     def prepare(self, data: AdjusterData) -> None:
-        """Set parameters or buffers from the training text. It is called before training."""
+        """Set parameters or buffers from the training text. It is called first, on the CPU."""
 
     def examples_of(self, style: Tensor) -> Tensor:
         """Return K examples of each target style [B], each as its mean encoder state [B,K,H].

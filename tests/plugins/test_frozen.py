@@ -12,6 +12,7 @@ from tiny_models import BART, GPT2, SMOL, T5
 
 import stylekit
 from stylekit.contracts.sizes import STAND_IN
+from stylekit.experiments.training import RunTraining
 from stylekit.hub import load_tokenizer
 from stylekit.neural.dry_run import SOURCE, show_made_up_examples, stepping_problem
 from stylekit.registry import built_ins
@@ -182,6 +183,15 @@ def test_under_chat_it_reads_the_source_within_the_prompt_and_steers_the_answer(
             torch.testing.assert_close(states[row * candidates][mask[row * candidates]], expected)
 
 
+def test_under_chat_an_adjuster_has_no_dropout_in_search(tiny):
+    system = steered_chat(tiny(SMOL), SpyPart())
+    spy = system.steered.train().steering.adjusters[0]
+    modes = []
+    spy.register_forward_hook(lambda *_: modes.append(spy.training))
+    system.rewrite(["one"], stylekit.Style("old"))
+    assert {*modes} == {False}
+
+
 @pytest.mark.parametrize("name", [name for name in ADJUSTERS if name != "from_examples"])
 def test_under_chat_an_answer_is_steered_in_search_as_in_training(tiny, name):
     system = steered_chat(tiny(SMOL), adjuster(name), prompt="{text}")
@@ -227,6 +237,47 @@ def test_chat_trains_and_stores_only_its_adjuster_and_has_a_strength(tiny, monke
     assert "knows only the styles" in refusal(
         "transfer", "run", "--like", write("like.txt", "odd"), stdin="hi"
     )
+
+
+@pytest.mark.slow
+def test_a_resumed_chat_run_ends_with_the_same_adjuster_on_a_bf16_base(tiny, monkeypatch):
+    chat = {"name": "chat", "base": str(tiny(SMOL)), "adjuster": "low_rank", "prompt": "{text}"}
+    chat |= {"steps": 6, "checkpoint_steps": 3, "dev_steps": 2, "batch_size": 2}
+    chat |= {"max_tokens": 2, "precision": "bf16"}
+    recipe = {"extends": str(TOY), "system": chat, "test_sample": 1, "train": {"dev_size": 1}}
+    stylekit.run(recipe, "whole")
+    report = RunTraining.report
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):  # noqa: PT012
+        patch.setattr(RunTraining, "report", lambda s, n, *r: report(s, n, *r) if n < 5 else 1 / 0)
+        stylekit.run(recipe, "cut")
+    stylekit.run(recipe, "cut", resume=True)
+    weights = [load_file(f"{run}/system/adjuster.safetensors") for run in ("whole", "cut")]
+    torch.testing.assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "settings",
+    [
+        ["model.frozen=true", "model.precision=bf16", "model.adjuster=mean_difference"],
+        ["model.frozen=true", "model.precision=bf16", "model.adjuster=from_examples"],
+        ["model.lora=2", "model.adjuster=style_matrix", "model.adjuster_layers=all"],
+    ],
+)
+def test_a_steered_run_with_a_beam_rewrites_alike_once_exported(settings):
+    search = ["search.beam=2", "search.strength=0.75", "test_sample=2", "train.dev_size=2"]
+    succeeds("run", STORED_T5, *sets(*settings, *search), "--out", "run")
+    succeeds("export", "run", "--out", "shared", "--with-sentences")
+
+
+def test_settings_of_an_adjuster_are_refused_where_there_is_none(tiny):
+    chat = ["system=chat", f"system.base={tiny(SMOL)}"]
+    for recipe, settings in [
+        (TOY, [*chat, "system.strength=1"]),
+        (TOY, [*chat, "system.adjuster_layers=[1]"]),
+        (STORED_T5, ["model.adjuster_layers=all"]),
+    ]:
+        assert "only with an `adjuster`" in refusal("check", recipe, *sets(*settings))
 
 
 def test_without_pairs_chat_takes_mean_difference_and_refuses_a_trained_adjuster(tiny):

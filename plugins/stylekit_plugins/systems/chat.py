@@ -116,6 +116,10 @@ class Chat(Prompting):
         self.rank = lora
         if lora and adjuster:
             raise stylekit.StylekitError("`chat` takes `lora` or an `adjuster`, and not both.")
+        if not adjuster and (adjuster_layers != "all" or strength != AS_TRAINED):
+            raise stylekit.StylekitError(
+                "`chat` takes `adjuster_layers` and `strength` only with an `adjuster`."
+            )
         self.adjuster = adjuster
         self.adjuster_layers = adjuster_layers
         self.strength = strength

@@ -71,7 +71,6 @@ class SteeredChat(nn.Module):
                 f"{part.label} reads encoded examples, and `chat` has no encoder. It shows "
                 "examples in its prompt, with no adjuster."
             )
-        self.to(network.device)
 
     def generating(
         self, prompts: Sequence[Prompt], beam: int, factor: float
@@ -80,12 +79,11 @@ class SteeredChat(nn.Module):
 
         Each prompt has `beam` neighbouring rows. `factor` multiplies the adjusters' output.
         """
+        self.eval()  # the trainer switches it back at its next step
         width = max(len(prompt.ids) for prompt in prompts)
         rows = [prompt for prompt in prompts for _ in range(beam)]
         where = self._where(rows, [width - len(prompt.ids) for prompt in rows], width)
-        return self._acting(
-            factor, **{key: value.to(self.network.device) for key, value in where.items()}
-        )
+        return self._acting(factor, **self._on_device(where))
 
     def fit(
         self,
@@ -102,7 +100,7 @@ class SteeredChat(nn.Module):
 
         def write(texts: Sequence[str], style: str) -> Tensor:
             batch = self._batch([encode(text, text, stylekit.Style(style)) for text in texts])
-            batch = {key: value.to(self.network.device) for key, value in batch.items()}
+            batch = self._on_device(batch)
             self.network(
                 batch["input_ids"], attention_mask=batch["attention_mask"], logits_to_keep=1
             )
@@ -111,7 +109,8 @@ class SteeredChat(nn.Module):
         def collate(some: Sequence[tuple[str, str, stylekit.Style]]) -> dict[str, Tensor]:
             return self._batch([encode(*pair) for pair in some])
 
-        self.steering.prepare(self.network, corpus, write)
+        self.steering.prepare(self.network, corpus, write)  # on the CPU, as the activations are
+        self.to(self.network.device)
         if self.steering.is_trained and settings.steps:
             if not pairs:
                 raise stylekit.StylekitError(
@@ -149,6 +148,10 @@ class SteeredChat(nn.Module):
             raise stylekit.StylekitError(
                 f"Cannot load {folder / WEIGHTS}: {error!s:.250}"
             ) from error
+        self.to(self.network.device)
+
+    def _on_device(self, tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+        return {name: tensor.to(self.network.device) for name, tensor in tensors.items()}
 
     def _acting(
         self, factor: float, source: Tensor, steered: Tensor, style: Tensor

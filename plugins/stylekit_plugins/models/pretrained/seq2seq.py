@@ -91,6 +91,10 @@ class Seq2Seq(HuggingFaceModel):
         shortlist: Annotated[int, Field(ge=16)] | None = None,
         precision: Literal["fp32", "bf16"] = "fp32",
     ) -> None:
+        if adjuster_layers and not adjuster:
+            raise stylekit.StylekitError(
+                "`seq2seq` takes `adjuster_layers` only with an `adjuster`."
+            )
         backbone = Backbone(
             base, "AutoModelForSeq2SeqLM", frozen=frozen, lora=lora, precision=precision
         )
