@@ -6,9 +6,8 @@ from collections import Counter
 import pytest
 import torch
 
-from stylekit_plugins.systems.generation import Generator, Request
+from stylekit_plugins.systems.generation import Generator, Prompt, Request
 from stylekit_plugins.systems.shared_prefix import can_share_prefix
-from stylekit_plugins.systems.steered_chat import Prompt
 
 END = 1
 SIZES = {"vocab_size": 12, "hidden_size": 16, "intermediate_size": 16, "num_hidden_layers": 2}

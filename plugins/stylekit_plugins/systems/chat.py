@@ -7,31 +7,32 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import torch
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 import stylekit
 from stylekit import Candidate, NoRewrite, Style
-from stylekit.hub import Base, load_network
+from stylekit.hub import Base
 from stylekit_plugins.retrieval import Shown
 from stylekit_plugins.steering import Layers
 from stylekit_plugins.systems import dpo, lora, steered_chat
 from stylekit_plugins.systems.answers import completed
 from stylekit_plugins.systems.chat_template import ChatTemplate
-from stylekit_plugins.systems.fine_tuning import Settings
-from stylekit_plugins.systems.generation import Generator, Request, Scored, positions_of
+from stylekit_plugins.systems.fine_tuning import Settings, training_pairs
+from stylekit_plugins.systems.generation import (
+    Generator,
+    Prompt,
+    Request,
+    Scored,
+    load_for_rewriting,
+    positions_of,
+)
 from stylekit_plugins.systems.prompting import PROMPT, Prompting
 from stylekit_plugins.systems.shared_prefix import Ids
-from stylekit_plugins.systems.steered_chat import Prompt, SteeredChat
+from stylekit_plugins.systems.steered_chat import SteeredChat
 
 AS_TRAINED = 0.5  # the strength at which an adjuster's output is as it is
 LORA_RATE = 5e-4
 ADJUSTER_RATE = 5e-3
-DTYPES: dict[str, torch.dtype | str] = {
-    "own": "auto",
-    "fp32": torch.float32,
-    "bf16": torch.bfloat16,
-}
 
 
 class Chat(Prompting):
@@ -142,20 +143,8 @@ class Chat(Prompting):
     @cached_property
     def network(self) -> Any:
         """The pretrained network with any LoRA adapters, which is loaded on first use."""
-        from transformers import GenerationConfig
-
-        precision = self.precision
-        if precision == "auto":
-            device = torch.device(self.context.device)
-            is_slow_in_bf16 = device.type == "cpu" and not stylekit.has_native_bf16(device)
-            precision = "fp32" if is_slow_in_bf16 else "own"
-        network = load_network(self.base, "AutoModelForCausalLM", DTYPES[precision])
-        # A base's own settings are for chatting. A repetition penalty, for example, would punish
-        # the source's words. Only the tokens that end a turn are kept.
-        ends = network.generation_config.eos_token_id
-        ends = [*(ends if isinstance(ends, list) else [ends]), self.tokenizer.eos_token_id]
-        ends = [token for token in dict.fromkeys(ends) if token is not None]
-        network.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=ends[0])
+        end = self.tokenizer.eos_token_id
+        network = load_for_rewriting(self.base, self.precision, self.context.device, end)
         network = lora.with_adapters(network, self.rank) if self.rank else network
         return network.to(self.context.device)
 
@@ -179,13 +168,13 @@ class Chat(Prompting):
             self.steered = SteeredChat(
                 self.network, self.adjuster, self.adjuster_layers, corpus.styles
             )
-            pairs = _pairs(corpus, training)
+            pairs = training_pairs(corpus, training)
             self.steered.fit(corpus, self._training_prompt, pairs, self.fine_tuning, training)
         elif self.rank:
             network = self.network  # now, so that the run's seed draws its adapters
             if not self.fine_tuning.steps:
                 return
-            pairs = _pairs(corpus, training)
+            pairs = training_pairs(corpus, training)
             if not pairs:
                 raise stylekit.StylekitError(
                     "system.lora: Fine-tuning needs pairs, and the data has none. "
@@ -387,14 +376,3 @@ class Chat(Prompting):
         # The finished turn is spelt or cut into tokens in another way than one to come.
         ids = self.tokenizer.encode(answer.removeprefix(self._opening), add_special_tokens=False)
         return prompt, [*ids, self.tokenizer.eos_token_id]
-
-
-def _pairs(corpus: stylekit.Corpus, training: stylekit.Training) -> list[tuple[str, str, Style]]:
-    """List each training source with each of its references, and the style that they are in."""
-    pairs = []
-    for task in corpus.tasks("train", training.directions):
-        own, target = task.direction
-        for row, source in enumerate(task.sources):
-            to = Style(target, controls=task.controls_of(row), source=own)
-            pairs += [(source, reference, to) for reference in task.references[row]]
-    return pairs

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.nn.utils.rnn import pad_sequence
 
 import stylekit
 
@@ -25,6 +26,31 @@ class Settings(NamedTuple):
     batch_size: int
     context: stylekit.Context
     bf16: bool = False
+
+
+def training_pairs(
+    corpus: stylekit.Corpus, training: stylekit.Training
+) -> list[tuple[str, str, stylekit.Style]]:
+    """List each training source with each of its references, and the style that they are in."""
+    pairs = []
+    for task in corpus.tasks("train", training.directions):
+        own, target = task.direction
+        for row, source in enumerate(task.sources):
+            to = stylekit.Style(target, controls=task.controls_of(row), source=own)
+            pairs += [(source, reference, to) for reference in task.references[row]]
+    return pairs
+
+
+def answers_batch(pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, Tensor]:
+    """Pad prompts with their answers on the right, as a language model's inputs and labels."""
+    sequences = [torch.tensor(prompt + answer) for prompt, answer in pairs]
+    labels = [torch.tensor([UNSCORED] * len(prompt) + answer) for prompt, answer in pairs]
+    ids = pad_sequence(sequences, batch_first=True, padding_value=-1)  # [B,T]
+    return {
+        "input_ids": ids.clamp_min(0),
+        "attention_mask": ids >= 0,
+        "labels": pad_sequence(labels, batch_first=True, padding_value=UNSCORED),
+    }
 
 
 def fine_tune(

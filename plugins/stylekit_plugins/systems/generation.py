@@ -1,17 +1,30 @@
-"""Running a causal language model on prompts: ids in, ids out."""
+"""Loading a causal language model, and running it on prompts: ids in, ids out."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import torch
 
+import stylekit
+from stylekit.hub import load_network
 from stylekit_plugins.systems.shared_prefix import Ids, SharedPrefixGenerator, can_share_prefix
-from stylekit_plugins.systems.steered_chat import Prompt
 
 Scored = tuple[Ids, float]  # an answer, and its score if a beam found it
-# (a batch's prompts, the rows of each) -> a context in which the network answers them
-Steer = Callable[[Sequence[Prompt], int], AbstractContextManager[None]]
+DTYPES: dict[str, torch.dtype | str] = {
+    "own": "auto",
+    "fp32": torch.float32,
+    "bf16": torch.bfloat16,
+}
+
+
+class Prompt(NamedTuple):
+    """A prompt's ids, with what an adjuster must know of it."""
+
+    ids: Ids
+    source: range = range(0)  # where the source is among the ids
+    style: str = ""  # the target style's name
 
 
 class Request(NamedTuple):
@@ -20,6 +33,10 @@ class Request(NamedTuple):
     prompt: Prompt
     limit: int  # the most tokens in the answer
     is_whole: Callable[[Ids], bool]  # whether an answer may stop before the model ends its turn
+
+
+# (a batch's prompts, the rows of each) -> a context in which the network answers them
+Steer = Callable[[Sequence[Prompt], int], AbstractContextManager[None]]
 
 
 class Generator:
@@ -120,6 +137,32 @@ class Generator:
             # Each has its own limit, so that its neighbours do not decide whether it is cut off.
             answers[row // beam].append((tokens[: requests[row // beam].limit], score))
         return answers
+
+
+def load_for_rewriting(base: str | Path, precision: str, device: str, end: int | None) -> Any:
+    """Load a causal language model on the CPU, without its own settings for generating.
+
+    Those are for chatting. A repetition penalty, for example, would punish the source's words. Only
+    the tokens that end a turn are kept.
+
+    Args:
+        base: A Hugging Face name, or a folder.
+        precision: "auto", or one of `DTYPES`.
+        device: Where it is to run, which "auto" goes by.
+        end: The tokenizer's own end token, which also ends a turn.
+    """
+    from transformers import GenerationConfig
+
+    if precision == "auto":
+        where = torch.device(device)
+        is_slow_in_bf16 = where.type == "cpu" and not stylekit.has_native_bf16(where)
+        precision = "fp32" if is_slow_in_bf16 else "own"
+    network = load_network(base, "AutoModelForCausalLM", DTYPES[precision])
+    ends = network.generation_config.eos_token_id
+    ends = [*(ends if isinstance(ends, list) else [ends]), end]
+    ends = [token for token in dict.fromkeys(ends) if token is not None]
+    network.generation_config = GenerationConfig(eos_token_id=ends, pad_token_id=ends[0])
+    return network
 
 
 def positions_of(network: Any) -> int:

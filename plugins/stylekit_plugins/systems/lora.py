@@ -7,10 +7,9 @@ from typing import Any
 import safetensors.torch
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 import stylekit
-from stylekit_plugins.systems.fine_tuning import UNSCORED, Settings, fine_tune
+from stylekit_plugins.systems.fine_tuning import Settings, answers_batch, fine_tune
 
 FILE = "lora.safetensors"
 BASE = "base"
@@ -85,15 +84,3 @@ def train(
         return answers_batch([tokenize(*pair) for pair in batch])
 
     fine_tune(network, pairs, collate, settings, training, loss)
-
-
-def answers_batch(pairs: Sequence[tuple[list[int], list[int]]]) -> dict[str, Tensor]:
-    """Pad prompts with their answers on the right, as a language model's inputs and labels."""
-    sequences = [torch.tensor(prompt + answer) for prompt, answer in pairs]
-    labels = [torch.tensor([UNSCORED] * len(prompt) + answer) for prompt, answer in pairs]
-    ids = pad_sequence(sequences, batch_first=True, padding_value=-1)  # [B,T]
-    return {
-        "input_ids": ids.clamp_min(0),
-        "attention_mask": ids >= 0,
-        "labels": pad_sequence(labels, batch_first=True, padding_value=UNSCORED),
-    }

@@ -7,7 +7,7 @@ the answer. Shapes: B prompts, L tokens in a padded row, S source tokens, H the 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -16,20 +16,13 @@ from torch.nn.utils.rnn import pad_sequence
 import stylekit
 from stylekit_plugins.steering import Layers, Source, Steering
 from stylekit_plugins.systems import lora
-from stylekit_plugins.systems.fine_tuning import Settings, fine_tune
+from stylekit_plugins.systems.fine_tuning import Settings, answers_batch, fine_tune
+from stylekit_plugins.systems.generation import Prompt
 from stylekit_plugins.systems.shared_prefix import Ids, common_prefix
 
 WEIGHTS = "adjuster.safetensors"
 STYLES = "styles.json"
 OTHER_TEXT = "\ue001"  # stands for the source in a second prompt. No text starts or ends as it does
-
-
-class Prompt(NamedTuple):
-    """A prompt's ids, with what an adjuster must know of it."""
-
-    ids: Ids
-    source: range = range(0)  # where the source is among the ids
-    style: str = ""  # the target style's name
 
 
 def source_in(ids: Ids, other: Ids) -> range:
@@ -169,7 +162,7 @@ class SteeredChat(nn.Module):
 
     def _batch(self, pairs: Sequence[tuple[Prompt, Ids]]) -> dict[str, Tensor]:
         """Make the arguments of `forward` from prompts and their answers, padded on the right."""
-        batch = lora.answers_batch([(prompt.ids, answer) for prompt, answer in pairs])
+        batch = answers_batch([(prompt.ids, answer) for prompt, answer in pairs])
         prompts = [prompt for prompt, _ in pairs]
         return batch | self._where(prompts, [0] * len(prompts), batch["input_ids"].size(1))
 
