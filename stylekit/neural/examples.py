@@ -72,7 +72,7 @@ def showing(model: Model, table: Tensor) -> Iterator[None]:
 
 
 class ExampleDraws:
-    """Draws the examples of a training step, `count` for each style that its batch has.
+    """Draws the examples of a training step, `count` for each style that has text.
 
     None is a sentence of the batch, or says the same as one in another style. From such an example
     a model would learn to read the answer, and not the style.
@@ -96,8 +96,8 @@ class ExampleDraws:
     def draw(self, batch: Batch) -> dict[int, np.ndarray]:
         """Return the rows [K] of the examples, by style. It uses NumPy's global generator."""
         in_batch = self.data.pairs[batch.rows].ravel()
-        styles = {*self.data.styles[in_batch], *self.data.target_styles[batch.rows]}
-        return {int(style): self._draw(style, in_batch) for style in sorted(styles)}
+        with_text = [style for style, rows in enumerate(self.rows_by_style) if len(rows)]
+        return {style: self._draw(style, in_batch) for style in with_text}
 
     def encode(self, model: Model, drawn: dict[int, np.ndarray], device: torch.device) -> Tensor:
         """Return the table [styles,K,H] of what `draw` chose. Any other style has zeros."""

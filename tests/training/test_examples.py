@@ -6,8 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import (
     FIXTURES,
+    SIZES,
     TOY,
     assert_same_run,
     config_of,
@@ -235,7 +237,7 @@ def test_preference_training_shows_the_examples_that_sampling_does(voices):
     pairs = [stylekit.PreferencePair(f"you {w}", to, f"thou {w}", w) for w in ("gave", "has", "to")]
     data = _encoded(pairs, generator, max_length=10)
     batch = Batches(data, seed=0, tokens=0, size=1).at(1)
-    (rows,) = ExampleDraws(data, count=50).draw(batch).values()
+    rows = ExampleDraws(data, count=50).draw(batch)[generator.styles.index("a")]
     shown = {" ".join(generator.features.source_tokens(data.texts, row)) for row in rows}
     assert shown <= {*generator.examples["a"]}
 
@@ -248,3 +250,12 @@ def test_rewards_train_a_model_that_is_then_tested_on_a_held_out_style(voices):
     result = stylekit.run(voices, "run", overrides={"system": system, "test_sample": 2})
     assert result.training["statistics"]["preference_pairs"] > 0
     assert len(result.outputs("plain-ba")) == 2
+
+
+def test_from_examples_tells_a_style_alike_whichever_others_its_batch_has():
+    adjuster = stylekit.adjusters.get("from_examples")(SIZES).train()
+    adjuster.encoded_examples = torch.randn(SIZES.styles, 16, SIZES.hidden)
+    previous = torch.zeros(2, 1, SIZES.embedding)
+    alone, mixed = (adjuster(None, None, previous, torch.tensor([1, n]))[0] for n in (1, 2))
+    assert alone.abs().max() > 0.01
+    torch.testing.assert_close(alone, mixed)

@@ -2,6 +2,7 @@
 
 from typing import Annotated
 
+import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 
@@ -17,6 +18,7 @@ class FromExamples(stylekit.StyleAdjuster):
         s_t = W mean_k(BatchNorm(ReLU(V e_k)))
 
     Most of e_k is the same in every style, and would hide the rest. BatchNorm removes that part.
+    It runs over every style's examples. Over those of a batch with one style, it would remove all.
 
     Paper: Riley et al. (2021), for TextSETTR, https://arxiv.org/abs/2010.03802
 
@@ -33,6 +35,7 @@ class FromExamples(stylekit.StyleAdjuster):
         width: PositiveInt = 64,
     ) -> None:
         super().__init__()
+        self.styles = sizes.styles
         self.example_count = examples
         self.features = nn.Linear(sizes.hidden, width)  # V
         self.norm = nn.BatchNorm1d(width, affine=False)
@@ -40,6 +43,7 @@ class FromExamples(stylekit.StyleAdjuster):
 
     def forward(self, states: Tensor, mask: Tensor, previous: Tensor, style: Tensor) -> Tensor:
         """states [B,S,H], mask [B,S], previous [B,T,E], style [B] -> s [B,T,H]."""
-        features = self.features(self.examples_of(style)).relu()  # [B,K,width]
-        vectors = self.to_style(self.norm(features.mT).mean(2))  # [B,H]
-        return vectors[:, None].expand(-1, previous.size(1), -1)
+        every_style = torch.arange(self.styles, device=style.device)
+        features = self.features(self.examples_of(every_style)).relu()  # [styles,K,width]
+        vectors = self.to_style(self.norm(features.mT).mean(2))  # [styles,H]
+        return vectors[style, None].expand(-1, previous.size(1), -1)
