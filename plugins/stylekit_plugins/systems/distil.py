@@ -214,17 +214,21 @@ class Distil(stylekit.System):
         source, target = direction
         made = writer(sources, target, str(direction), training)
         pairs = [
-            Pair(text, output, controls)
-            for (text, controls), output in zip(sources, made, strict=True)
+            Pair(original.text, output, original.controls)
+            for original, output in zip(sources, made, strict=True)
             if output
         ]
         counts.update(asked=len(sources), failed=len(sources) - len(pairs))
         examples = []
         if self.targets != "originals":
-            examples += self._filtered(pairs, direction, training, counts)
+            pairs = self._filtered(pairs, direction, training, counts)
+            examples += _examples(pairs, source, target)
         if self.targets != "rewrites":
+            # A rewrite that a filter has dropped is no source either. It is mostly still in the
+            # old style, so turned round it would teach the student to leave such text alone.
             turned = [Pair(output, text, controls) for text, output, controls in pairs]
-            examples += self._filtered(turned, stylekit.Direction(target, source), training, counts)
+            turned = self._filtered(turned, stylekit.Direction(target, source), training, counts)
+            examples += _examples(turned, target, source)
         return examples
 
     def _filtered(
@@ -233,7 +237,7 @@ class Distil(stylekit.System):
         direction: stylekit.Direction,
         training: stylekit.Training,
         counts: Counter[str],
-    ) -> list[Example]:
+    ) -> list[Pair]:
         """The filters judge the side that the student will learn to write."""
         for name, metric in self.filters:
             if not pairs:
@@ -255,11 +259,13 @@ class Distil(stylekit.System):
             counts[f"dropped_by_{name}"] += len(pairs) - len(kept)
             pairs = pairs if training.dry_run else kept  # of so few, none may pass
         counts["kept"] += len(pairs)
-        source, target = direction
-        return [
-            Example({source: text}, {target: [output]}, controls)
-            for text, output, controls in pairs
-        ]
+        return pairs
+
+
+def _examples(pairs: list[Pair], source: str, target: str) -> list[Example]:
+    return [
+        Example({source: text}, {target: [output]}, controls) for text, output, controls in pairs
+    ]
 
 
 def _show_first_rewrites(
