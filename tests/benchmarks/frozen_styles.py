@@ -1,70 +1,88 @@
-"""Keeps the figures of finished runs of the bench, and prints the table of docs/adjusters.md."""
+"""Runs adjusters on the bench `frozen_styles`, beside LoRA and full fine-tuning.
+
+    python tests/benchmarks/frozen_styles.py WORK [--systems NAME...] [--seeds N...]
+
+Each system's learning rate is the one with the best dev BLEU under seed 1. Its other seeds then
+use that rate. Finished runs in WORK are not repeated, and each system's figures are kept as they
+arrive, in results/frozen_styles.json.
+"""
 
 import argparse
-import csv
-import io
-import json
-import subprocess
 from pathlib import Path
 from statistics import fmean
 
-from measure import STYLEKIT, keep, machine, metrics_of
-from safetensors import safe_open
+from measure import HERE, keep_under
 
-CONTROLS = ("zeros", "vector")
+import stylekit
+from stylekit.allocator import keep_freed_memory
+from stylekit.contracts.sizes import Counts
+from stylekit.recipe.recipe import read_recipe
+
+RESULTS = HERE / "results/frozen_styles.json"
+SMALL_RATES = [0.02, 0.06]  # for adjusters with no map from the whole width to itself
+LARGE_RATES = [0.003, 0.01]
+UNFROZEN = {"model.frozen": False, "model.adjuster": False, "model.dropout": 0}
+# Each system's settings, and the learning rates to choose among.
+SYSTEMS = {
+    **{name: ({"model.adjuster": name}, SMALL_RATES) for name in ("vector", "low_rank")},
+    **{
+        name: ({"model.adjuster": name}, LARGE_RATES)
+        for name in ("style_matrix", "fixed_query", "film", "experts", "from_examples")
+    },
+    **{name: ({"model.adjuster": name}, [1.0]) for name in ("zeros", "mean_difference")},
+    "LoRA": (UNFROZEN | {"model.lora": 1}, [0.003, 0.01]),
+    "full fine-tuning": (UNFROZEN, [0.0003, 0.001]),
+}
 
 
-def adjuster_of(run):
-    (name,) = json.loads((run / "manifest.json").read_text())["origins"]["adjuster"]
-    return name
+def run(work, name, rate, seed):
+    overrides = SYSTEMS[name][0] | {"train.learning_rate": rate, "seed": seed}
+    folder = work / f"{name}-{rate}" / f"seed-{seed}"
+    return stylekit.run("frozen_styles", folder, overrides=overrides, resume=True)
 
 
-def parameters(run):
-    with safe_open(run / "model.safetensors", "numpy") as file:
-        names = [name for name in file.keys() if name.startswith("adjuster.")]  # noqa: SIM118
-        return sum(file.get_tensor(name).size for name in names)
+def tuned(work, name, seeds):
+    """Return a system's dev BLEU at each rate, and its runs at the best of them."""
+    dev = {rate: run(work, name, rate, 1).training["dev"]["bleu"] for rate in SYSTEMS[name][1]}
+    return dev, [run(work, name, max(dev, key=dev.get), seed) for seed in seeds]
 
 
-def compared(folder, baseline):
-    """Each system's row of the table for all directions."""
-    command = [*STYLEKIT, "compare", folder, "--baseline", baseline, "--format", "csv"]
-    table = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    rows = csv.DictReader(io.StringIO(table))
-    return {row["system"]: row for row in rows if row["direction"] == "all"}
+def parameters(name):
+    config = read_recipe("frozen_styles", SYSTEMS[name][0]).resolve()
+    model = config.system.options["model"](Counts(words=16, tags=0, styles=4))
+    return sum(weights.numel() for weights in model.parameters() if weights.requires_grad)
 
 
-def about(runs, tables):
-    system = json.loads((runs[0] / "manifest.json").read_text())["name"]
-    metrics, row = [metrics_of(run) for run in runs], tables["vector"][system]
-    return {
-        "bleu": round(float(row["score"]), 2),
-        "spread": round(float(row["spread"] or 0), 2),
-        "seeds": [round(each["test"]["all"]["bleu"]["score"], 2) for each in metrics],
-        "p": {name: float(table[system]["p"] or 1) for name, table in tables.items()},
-        "heeds_style": round(fmean(each["training"]["heeds_style"] for each in metrics)),
-        "parameters": parameters(runs[0]),
-        # The quickest, since other work on the machine can only slow a run.
-        "training_seconds": round(min(each["training"]["seconds"] for each in metrics)),
-    }
+def against(runs, baseline):
+    """The runs' pooled score, with a paired test against other runs, or else against copying."""
+    places = [runs[0].folder.parent] + ([baseline[0].folder.parent] if baseline else [])
+    rows = stylekit.compare(places, places[1] if baseline else None, direction="all").rows()
+    return rows[0]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("file", type=Path, metavar="FILE")
-    parser.add_argument("runs", type=Path, metavar="RUNS", help="holds SYSTEM/seed-N")
+    parser.add_argument("work", type=Path, metavar="WORK")
+    parser.add_argument("--systems", nargs="+", choices=SYSTEMS, default=[*SYSTEMS])
+    parser.add_argument("--seeds", nargs="+", type=int, default=[1, 2, 3])
     given = parser.parse_args()
-    runs = {}
-    for finished in sorted(given.runs.glob("*/*/metrics.json")):
-        runs.setdefault(adjuster_of(finished.parent), []).append(finished.parent)
-    tables = {name: compared(given.runs, runs[name][0]) for name in CONTROLS}
-    figures = {name: about(each, tables) for name, each in runs.items()}
-    copy = round(float(tables["zeros"]["copy"]["score"]), 2)
-    keep({"machine": machine(), "copy": copy, "adjusters": figures}, given.file)
-    for name, each in sorted(figures.items(), key=lambda item: item[1]["bleu"]):
-        tests = ("" if name == other else f"{p:.3f}" for other, p in each["p"].items())
-        costs = f"{each['parameters']:,}", str(each["training_seconds"])
-        score = f"{each['bleu']:.2f} ± {each['spread']:.2f}"
-        print("|", " | ".join([f"`{name}`", score, *tests, str(each["heeds_style"]), *costs]), "|")
+    keep_freed_memory()
+    _, vector = tuned(given.work, "vector", given.seeds)
+    for name in given.systems:
+        dev, runs = tuned(given.work, name, given.seeds)
+        figures = {
+            "dev_bleu_by_rate": {rate: round(bleu, 2) for rate, bleu in dev.items()},
+            "bleu_by_seed": [round(run.scores["all"]["bleu"], 2) for run in runs],
+            "copy": round(runs[0].copy_scores["all"]["bleu"], 2),
+            "p_against_copy": against(runs, None)["p"],
+            "p_against_vector": None if name == "vector" else against(runs, vector)["p"],
+            "heeds_style": round(fmean(run.training["heeds_style"] for run in runs)),
+            "parameters": parameters(name),
+            # The quickest, since other work on the machine can only slow a run.
+            "training_seconds": round(min(run.training["seconds"] for run in runs)),
+        }
+        print(name, figures)
+        keep_under(name, figures, RESULTS)
 
 
 if __name__ == "__main__":

@@ -125,6 +125,9 @@ class Distil(stylekit.System):
     def check_candidates(self) -> None:
         self.student.check_candidates()
 
+    def check_examples(self) -> None:
+        self.student.check_examples()
+
     def trainable(self) -> stylekit.System:
         return self.student.trainable()
 
