@@ -154,14 +154,14 @@ def test_a_table_with_only_a_few_rewrites_is_sent_to_its_sources_alone():
 
 
 def test_the_students_time_is_near_that_which_was_measured(monkeypatch):
-    """At 70 GFLOP a second in fp32, a step took 5.6 seconds. 1,685 Yelp pairs took 176 steps."""
+    """At 70 GFLOP a second in fp32, a step took 5.6 seconds. A few pairs get 200 steps."""
     monkeypatch.setattr("stylekit.init.minutes._speed", lambda dtype, device: 70)
     monkeypatch.setattr("stylekit.init.minutes.choose_precision", lambda *_: "fp32")
     reviews = [f"the soup at table {n} was cold and thin ." for n in range(700)]
     write(Path("sour.txt"), "\n".join(reviews))
     said = succeeds("init", "--from=sour.txt", "--language=en", *shown())
     minutes = int(re.search(r"the student take about (\d+) minutes", said)[1])
-    assert minutes == pytest.approx(176 * 512 / 1685 * 5.6 / 60, rel=0.3)
+    assert minutes == pytest.approx(200 * 5.6 / 60, rel=0.3)
 
 
 def test_sentences_of_the_demonstrations_stay_out_of_dev_and_test_when_they_are_mended():

@@ -32,7 +32,10 @@ def table(recipe, *overrides):
 def test_tables_merge_and_a_new_name_starts_afresh(tmp_path):
     merged = table(toy_with(tmp_path, "model.hidden = 8\ndataset.size = 5"))
     assert (merged["model"]["hidden"], merged["model"]["embedding"]) == (8, 16)
-    assert table("mine.toml", "dataset.name=bible")["dataset"] == {"name": "bible"}
+    assert table("mine.toml", "dataset.name=bible")["dataset"] == {
+        "name": "bible",
+        "versions": ["kjv", "asv"],
+    }
     assert table("mine.toml", "dataset.name=toy")["dataset"]["size"] == 5
 
 

@@ -284,7 +284,7 @@ def test_a_killed_worker_a_killed_search_and_a_stopped_one_all_go_on(guarded):
 def test_the_tutorial():
     # A local recipe comes before a shipped one of its name, so the tutorial runs on the toy data.
     small = TOY.read_text().replace("toy.py", str(FIXTURES / "toy.py"))
-    write(Path("bible_styles.toml"), small)
+    write(Path("frozen_styles.toml"), small)
     search = code_blocks("docs/plugins.md", "toml")[0]
     write(Path("search.toml"), search.replace("= 6", "= 2"))
     for line in "".join(code_blocks("docs/plugins.md", "sh")).splitlines():
