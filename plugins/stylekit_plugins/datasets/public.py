@@ -106,11 +106,18 @@ class CarlsonStyles(stylekit.Dataset):
             file.
         train_size: How many training verses to keep, of those in all four versions. By default,
             every verse is kept.
+        max_words: Leaves out a verse, in any split, if a version of it has more words than this.
+            Punctuation marks count as words.
     """
 
     def __init__(
-        self, *, test_size: PositiveInt = 500, train_size: PositiveInt | None = None
+        self,
+        *,
+        test_size: PositiveInt = 500,
+        train_size: PositiveInt | None = None,
+        max_words: PositiveInt | None = None,
     ) -> None:
+        self.max_words = max_words
         self.train_size = train_size
         self.test_size = test_size
 
@@ -119,6 +126,8 @@ class CarlsonStyles(stylekit.Dataset):
         styles, train = carlson._joined("Train")
         _, dev = carlson._joined("Dev")
         _, test = carlson._joined("Test")
+        if self.max_words:
+            train, dev, test = (_short(rows, self.max_words) for rows in (train, dev, test))
         dev = [row for row in dev if len(row.texts) == len(styles)]
         test = [row for row in test if len(row.texts) == len(styles)]
         if self.train_size:
@@ -126,6 +135,12 @@ class CarlsonStyles(stylekit.Dataset):
                 [row for row in train if len(row.texts) == len(styles)], self.train_size
             )
         return stylekit.Corpus(styles, train, dev, _thinned(test, self.test_size))
+
+
+def _short(rows: list[stylekit.Example], max_words: int) -> list[stylekit.Example]:
+    return [
+        row for row in rows if all(len(text.split()) <= max_words for text in row.texts.values())
+    ]
 
 
 def _thinned(rows: list[stylekit.Example], size: int) -> list[stylekit.Example]:
