@@ -4,7 +4,7 @@ import os
 import random
 import re
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from types import MethodType
 from typing import Any
@@ -13,6 +13,7 @@ import numpy as np
 import psutil
 import torch
 from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from stylekit.errors import StylekitError
 
@@ -171,6 +172,14 @@ def repeatable(threads: int | None) -> Iterator[None]:
     finally:
         torch.set_deterministic_debug_mode(usual_mode)
         torch.set_num_threads(usual_threads)
+
+
+def repeatable_attention(device: torch.device) -> AbstractContextManager[None]:
+    """Return a context in which a GPU computes attention by the plain formula.
+
+    The gradients of its fused kernels are summed in an order that differs from run to run.
+    """
+    return sdpa_kernel(SDPBackend.MATH) if device.type == "cuda" else nullcontext()
 
 
 @contextmanager

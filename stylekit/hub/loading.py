@@ -59,6 +59,8 @@ def load_network(name: str | Path, kind: str, dtype: torch.dtype | str = torch.f
         kind: The name of one of transformers' Auto classes, such as "AutoModel".
         dtype: The type to load its weights as.
     """
+    # On a GPU, cuDNN's attention is compiled anew for each shape, and every sentence has its own.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     with _loading(name) as (repository, options):
         import transformers
 

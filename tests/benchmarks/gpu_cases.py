@@ -1,5 +1,7 @@
 """What `gpu.py` measures. Each case takes a `Bench`, and returns its figures."""
 
+import os
+import re
 import subprocess
 import sys
 import time
@@ -16,10 +18,12 @@ import stylekit
 from stylekit.api.recipes import recipe_of
 from stylekit.experiments.experiment import Experiment
 from stylekit.hardware import repeatable
+from stylekit.neural.decoding.search import SLACK
 from stylekit.runs.folder import RunFolder
 from stylekit_plugins.systems import generation
 
 ANSWER_TOKENS = 32  # of a chat model, which on random weights never ends its turn
+BATCH = 64  # sentences that are rewritten at a time
 PAIRS = 16  # in a batch of transformers' trainer, which is the mean of our recipes' on these verses
 
 
@@ -62,13 +66,15 @@ class Bench:
 
     def network_recipe(self, parents, **tables):
         train = {"max_steps": self.steps, "dev_steps": self.steps}
-        return self.recipe(parents, train=train, search={"dial_size": False}, **tables)
+        # Random weights loop, and a rewrite that is refused for that could not be counted.
+        search = {"dial_size": False, "allow_loops": True, "max_length_ratio": 1.5}
+        return self.recipe(parents, train=train, search=search | {"batch_size": BATCH}, **tables)
 
     def rate(self, rewrite):
         """Time `rewrite(verses)`. Random weights write too much or too little, so count words."""
         rewrite(self.verses[:2])
         started = time.perf_counter()
-        words = sum(len(output.split()) for output in rewrite(self.verses))
+        words = sum(len(re.findall(r"\w+|\S", output)) for output in rewrite(self.verses))
         return round(words / (time.perf_counter() - started))
 
 
@@ -121,6 +127,7 @@ def _speeds(bench, folder):
 
 def transformers_own(bench, base):
     """`Seq2SeqTrainer` and `generate`, with our recipes' savings as far as they have them."""
+    torch.backends.cuda.enable_cudnn_sdp(False)  # as stylekit does
     tokenizer = transformers.AutoTokenizer.from_pretrained(bench.model(base))
     config = transformers.AutoConfig.from_pretrained(bench.model(base))
     config.update({key: 0.0 for key in config.to_dict() if "dropout" in key})
@@ -150,9 +157,9 @@ def transformers_own(bench, base):
 
     def generate(verses, beam):
         verses = sorted(verses, key=len)
-        for first in range(0, len(verses), 32):
-            given = tokenizer(verses[first : first + 32], padding=True, return_tensors="pt")
-            longest = 2 * given["input_ids"].size(1)
+        for first in range(0, len(verses), BATCH):
+            given = tokenizer(verses[first : first + BATCH], padding=True, return_tensors="pt")
+            longest = int(1.5 * given["input_ids"].size(1)) + SLACK
             ids = model.generate(**given.to(bench.device), num_beams=beam, max_length=longest)
             yield from tokenizer.batch_decode(ids, skip_special_tokens=True)
 
@@ -163,6 +170,7 @@ def transformers_own(bench, base):
 
 def chat(bench, shares_prefix):
     """A teacher with eight demonstrations. Without its shared prefix it calls `generate`."""
+    os.environ["STYLEKIT_CACHE"] = str(bench.work / f"answers-{shares_prefix}")  # none are known
     if not shares_prefix:
         generation.can_share_prefix = lambda *_: False
     system = stylekit.systems.get("chat")(

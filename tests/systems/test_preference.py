@@ -175,7 +175,9 @@ def word_by_word(system, source, target):
 
 @pytest.mark.parametrize("method", ["best", "dpo", "cpo"])
 def test_each_loss_is_its_papers_equation(method, trained):
-    system, reference = (stylekit.load(trained, trust_plugins=True).trainable() for _ in range(2))
+    system, reference = (
+        stylekit.load(trained, device="cpu", trust_plugins=True).trainable() for _ in range(2)
+    )
     texts = [
         ("you saw N77.", "you saw N77.", "thou saw a good king."),
         ("the king has bread and water.", "the son hath bread and water.", "the king."),

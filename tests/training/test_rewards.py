@@ -74,7 +74,7 @@ def test_the_manuals_grpo_recipe_passes_the_contract_kit(trained):
 
 
 def first_step(recipe, *settings):
-    _, trainer = experiment_and_trainer(config_of(recipe, settings))
+    _, trainer = experiment_and_trainer(config_of(recipe, [*settings, "train.device=cpu"]))
     model = trainer.model.eval()
     return SharedStep(1, model, trainer.batches.at(1), trainer.objective.text, frozen_copy(model))
 

@@ -24,6 +24,7 @@ from stylekit.hardware import (
     choose_precision,
     denormals_flushed,
     keep_recurrent_in_fp32,
+    repeatable_attention,
     seed_everything,
 )
 from stylekit.neural.features import Featurizer
@@ -194,7 +195,10 @@ class Trainer:
             # Processes share their gradients only after the last of their batches.
             waits = self.context.processes > 1 and number != numbers[-1]
             with self.objective.no_sync() if waits else nullcontext():
-                with torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16"):
+                with (
+                    torch.autocast(self.device.type, torch.bfloat16, self.precision == "bf16"),
+                    repeatable_attention(self.device),
+                ):
                     total, values = self.objective(step, batch.to(self.device))
                 (total / len(numbers)).backward()
             for name, value in values.items():
