@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Literal
 
+from pydantic import PositiveInt
 from pythonbible import Book
 
 import stylekit
+from stylekit_plugins.datasets.splits import thinned
 
 # The split of Carlson, Riddell and Rockmore (2018). Whole books, since verses echo within one.
 DEV_BOOKS = {Book.KINGS_1, Book.ZEPHANIAH, Book.MARK, Book.COLOSSIANS}
@@ -28,10 +30,20 @@ class Bible(stylekit.Dataset):
     Options:
         versions: The styles. All but "kjv" and "asv" need the extra [bibles]. "bwe" and "wmth" have
             only the New Testament, "tyn" that and the Pentateuch, and "leeser" only the Old.
+        max_words: Leaves out a verse, in any split, if a version of it has more words than this.
+        train_size: How many training verses to keep, evenly spaced. By default, all are kept.
     """
 
-    def __init__(self, *, versions: Sequence[Version] = ("kjv", "asv")) -> None:
+    def __init__(
+        self,
+        *,
+        versions: Sequence[Version] = ("kjv", "asv"),
+        max_words: PositiveInt | None = None,
+        train_size: PositiveInt | None = None,
+    ) -> None:
         self.versions = versions
+        self.max_words = max_words
+        self.train_size = train_size
 
     def load(self) -> stylekit.Corpus:
         bibles = {version: _verses(version) for version in self.versions}
@@ -43,9 +55,14 @@ class Bible(stylekit.Dataset):
             texts: dict[str, str] = {
                 style: verses[verse] for style, verses in bibles.items() if verse in verses
             }
-            if len(texts) > 1:
+            if len(texts) > 1 and all(map(self._is_short_enough, texts.values())):
                 splits.get(verse // 1_000_000, train).append(stylekit.Example(texts))
-        return stylekit.Corpus(self.versions, train, dev, test)
+        return stylekit.Corpus(
+            self.versions, thinned(train, self.train_size or len(train)), dev, test
+        )
+
+    def _is_short_enough(self, text: str) -> bool:
+        return self.max_words is None or len(text.split()) <= self.max_words
 
 
 def _verses(version: str) -> dict[int, str]:

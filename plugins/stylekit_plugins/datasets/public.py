@@ -6,6 +6,7 @@ from typing import Literal, get_args
 from pydantic import PositiveInt
 
 import stylekit
+from stylekit_plugins.datasets.splits import thinned
 
 REPOSITORIES = {
     "StyleTransferBibleData": ("keithecarlson", "1c6c8eec242d496c40531d740cd0d57f5f195d05"),
@@ -104,21 +105,9 @@ class CarlsonStyles(stylekit.Dataset):
     Options:
         test_size: How many of the 1,835 test verses to keep, evenly spaced through his shuffled
             file.
-        train_size: How many training verses to keep, of those in all four versions. By default,
-            every verse is kept.
-        max_words: Leaves out a verse, in any split, if a version of it has more words than this.
-            Punctuation marks count as words.
     """
 
-    def __init__(
-        self,
-        *,
-        test_size: PositiveInt = 500,
-        train_size: PositiveInt | None = None,
-        max_words: PositiveInt | None = None,
-    ) -> None:
-        self.max_words = max_words
-        self.train_size = train_size
+    def __init__(self, *, test_size: PositiveInt = 500) -> None:
         self.test_size = test_size
 
     def load(self) -> stylekit.Corpus:
@@ -126,27 +115,9 @@ class CarlsonStyles(stylekit.Dataset):
         styles, train = carlson._joined("Train")
         _, dev = carlson._joined("Dev")
         _, test = carlson._joined("Test")
-        if self.max_words:
-            train, dev, test = (_short(rows, self.max_words) for rows in (train, dev, test))
         dev = [row for row in dev if len(row.texts) == len(styles)]
         test = [row for row in test if len(row.texts) == len(styles)]
-        if self.train_size:
-            train = _thinned(
-                [row for row in train if len(row.texts) == len(styles)], self.train_size
-            )
-        return stylekit.Corpus(styles, train, dev, _thinned(test, self.test_size))
-
-
-def _short(rows: list[stylekit.Example], max_words: int) -> list[stylekit.Example]:
-    return [
-        row for row in rows if all(len(text.split()) <= max_words for text in row.texts.values())
-    ]
-
-
-def _thinned(rows: list[stylekit.Example], size: int) -> list[stylekit.Example]:
-    """Return at most `size` of the rows, evenly spaced."""
-    size = min(size, len(rows))
-    return [rows[i * len(rows) // size] for i in range(size)]
+        return stylekit.Corpus(styles, train, dev, thinned(test, self.test_size))
 
 
 class Shakespeare(stylekit.Dataset):

@@ -166,6 +166,12 @@ def draw(
     return splits
 
 
+def thinned(examples: Sequence[T], size: int) -> list[T]:
+    """Return at most `size` of the examples, evenly spaced."""
+    size = min(size, len(examples))
+    return [examples[i * len(examples) // size] for i in range(size)]
+
+
 def _groups(examples: Sequence[stylekit.Example], seed: int) -> Iterator[list[int]]:
     """Group the examples that share a sentence in any case or spacing, in a random order.
 
