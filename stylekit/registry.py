@@ -10,7 +10,8 @@ import importlib
 import inspect
 import sys
 import types
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from importlib.metadata import Distribution, EntryPoint, EntryPoints, entry_points
@@ -81,12 +82,18 @@ class Registry:
         self.contract = contract
         self._registered: list[tuple[str, type]] = []
 
-    def register(self, name: str) -> Callable[[type[T]], type[T]]:
-        """Return a class decorator that makes the class available to recipes under `name`."""
+    def register(self, name: str) -> Callable[[T], T]:
+        """Return a decorator that makes a class available to recipes under `name`.
+
+        A metric may also be a function of the source and the output.
+        """
         if not isinstance(name, str):
             raise StylekitError(f'Give it a name: @stylekit.{self.plural}.register("name").')
 
-        def add(plugin: type[T]) -> type[T]:
+        def add(given: T) -> T:
+            plugin: Any = given
+            if inspect.isfunction(given) and hasattr(self._base, "from_function"):
+                plugin = self._base.from_function(given)
             if not plugin.__module__.startswith(LOCAL_PREFIX):
                 # Running a notebook's cell again defines the same class again.
                 self._registered = [
@@ -96,9 +103,23 @@ class Registry:
                 ]
                 self._refuse_two(name, [*self._external(name, NO_RECIPE), plugin])
             self._registered.append((name, plugin))
-            return plugin
+            return given
 
         return add
+
+    @contextmanager
+    def with_registered(self, plugins: Mapping[str, Any]) -> Iterator[None]:
+        """Register some plugins by their names, only within the context."""
+        before = list(self._registered)
+        added: list[tuple[str, type]] = []
+        try:
+            for name, plugin in plugins.items():
+                self.register(name)(plugin)
+                added.append(self._registered[-1])
+            yield
+        finally:
+            others = [pair for pair in self._registered if pair not in before + added]
+            self._registered = before + others
 
     def names(self, scope: Scope = NO_RECIPE) -> list[str]:
         """List the names that a recipe may use."""
@@ -116,8 +137,7 @@ class Registry:
             plugin = provider.load() if isinstance(provider, EntryPoint) else provider
         except (Exception, SystemExit) as error:
             raise StylekitError(f"{label} cannot be loaded: {describe(error)}") from error
-        base = getattr(importlib.import_module("stylekit"), self.contract)
-        if not (isinstance(plugin, type) and issubclass(plugin, base)):
+        if not (isinstance(plugin, type) and issubclass(plugin, self._base)):
             raise StylekitError(f"{label} must be a subclass of stylekit.{self.contract}.")
         if missing := sorted(getattr(plugin, "__abstractmethods__", ())):
             raise StylekitError(f"{label} must define {' and '.join(missing)}.")
@@ -136,6 +156,10 @@ class Registry:
     def registered_by(self, module: str) -> list[str]:
         """List the names that a module has registered."""
         return [name for name, plugin in self._registered if plugin.__module__ == module]
+
+    @property
+    def _base(self) -> Any:
+        return getattr(importlib.import_module("stylekit"), self.contract)
 
     @cached_property
     def _installed(self) -> EntryPoints:

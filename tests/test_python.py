@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import sacrebleu
 from forking import forked
-from helpers import TOY, code_blocks, write
+from helpers import TOY, code_blocks, toy_with, write
 
 import stylekit
 
@@ -183,3 +183,40 @@ def test_tensorboard_and_wandb_get_it_by_a_recipe_key(monkeypatch):
     (stored,) = Path("runs/mine/wandb").glob("offline-run-*/*.wandb")
     assert b"test/new-old/bleu" in stored.read_bytes()
     assert b"dual_encoder" in stored.read_bytes()
+
+
+def test_a_function_of_the_source_and_the_output_is_a_metric(trained):
+    def shorter(source, output):
+        """Whether the output is the shorter."""
+        return len(output) < len(source)
+
+    def commas(source, output):
+        return output.count(",")
+
+    commas.higher_is_better = False
+    texts = ["a, b, c", "a, b", "a", "abc"], ["a, b", "a, b, c", "", "ab"]
+    result = stylekit.score(*texts, metrics=[shorter, commas, "pinc"], out="own")
+    assert result.scores["source-output"]["shorter"] == 50  # a failure earns nothing
+    assert result.copy_scores["source-output"]["commas"] == 0.75
+    assert "commas ↓" in repr(stylekit.compare(["own"]))
+    assert "shorter" not in stylekit.metrics.names()
+
+    edited = stylekit.score(*texts, metrics={"shorter": lambda old, new: len(new) <= len(old)})
+    assert "shorter (2)" in repr(stylekit.compare([result, edited]))
+    evaluated = stylekit.evaluate(
+        trained, ["you gave."], metrics=commas, to="old", trust_plugins=True
+    )
+    assert [list(scores) for scores in evaluated.scores.values()] == [["commas"]]
+    for metrics, cause in (
+        ([lambda old, new: 1], "its own name"),
+        ({"one": lambda new: 1}, "must take a source and an output"),
+        ({"none": lambda old, new: None}, "must return a number"),
+    ):
+        with pytest.raises(stylekit.StylekitError, match=cause):
+            stylekit.score(*texts, metrics=metrics)
+
+
+def test_a_recipe_can_name_a_registered_function(tmp_path):
+    plugin = '@stylekit.metrics.register("words")\ndef words(source, output):\n    return 7\n'
+    result = stylekit.run(toy_with(tmp_path, 'system = "lexicon"\nmetrics.words = true', plugin))
+    assert result.scores["all"]["words"] == 7

@@ -9,6 +9,7 @@ from stylekit.evaluation.comparison import COPY, Table
 from stylekit.evaluation.scoring import ALL
 from stylekit.experiments.comparing import compared
 from stylekit.reporting import formats
+from stylekit.reporting.latex import Layout, latex
 from stylekit.reporting.page import render, write_comparison
 from stylekit.reporting.terminal import tables_as_text
 from stylekit.runs.folder import TEMPORARY
@@ -111,11 +112,36 @@ class Comparison:
 
     def text(self, format: str = "markdown") -> str:
         """Return the tables as "markdown", "latex" or "csv"."""
-        if format not in formats.FORMATS:
-            raise StylekitError(
-                f"There is no format {format!r}. {choices(format, formats.FORMATS)}"
-            )
-        return formats.FORMATS[format](self._tables)
+        if format == "latex":
+            return self.latex()
+        writers = {"markdown": formats.markdown, "csv": formats.as_csv}
+        if format not in writers:
+            valid = choices(format, [*writers, "latex"])
+            raise StylekitError(f"There is no format {format!r}. {valid}")
+        return writers[format](self._tables)
+
+    def latex(
+        self,
+        *,
+        digits: int = 2,
+        intervals: bool = True,
+        caption: str | None = None,
+        label: str | None = None,
+        span: bool = False,
+        groups: Sequence[str] = (),
+    ) -> str:
+        """Return the tables for a paper. They need the package booktabs.
+
+        Args:
+            digits: How many digits follow the point.
+            intervals: Whether each score has its interval.
+            caption: LaTeX, in place of the caption that explains the table.
+            label: The table's label. Several tables get it with -1, -2 and so on.
+            span: Puts all the test sets in one table, with a group of columns for each.
+            groups: Those groups' headings, in order. They imply `span`.
+        """
+        groups = [groups] if isinstance(groups, str) else groups
+        return latex(self._tables, Layout(digits, intervals, caption, label, span, groups))
 
     def save_page(self, path: str | Path) -> None:
         """Write the page of `compare --html`, with the sentences side by side."""
@@ -147,43 +173,49 @@ def metric_names(metrics: Any) -> list[str]:
     for name in names:
         if not isinstance(name, str):
             raise StylekitError(
-                f'metrics takes names such as "bleu", not {name!r:.60}. A metric of your own is '
-                "a plugin, which `stylekit new metric NAME` starts."
+                f'metrics takes names such as "bleu", not {name!r:.60}. `score` and `evaluate` '
+                "also take a function of the source and the output."
             )
     return names
 
 
 def compare(
-    results: Iterable[Place] | Mapping[str, Place],
+    results: Iterable[Place] | Mapping[str, Place | Sequence[Place]],
     baseline: Place | None = None,
     *,
     metrics: Sequence[str] = (),
-    direction: str | None = None,
+    direction: str | Sequence[str] | None = None,
     by: str | None = None,
 ) -> Comparison:
     """Set results side by side, as `stylekit compare` does.
 
     Args:
-        results: Results or their folders, in a list or in a dict that names the rows.
+        results: Results or their folders, in a list or in a dict that names the rows. There, a
+            list holds one system's results on several test sets.
         baseline: The one that the others are tested against. By default it is copying.
         metrics: The columns to keep, each as NAME or NAME=HEADING. By default all are kept.
-        direction: The only table to keep, such as "kjv-asv" or "all".
+        direction: The only tables to keep, such as "kjv-asv" or "all".
         by: A column of the data, for a table of each of its values.
     """
     if isinstance(results, Place) or not isinstance(results, Iterable):
         results = [results]
-    named = results if isinstance(results, Mapping) else {}
-    places = list(named.values() or results)  # which keeps a temporary folder until the end
+    named = {
+        str(name): list(own) if isinstance(own, list | tuple) else [own]
+        for name, own in (results.items() if isinstance(results, Mapping) else ())
+    }
+    # This list keeps a temporary folder until the end.
+    places = [place for own in named.values() for place in own] if named else list(results)
     if not places:
         raise StylekitError("There is nothing to compare: the list is empty.")
-    if isinstance(baseline, str) and baseline in named:
-        baseline = named[baseline]
-    names = {str(folder_of(place)): str(name) for name, place in named.items()}
-    if len(names) < len(named):
+    if isinstance(baseline, str) and named.get(baseline):
+        baseline = named[baseline][0]
+    names = {str(folder_of(place)): name for name, own in named.items() for place in own}
+    if named and len(names) < len(places):
         raise StylekitError("Two of the names are given to one result.")
     rows = {place.name: place for place in places if isinstance(place, Result)}
     if isinstance(baseline, str) and not Path(baseline).is_dir():
         baseline = None if baseline == COPY else rows.get(baseline, baseline)
     against = None if baseline is None else folder_of(baseline)
     folders = [folder_of(place) for place in places]
-    return Comparison(compared(folders, against, names, metric_names(metrics), direction, by))
+    directions = [direction] if isinstance(direction, str) else direction or ()
+    return Comparison(compared(folders, against, names, metric_names(metrics), directions, by))

@@ -1,5 +1,6 @@
 """Scoring lists of strings."""
 
+import inspect
 import shutil
 import tempfile
 import weakref
@@ -7,6 +8,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from stylekit import registry
 from stylekit.api.recipes import Data, RecipeLike, check_lengths, recipe_of, with_data
 from stylekit.api.results import Result, folder_of, metric_names
 from stylekit.data.corpus import Direction, Task
@@ -26,7 +28,9 @@ from stylekit.runs.folder import TEMPORARY, RunFolder
 from stylekit.runs.result import StoredResult
 
 References = Iterable[str | Iterable[str | None] | None]  # for each sentence, one or several
-Metrics = Sequence[str] | Mapping[str, Mapping[str, Any]]  # names, perhaps with their options
+Function = Callable[[str, str], float]  # (source, output) -> its score
+# Names or functions, or a dict that gives each label its options or its function.
+Metrics = Sequence[str | Function] | Mapping[str, Mapping[str, Any] | Function]
 
 
 def score(
@@ -49,8 +53,9 @@ def score(
     metrics and their training text, and `data` gives such text as a list for each style. With `out`
     the result is kept there, with a report.
     """
-    names = metric_names(metrics)
-    options = metrics if isinstance(metrics, Mapping) else {}
+    tables, functions = _tables_and_functions(metrics)
+    names = list(tables)
+    options = tables if isinstance(metrics, Mapping) else {}
     settings = {"metrics": dict(options)} if options else {}
     sources = lines_in(sources, "sources")
     outputs = lines_in(outputs, "outputs")
@@ -67,7 +72,8 @@ def score(
         given = [Outputs(task, outputs, "The outputs")]
         score_outputs(config, scorer_for(config, names), corpus, given, bool(names), folder, device)
 
-    return _result(write, out)
+    with registry.metrics.with_registered(functions):
+        return _result(write, out)
 
 
 def evaluate(
@@ -96,15 +102,34 @@ def evaluate(
     if sources is not None:
         lines = lines_in(sources, "sources")
         given = Task(Direction("", to or ""), lines, _references(references, lines))
-    names = metric_names(metrics)
-    tables = metrics if isinstance(metrics, Mapping) else {name: {} for name in names}
+    tables, functions = _tables_and_functions(metrics)
     place = folder_of(run)
 
     def write(folder: Path) -> None:
         data = recipe_of(dataset) if dataset else None
         evaluate_run(place, folder, data, overrides, split, device, trust_plugins, given, tables)
 
-    return _result(write, out)
+    with registry.metrics.with_registered(functions):
+        return _result(write, out)
+
+
+def _tables_and_functions(metrics: Any) -> tuple[dict[str, Any], dict[str, Function]]:
+    """Return each metric's table of options, and those metrics that are functions, by label."""
+    if metrics is None:
+        return {}, {}
+    if isinstance(metrics, Mapping):
+        given = list(metrics.items())
+    else:
+        is_one = isinstance(metrics, str) or not isinstance(metrics, Iterable)
+        given = [
+            (metric.__name__, metric) if inspect.isfunction(metric) else (metric, {})
+            for metric in ([metrics] if is_one else metrics)
+        ]
+    labels = metric_names([label for label, _ in given])
+    functions = {label: value for label, value in given if inspect.isfunction(value)}
+    if "<lambda>" in functions or any(labels.count(label) > 1 for label in functions):
+        raise StylekitError('Give each function its own name, as in metrics={"short": function}.')
+    return {label: {} if label in functions else value for label, value in given}, functions
 
 
 def _references(references: References | None, sources: list[str]) -> list[list[str]]:

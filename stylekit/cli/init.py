@@ -21,6 +21,18 @@ EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
     help="Text in the target style. Repeat it for further references.",
 )
 @click.option(
+    "--dev", type=EXISTING, multiple=True, help="The corpus's own dev split.  [default: drawn]"
+)
+@click.option(
+    "--test", type=EXISTING, multiple=True, help="The corpus's own test split.  [default: drawn]"
+)
+@click.option("--styles", metavar="FROM,TO", help="The styles' names.  [default: the columns']")
+@click.option(
+    "--base",
+    metavar="MODEL",
+    help="The pretrained model to train.  [default: by language, data and hardware]",
+)
+@click.option(
     "--demonstrations",
     type=EXISTING,
     help="For text with no pairs: a table of a few that you typed, headed by the styles' names.",
@@ -54,6 +66,7 @@ def command(no_header: bool, **arguments: Any) -> None:
     """Write a recipe for your own data, with a model and metrics that suit it.
 
     FILE is a table. Without it, --from and --to name text files, with a sentence on each line.
+    Then give --dev and --test once for each of those files, in the same order.
 
     Text with no pairs needs --demonstrations, and --to is then optional. Without them, this writes
     a table of demonstrations for you to fill in.

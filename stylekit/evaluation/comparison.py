@@ -22,6 +22,12 @@ class ScoredSystem:
     name: str
     runs: Sequence[Evaluation]  # one for each seed
     folders: Sequence[Path] = ()  # where those runs are stored
+    seeds: Sequence[int] = ()  # their numbers
+
+    @property
+    def test_sets(self) -> set[str]:
+        """The identities of its test sets. Systems that share none of them may share a name."""
+        return {scored.task.identity() for scored in self.runs[0].directions.values()}
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,8 @@ class Cell:
     difference: float | None  # from the baseline
     p: float | None  # of that difference
     best: bool = False  # among two or more systems. Copying is not one.
+    tied: bool = False  # whether it is the best, and another system has the very same score
+    leads: bool = False  # whether it is the best, and significantly ahead of every other system
     p_best: float | None = None  # against the best, corrected for the number of such tests
 
     @property
@@ -64,6 +72,7 @@ class Row:
     name: str
     runs: Sequence[Scored]  # one for each seed
     cells: dict[Column, Cell] = field(default_factory=dict)
+    seeds: Sequence[int] = ()  # their numbers
 
     def scores(self, column: Column) -> list[Score]:
         """Return each seed's score in a column, or none if any seed lacks it."""
@@ -107,6 +116,7 @@ class Table:
     verdict: Verdict  # how the first system stands to copying
     subset: str = ""  # which of the test set's sentences it is of, if not all
     headings: Mapping[str, str] = field(default_factory=dict)  # the user's names for metrics
+    lacks_systems: bool = False  # whether some that were compared have only other test sets
 
     @property
     def notes(self) -> list[str]:
@@ -116,7 +126,9 @@ class Table:
     @property
     def verdicts(self) -> list[str]:
         """The warnings, as sentences."""
-        return [remark.worded(self.headings) for remark in self.warnings]
+        missing = ["The systems that are missing here were scored on other test sets."]
+        own = [remark.worded(self.headings) for remark in self.warnings]
+        return own + missing if self.lacks_systems else own
 
     def with_metrics(self, headings: Mapping[str, str]) -> "Table":
         """Return the table with only these metrics, in this order, each under its heading."""
@@ -136,11 +148,15 @@ class Table:
         )
 
     @property
-    def title(self) -> str:
-        """The direction, and the number of sentences."""
+    def name(self) -> str:
+        """The direction, and any subset."""
         named = "All directions" if self.direction == ALL else " → ".join(self.task.direction)
-        named = f"{named}, {self.subset}" if self.subset else named
-        return f"{named}: {len(self.task.sources):,} {self.split} sentences"
+        return f"{named}, {self.subset}" if self.subset else named
+
+    @property
+    def title(self) -> str:
+        """The name, and the number of sentences."""
+        return f"{self.name}: {len(self.task.sources):,} {self.split} sentences"
 
 
 def compare(systems: Sequence[ScoredSystem], baseline: ScoredSystem | None = None) -> list[Table]:
@@ -149,7 +165,8 @@ def compare(systems: Sequence[ScoredSystem], baseline: ScoredSystem | None = Non
     for system in systems:
         for direction, scored in system.runs[0].directions.items():
             sets.setdefault(scored.task.identity(), []).append((system, direction))
-    tables = [_table(members, baseline, len(systems)) for members in sets.values()]
+    names = {system.name for system in systems}
+    tables = [_table(members, baseline, len(names)) for members in sets.values()]
     return sorted(tables, key=lambda table: table.direction == ALL)
 
 
@@ -180,7 +197,7 @@ def _table(
     members: list[tuple[ScoredSystem, str]], baseline: ScoredSystem | None, systems: int
 ) -> Table:
     rows = [
-        Row(system.name, [run.directions[direction] for run in system.runs])
+        Row(system.name, [run.directions[direction] for run in system.runs], seeds=system.seeds)
         for system, direction in members
     ]
     scored = [run for row in rows for run in row.runs]
@@ -192,7 +209,7 @@ def _table(
         for run in scored
         if column.metric in run.copy and run.scores[column.metric].signature == column.signature
     }
-    chosen = next((r for r, (s, _) in zip(rows, members, strict=True) if s is baseline), None)
+    chosen = next((row for row in rows if baseline and row.name == baseline.name), None)
     copy = Row(COPY, copies[columns[0]].runs if columns else [])
     for column in columns:
         against = chosen or copies[column]
@@ -209,8 +226,6 @@ def _table(
         if note := failures(outputs):
             seeds = f", over its {len(row.runs)} seeds," if row.runs[1:] else ""
             verdicts.append(Remark(f"{row.name}{seeds} {note} Each is scored as an empty line."))
-    if len(members) < systems:
-        verdicts.append(Remark("The systems that are missing here were scored on other test sets."))
     if len({column.metric for column in columns}) < len(columns):
         verdicts.append(
             Remark("Numbered columns have different signatures, and are not comparable.")
@@ -238,6 +253,7 @@ def _table(
         [*notes],
         verdicts,
         judged[0],
+        lacks_systems=len(members) < systems,
     )
 
 
@@ -289,10 +305,13 @@ def _mark_best(rows: Sequence[Row], column: Column) -> None:
     others = [row for row in rows if abs(row.cells[column].mean - leader.cells[column].mean) > 1e-9]
     corrected = holm([_cell(row, column, leader).p or 1.0 for row in others])
     tests = {id(row): p for row, p in zip(others, corrected, strict=True)}
+    tied = len(rows) - len(others) > 1
+    leads = not tied and max(corrected) < LEVEL
     for row in rows:
-        row.cells[column] = replace(
-            row.cells[column], best=id(row) not in tests, p_best=tests.get(id(row))
-        )
+        if id(row) in tests:
+            row.cells[column] = replace(row.cells[column], p_best=tests[id(row)])
+        else:
+            row.cells[column] = replace(row.cells[column], best=True, tied=tied, leads=leads)
 
 
 def _verdict(row: Row, evaluation: Evaluation, copies: dict[Column, Row]) -> Verdict:

@@ -42,6 +42,8 @@ class Scored:
     outputs: Sequence[str]
     scores: Mapping[str, Score]  # by the metric's label
     copy: Mapping[str, Score]  # the same, for outputs that copy the sources
+    # Each sentence's line in the result's files, from 1, if they are not simply all in order.
+    lines: Sequence[int] = ()
 
 
 @dataclass(frozen=True)

@@ -41,7 +41,7 @@ def broken_down(
         for system in systems:
             runs = zip(system.folders, system.runs, strict=True)
             own = [with_value(results[folder], run, value) for folder, run in runs]
-            parts[system] = ScoredSystem(system.name, own)
+            parts[system] = replace(system, runs=own)
         for table in compare(list(parts.values()), baseline and parts[baseline]):
             tables.append(replace(table, subset=f"{column} = {value}"))
     return tables

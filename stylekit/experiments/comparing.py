@@ -1,14 +1,13 @@
 """From result folders to the tables that were asked for."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from stylekit.errors import StylekitError, choices
-from stylekit.evaluation.comparison import COPY, ScoredSystem, Table, compare
+from stylekit.evaluation.comparison import ScoredSystem, Table, compare
 from stylekit.experiments.breakdown import broken_down
-from stylekit.experiments.grouping import read_systems
+from stylekit.experiments.grouping import is_ambiguous, read_systems
 
 
 def compared(
@@ -16,7 +15,7 @@ def compared(
     baseline: Path | None,
     names: Mapping[str, str],
     metrics: Sequence[str],
-    direction: str | None,
+    directions: Sequence[str],
     by: str | None,
 ) -> list[Table]:
     """Return the tables of `stylekit compare`.
@@ -26,7 +25,7 @@ def compared(
         baseline: The result that the others are tested against. None is copying.
         names: New names for rows, by their old names or by their folders.
         metrics: The columns to keep, each as NAME or NAME=HEADING. With none, all are kept.
-        direction: The only table to keep.
+        directions: The tables to keep, in order. With none, all are kept.
         by: A column of the test set, for a table of each of its values.
     """
     systems, against = read_systems(paths, baseline)
@@ -34,11 +33,13 @@ def compared(
     systems = list(renamed.values())
     against = against and renamed[against]
     tables = broken_down(systems, against, by) if by else compare(systems, against)
-    if direction:
-        known = [table.direction for table in tables]
+    known = [table.direction for table in tables]
+    for direction in directions:
         if direction not in known:
             raise StylekitError(f"There is no direction {direction!r}. {choices(direction, known)}")
-        tables = [table for table in tables if table.direction == direction]
+    if directions:
+        wanted = dict.fromkeys(directions)
+        tables = [table for name in wanted for table in tables if table.direction == name]
     return _with_columns(tables, metrics) if metrics else tables
 
 
@@ -51,13 +52,13 @@ def _renamed(
         found = [system for system in systems if system.name == old]
         found = found or [s for s in systems if place in s.folders]
         found = found or [s for s in systems if any(place in path.parents for path in s.folders)]
-        if len(found) != 1:
+        if len({system.name for system in found}) != 1:
             valid = choices(old, [system.name for system in systems])
             raise StylekitError(f"{old!r} must be one row's name or folder, to be renamed. {valid}")
-        renamed[found[0]] = replace(found[0], name=new)
-    ((name, count),) = Counter([COPY, *(system.name for system in renamed.values())]).most_common(1)
-    if count > 1:
-        raise StylekitError(f"Two rows would be called {name!r}.")
+        renamed |= {system: replace(system, name=new) for system in found}
+    for system in renamed.values():
+        if is_ambiguous(system, list(renamed.values())):
+            raise StylekitError(f"Two rows would be called {system.name!r}.")
     return renamed
 
 

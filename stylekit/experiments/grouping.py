@@ -2,8 +2,8 @@
 
 import json
 import logging
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -57,22 +57,32 @@ def read_systems(
     evaluations = dict(zip(results, on_the_same_sentences(results), strict=True))
     groups = _seeds_together(results)
 
-    names = Counter([COPY, *(_name(runs[0]) for runs in groups)])
-    systems: list[ScoredSystem] = []
-    baselines = []
+    plain = []
     for runs in groups:
         runs.sort(key=lambda run: run.manifest["seed"])
-        name = _name(runs[0])
-        name = name if names[name] == 1 else f"{name} ({_place(runs[0], len(systems) + 1)})"
         folders = [run.folder.resolve() for run in runs]
-        systems.append(ScoredSystem(name, [evaluations[run] for run in runs], folders))
-        if {*folders} & {run.folder.resolve() for run in chosen}:
-            baselines.append(systems[-1])
+        seeds = [run.manifest["seed"] for run in runs]
+        own = [evaluations[run] for run in runs]
+        plain.append(ScoredSystem(_name(runs[0]), own, folders, seeds))
+    systems = [
+        replace(system, name=f"{system.name} ({_place(runs[0], row)})")
+        if is_ambiguous(system, plain)
+        else system
+        for row, (system, runs) in enumerate(zip(plain, groups, strict=True), 1)
+    ]
+    chosen_folders = {run.folder.resolve() for run in chosen}
+    baselines = [system for system in systems if chosen_folders.intersection(system.folders)]
     if baselines[1:]:
         raise StylekitError(
             f"The baseline must be one system, and {baseline} holds {len(baselines)}."
         )
     return systems, baselines[0] if baselines else None
+
+
+def is_ambiguous(system: ScoredSystem, systems: Sequence[ScoredSystem]) -> bool:
+    """Return whether a table would have another row of this system's name."""
+    namesakes = [other for other in systems if other is not system and other.name == system.name]
+    return system.name == COPY or any(other.test_sets & system.test_sets for other in namesakes)
 
 
 def _baselines(results: Sequence[StoredResult]) -> list[StoredResult]:

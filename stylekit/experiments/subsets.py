@@ -73,7 +73,7 @@ def subset(result: StoredResult, wanted: Mapping[str, Task]) -> tuple[Evaluation
             else:
                 lost.add(name)
         outputs = [scored.outputs[row] for row in rows]
-        directions[direction] = Scored(task, outputs, scores, copy_scores)
+        directions[direction] = Scored(task, outputs, scores, copy_scores, [n + 1 for n in rows])
     return replace(result.evaluation, directions=directions), sorted(lost)
 
 

@@ -1,6 +1,7 @@
 """Pretrained Hugging Face models for plugins, pinned by version and with no remote code run."""
 
 from stylekit.hub.backbone import Backbone
+from stylekit.hub.languages import check_language
 from stylekit.hub.loading import (
     Base,
     has_encoder_and_decoder,
@@ -14,6 +15,7 @@ from stylekit.hub.windows import judged_whole, signed, split_to_fit, window_of
 __all__ = [
     "Backbone",
     "Base",
+    "check_language",
     "has_encoder_and_decoder",
     "judged_whole",
     "load_judge",

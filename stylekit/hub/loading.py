@@ -90,12 +90,17 @@ def load_tokenizer(name: str | Path) -> Any:
         return AutoTokenizer.from_pretrained(repository, split_special_tokens=True, **options)
 
 
-def has_encoder_and_decoder(name: str | Path) -> bool:
-    """Return whether a pretrained model is an encoder-decoder, from its configuration alone."""
+def load_config(name: str | Path) -> Any:
+    """Load a pretrained model's configuration, without its weights."""
     with _loading(name) as (repository, options):
         from transformers import AutoConfig
 
-        return AutoConfig.from_pretrained(repository, **options).is_encoder_decoder
+        return AutoConfig.from_pretrained(repository, **options)
+
+
+def has_encoder_and_decoder(name: str | Path) -> bool:
+    """Return whether a pretrained model is an encoder-decoder, from its configuration alone."""
+    return load_config(name).is_encoder_decoder
 
 
 def digest(parameters: Iterable[torch.Tensor]) -> str:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
@@ -12,6 +12,7 @@ from stylekit.data.corpus import MAX_STYLE, Corpus, check_style_name
 from stylekit.data.text import OPENERS, read_aligned
 from stylekit.errors import StylekitError
 from stylekit.evaluation.alignment import are_related
+from stylekit.init.splits import split_column_of, split_sheets_of
 from stylekit.recipe.keys import Source
 from stylekit.recipe.recipe import recipe_from_table
 from stylekit.tables import demonstrated_styles
@@ -43,6 +44,10 @@ class Given:
     encoding: str  # the files' text encoding
     both_ways: bool  # whether to learn the reverse direction too
     language: str | None  # its code, or None to detect it
+    # The files of any held-out split, by its name: a table, or one for --from and for each --to.
+    splits: Mapping[str, Sequence[Path]]
+    styles: Sequence[str]  # the two styles' names, or none to take them from the data
+    base: str | None  # the pretrained model to train, or None to choose one
 
     def __post_init__(self) -> None:
         if not self.file and (self.controls or self.labelled or self.sheet or not self.header):
@@ -61,6 +66,16 @@ class Given:
         columns = [*(self.labelled or (self.source, *self.targets)), *self.controls]
         if not self.header and not all(name.isdecimal() and int(name) for name in columns):
             raise StylekitError("With --no-header, columns go by number, from 1.")
+        for split, files in self.splits.items():
+            if self.file and len(files) > 1:
+                raise StylekitError(f"--{split} takes one table, with the columns of {self.file}.")
+            if not self.file and len(files) < 1 + bool(self.targets) and split == "dev":
+                raise StylekitError("Give --dev twice: a file for --from, and then one for --to.")
+        distinct = {name.casefold() for name in self.styles}
+        if self.styles and not len(distinct) == len(self.styles) == 2:
+            raise StylekitError("--styles takes two different names, as in toxic,neutral.")
+        for name in self.styles:
+            check_style_name(name)
 
 
 def read_dataset(given: Given, folder: Path) -> tuple[dict[str, Any], Corpus]:
@@ -76,6 +91,10 @@ def read_dataset(given: Given, folder: Path) -> tuple[dict[str, Any], Corpus]:
         return recipe_from_table("init", {"dataset": table}, source).resolve().load_corpus()
 
     corpus = load_corpus()
+    column = split_column_of(corpus)
+    if column and not isinstance(table.get("sheet"), dict):
+        table["split_column"] = column
+        corpus = load_corpus()
     if given.file and _repeats_sources(corpus):
         table["merge_rows"] = True
         corpus = load_corpus()
@@ -94,6 +113,7 @@ def _for_table(given: Given, file: Path, folder: Path) -> dict[str, Any]:
         return int(name) if name.isdecimal() and not given.header else name
 
     table: dict[str, Any] = {"name": "table", "path": relative_path(file, folder)}
+    table |= {split: relative_path(files[0], folder) for split, files in given.splits.items()}
     names = [given.source, *given.targets, UNNAMED[1]][:2]
     source, target = _styles(given, names if given.header or given.labelled else UNNAMED)
     if given.labelled:
@@ -102,7 +122,8 @@ def _for_table(given: Given, file: Path, folder: Path) -> dict[str, Any]:
     else:
         references = list(map(column, given.targets))
         table["columns"] = {source: column(given.source), target: _one_or_all(references)}
-    further = {"controls": list(map(column, given.controls)), "sheet": given.sheet}
+    sheet = given.sheet or split_sheets_of(file)
+    further = {"controls": list(map(column, given.controls)), "sheet": sheet}
     table |= {key: value for key, value in further.items() if value}
     return table if given.header else table | {"header": False}
 
@@ -128,14 +149,18 @@ def _for_text_files(given: Given, folder: Path) -> dict[str, Any]:
     else:
         names = [files[0].name.partition(".")[0], UNNAMED[1]]
     source, target = _styles(given, names)
-    first, *others = (relative_path(file, folder) for file in files)
-    name = "aligned" if pairs else "unpaired"
-    return {"name": name, "files": {source: first, target: _one_or_all(others)}}
+
+    def by_style(files: Sequence[Path]) -> dict[str, Any]:
+        first, *others = (relative_path(file, folder) for file in files)
+        return {source: first, target: _one_or_all(others)}
+
+    splits = {split: by_style(own) for split, own in given.splits.items()}
+    return {"name": "aligned" if pairs else "unpaired", "files": by_style(files), **splits}
 
 
 def _styles(given: Given, names: Sequence[str]) -> Sequence[str]:
-    """Return the two styles' names: the demonstrations' headings, or else the data's `names`."""
-    own = _style_names(names)
+    """Return the styles' names: the demonstrations' headings, --styles, or the data's `names`."""
+    own = given.styles or _style_names(names)
     if not given.demonstrations:
         return own
     headings = demonstrated_styles(given.demonstrations)[:2]
@@ -152,6 +177,11 @@ def _styles(given: Given, names: Sequence[str]) -> Sequence[str]:
         raise StylekitError(
             f"The columns of {given.demonstrations} are the wrong way round: the first is headed "
             f"{headings[0]!r}, and must be in the style of --from, {own[0]!r}. Swap them."
+        )
+    if given.styles and list(headings) != list(given.styles):
+        raise StylekitError(
+            f"The headings of {given.demonstrations} name the styles {' and '.join(headings)}. "
+            "Change those, or leave out --styles."
         )
     return headings
 

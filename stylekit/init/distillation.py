@@ -23,6 +23,7 @@ from stylekit.init.draft import (
     Draft,
     comment,
     data_described,
+    given_base,
     missing_extra,
     shared_lines,
     toml_lines,
@@ -89,6 +90,10 @@ def draft_distillation(
     teacher_options, teacher_line = _teacher(teacher, usual, shipped["teacher"], out.parent)
     teacher_options["demonstrations"] = dataset["demonstrations"]
     student_options, student_line = choose_student(data)
+    if own := given_base(given, out):
+        keys = {key.removeprefix("system."): value for key, value in own.keys.items()}
+        student_options = {"extends": own.recipe, **keys}
+        student_line = own.reason
     # What filters the pairs must not also judge the student.
     filters = {part.name for part in shipped["filters"]}
     metrics = [*choose_metrics(data, has_target_text), *choose_judges(data, corpus.styles)]
@@ -117,7 +122,7 @@ def draft_distillation(
         device,
     )
     report = [
-        *data_described(corpus, data, given),
+        *data_described(corpus, data, given, dataset),
         f"Styles: {source} (--from) to {target}, by {len(pairs)} demonstrations."
         + (" It also learns the reverse." if directions[1:] else ""),
         f"Teacher: {teacher_line}",

@@ -5,18 +5,26 @@ import re
 import textwrap
 import tomllib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
+
+import torch
 
 from stylekit.data.corpus import Corpus, Direction
 from stylekit.errors import StylekitError
 from stylekit.hardware import choose_device
 from stylekit.hub import require_extra
-from stylekit.init.choice import choose_judges, choose_metrics, choose_model
+from stylekit.init.choice import (
+    Choice,
+    choose_for_base,
+    choose_judges,
+    choose_metrics,
+    choose_model,
+)
 from stylekit.init.data_warnings import controls_described, data_warnings
-from stylekit.init.dataset import Given
-from stylekit.init.minutes import estimate
+from stylekit.init.dataset import Given, relative_path
+from stylekit.init.minutes import estimate, gpu_gigabytes
 from stylekit.init.profile import Profile, profile_of
 from stylekit.recipe.keys import Source
 from stylekit.recipe.recipe import recipe_from_table
@@ -37,36 +45,33 @@ def draft_for_pairs(given: Given, dataset: dict[str, Any], corpus: Corpus, out: 
     device = choose_device("auto")
     directions = corpus.directions if given.both_ways else corpus.directions[:1]
     data = profile_of(corpus, directions, given.language)
-    model = choose_model(data, device.type == "cuda")
+    model = given_base(given, out) or choose_model(data, gpu_gigabytes(device))
     advice = missing_extra()
     judges = choose_judges(data, corpus.styles)
     if advice and not model.pretrained:  # so that the recipe runs as it stands
         judges = [f"# {line}" for line in judges]
+    lacks_tagger = model.recipe == "models/lstm" and data.language != "en"
     lines = [
         *comment(model.reason),
         "# To try another model, name it here: `stylekit list recipes` has them under models/.",
-        f"extends = {_toml(model.recipe)}",
+        *toml_lines({"extends": model.recipe, **model.keys}),
         "",
         'baselines = ["lexicon"]  # word-for-word rules, which a model should beat',
-        *([] if data.language == "en" else ['tagger = "none"  # the usual one is for English']),
-        *shared_lines(dataset, directions, [*choose_metrics(data), *judges]),
+        *(['tagger = "none"  # the usual one is for English'] if lacks_tagger else []),
+        *shared_lines(dataset, directions, [*choose_metrics(data), *judges], model.train),
     ]
     text = "\n".join(lines) + "\n"
 
     written = tomllib.loads(text)
-    # Without its model, since resolving a pretrained one's table would fetch it.
-    recipe = recipe_from_table(out.stem, written, Source("init", out.resolve().parent))
-    train = recipe.only("train").resolve().system.options["train"]
-    steps, minutes = estimate(model.recipe, train, data, JUDGE_SAMPLE, device, greedy=False)
     report = [
-        *data_described(corpus, data, given),
+        *data_described(corpus, data, given, dataset),
         f"Model: {model.recipe}. {model.reason}",
         f"Directions: {', '.join(map(str, directions))}."
-        + ("" if given.both_ways else " --both-ways adds the reverse."),
+        + ("" if given.both_ways else " --both-ways adds the reverse.")
+        + ("" if given.styles else " --styles renames the styles."),
         f"Scores: {', '.join(written['metrics'])}, beside copying and `lexicon`."
         + ("" if data.language == "en" else " The judge of grammar knows only English."),
-        f"Time: about {steps:,} steps, and about {max(1, round(minutes))} minutes in all on this "
-        f"{'GPU' if device.type == 'cuda' else 'CPU'}, without downloads.",
+        f"Time: {_time(model, data, device)}",
     ]
     report += [f"Warning: {warning}" for warning in data_warnings(corpus, data)]
     if advice:
@@ -74,8 +79,41 @@ def draft_for_pairs(given: Given, dataset: dict[str, Any], corpus: Corpus, out: 
     return Draft(text, report)
 
 
+def given_base(given: Given, out: Path) -> Choice | None:
+    """Return the model that trains the user's --base, if they gave one, for a recipe at `out`."""
+    if not given.base:
+        return None
+    folder = Path(given.base).expanduser()
+    if folder.is_dir():
+        return choose_for_base(str(folder.resolve()), relative_path(folder, out.parent))
+    return choose_for_base(given.base, given.base)
+
+
+def _time(model: Choice, data: Profile, device: torch.device) -> str:
+    """Say about how long a run of the model takes."""
+    if model.work is None:
+        return "not known for this model. The run shows it after a few steps."
+    # `edit` has a trainer of its own, with BART's batches, for two epochs of the sources.
+    is_edit = model.recipe == "models/edit"
+    table = {"extends": "models/bart" if is_edit else model.recipe}
+    # Without its model, since resolving a pretrained one's table would fetch it.
+    recipe = recipe_from_table("init", table, Source("init")).only("train")
+    train = recipe.resolve().system.options["train"]
+    if is_edit:
+        train = replace(train, epochs=2)
+        data = replace(data, pairs=data.sentences)
+    steps, minutes = estimate(model.recipe, train, data, JUDGE_SAMPLE, device, False, model.work)
+    return (
+        f"about {steps:,} steps, and about {max(1, round(minutes))} minutes in all on this "
+        f"{'GPU' if device.type == 'cuda' else 'CPU'}, without downloads."
+    )
+
+
 def shared_lines(
-    dataset: Mapping[str, Any], directions: Sequence[Direction], metrics: Sequence[str]
+    dataset: Mapping[str, Any],
+    directions: Sequence[Direction],
+    metrics: Sequence[str],
+    train: Mapping[str, Any] | None = None,
 ) -> list[str]:
     """Return a recipe's last top-level key, and its tables [dataset], [train] and [metrics]."""
     return [
@@ -85,14 +123,16 @@ def shared_lines(
         *toml_lines(dataset),
         "",
         "[train]",
-        f"directions = {_toml(list(map(str, directions)))}",
+        *toml_lines({"directions": list(map(str, directions)), **(train or {})}),
         "",
         "[metrics]",
         *metrics,
     ]
 
 
-def data_described(corpus: Corpus, data: Profile, given: Given) -> list[str]:
+def data_described(
+    corpus: Corpus, data: Profile, given: Given, dataset: Mapping[str, Any]
+) -> list[str]:
     """Return the lines that tell the user what was read."""
     train, dev, test = (len(split) for split in (corpus.train, corpus.dev, corpus.test))
     unpaired = sum(len(row.texts) == 1 for row in corpus.train) if data.paired else 0
@@ -102,6 +142,10 @@ def data_described(corpus: Corpus, data: Profile, given: Given) -> list[str]:
     text += f"{train:,} for training, {dev:,} for dev and {test:,} for testing."
     if unpaired:
         text += f" Training also has {unpaired:,} sentences with no partner."
+    if "split_column" in dataset:
+        text += f" The column {dataset['split_column']} gives its splits."
+    if isinstance(dataset.get("sheet"), dict):
+        text += f" The sheets {' and '.join(dataset['sheet'].values())} are its splits."
     advice = "" if given.language else " If that is wrong, give --language."
     return [text, f"Language: {data.language}.{advice}", *controls_described(corpus)]
 

@@ -35,6 +35,10 @@ def init_recipe(
     *,
     source: str | Path,
     to: str | Path | Sequence[str | Path] = (),
+    dev: str | Path | Sequence[str | Path] = (),
+    test: str | Path | Sequence[str | Path] = (),
+    styles: str | Sequence[str] | None = None,
+    base: str | Path | None = None,
     demonstrations: str | Path | None = None,
     teacher: str | Path | None = None,
     teacher_model: str | None = None,
@@ -58,6 +62,10 @@ def init_recipe(
         file: A table. Without it, `source` and `to` name text files, with a sentence on each line.
         source: The column, label or file of the text to rewrite. It is the command's --from.
         to: That of the text in the target style, if there is any, and of any further references.
+        dev: The corpus's own dev split: a table, or a text file for `source` and for each `to`.
+        test: Its own test split, in the same way. A split that is not given is drawn.
+        styles: The names of the two styles, in place of those of their columns or files.
+        base: The pretrained model to train: a Hugging Face name, or a folder.
         demonstrations: A table of a few pairs for a teacher to follow. Its headings name the
             styles, and its first column is in the style of `source`.
         teacher: A chat model's name or folder, or the address of an OpenAI-compatible server.
@@ -74,7 +82,9 @@ def init_recipe(
         encoding: The text encoding of the data.
         out: The recipe to write. By default, it is named after the data.
     """
-    targets = [str(name) for name in ([to] if isinstance(to, str | Path) else to)]
+    targets = list(map(str, _listed(to)))
+    held_out = {"dev": _listed(dev), "test": _listed(test)}
+    styles = styles.split(",") if isinstance(styles, str) else styles
     if (text or style) and (not (text and style) or targets[1:]):
         raise StylekitError("--text and --style go together, and with one --to at most.")
     given = Given(
@@ -90,6 +100,9 @@ def init_recipe(
         encoding=encoding,
         both_ways=both_ways,
         language=language and language.lower(),
+        splits={split: list(map(Path, files)) for split, files in held_out.items() if files},
+        styles=[name.strip() for name in styles or ()],
+        base=str(base) if base else None,
     )
     chosen_teacher = Teacher(str(teacher) if teacher else None, teacher_model, api_key_env)
     named_after = Path(file or (targets[0] if targets else source))
@@ -100,6 +113,10 @@ def init_recipe(
         return _write(given, chosen_teacher, recipe)
     except tuple(ADVICE) as error:
         raise StylekitError(error.with_advice(ADVICE[type(error)])) from error
+
+
+def _listed(given: str | Path | Sequence[str | Path]) -> Sequence[str | Path]:
+    return [given] if isinstance(given, str | Path) else given
 
 
 def _write(given: Given, teacher: Teacher, recipe: Path) -> Written:

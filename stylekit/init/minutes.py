@@ -26,6 +26,8 @@ class Cost(NamedTuple):
 
 COSTS = {
     "models/bart": Cost(1.1, 0.75, 1.2, 1.1),
+    "models/t5": Cost(0.55, 0.38, 0.6, 1.3),
+    "models/edit": Cost(1.0, 0.7, 0.3, 1.7),
     "models/lstm": Cost(0.04, 0.04, 0.03, 1.1),
 }
 TEACHERS = {ENGLISH_TEACHER: 1.7, SMALL_TEACHER: 1.5, LARGE_TEACHER: 4.0}  # billions of weights
@@ -47,10 +49,12 @@ def estimate(
     judge_sample: int,
     device: torch.device,
     greedy: bool,
+    work: float = 1.0,
 ) -> tuple[int, float]:
     """Return about how many steps the shipped `model` takes, and how many minutes in all.
 
-    `greedy` says whether the test set is searched greedily, or by a beam.
+    `greedy` says whether the test set is searched greedily, or by a beam. `work` is how many times
+    as costly its base is as the recipe's own.
     """
     cost = COSTS[model]
     per_epoch = data.pairs * (data.length * cost.pieces + 1) / train.batch_tokens
@@ -60,12 +64,12 @@ def estimate(
         steps = train.max_steps or steps_by_data(per_epoch, data.new_share, train.max_epochs)
     dtype = _quickest_type(device)
     training = cost.training_bf16 if dtype == torch.bfloat16 else cost.training_fp32
-    step = train.batch_tokens * training / _speed(dtype, device)
+    step = train.batch_tokens * training * work / _speed(dtype, device)
     dev = GREEDY * DEV_SCORES * min(train.dev_size, data.tests)
     test = GREEDY * data.tests if greedy else data.tests
-    work = (test + dev) * cost.rewriting + min(judge_sample, data.tests) * JUDGING
+    scoring = (test + dev) * cost.rewriting * work + min(judge_sample, data.tests) * JUDGING
     seconds = steps * max(step, GPU_STEP if device.type == "cuda" else 0)
-    return steps, (START + seconds + work * data.length / _speed(torch.float32, device)) / 60
+    return steps, (START + seconds + scoring * data.length / _speed(torch.float32, device)) / 60
 
 
 def distillation_time(

@@ -10,6 +10,7 @@ import regex
 
 from stylekit.data.budget import UNPAIRED_SHARE
 from stylekit.data.corpus import Corpus, Direction
+from stylekit.data.languages import language_of
 from stylekit.data.writing import UNSPACED
 
 SAMPLE = 2000  # the most sentences of each direction that are measured
@@ -35,8 +36,6 @@ class Profile:
 
 def profile_of(corpus: Corpus, directions: Sequence[Direction], language: str | None) -> Profile:
     """Measure a corpus in the given directions. If `language` is None, it is detected."""
-    import py3langid
-
     tasks = corpus.tasks("train", directions)
     paired = tasks[0].has_references
     sample = [task.thinned(SAMPLE) for task in tasks]
@@ -51,7 +50,6 @@ def profile_of(corpus: Corpus, directions: Sequence[Direction], language: str | 
         for source, target in tokens
         for bigram in pairwise(target)
     ]
-    text = "\n".join(side[:500] for pair in pairs for side in pair)
     return Profile(
         paired=paired,
         sentences=sum(len(task.sources) for task in tasks),
@@ -59,7 +57,7 @@ def profile_of(corpus: Corpus, directions: Sequence[Direction], language: str | 
         tests=sum(len(task.sources) for task in corpus.tasks("test", directions)),
         length=fmean(max(map(len, pair)) for pair in tokens),
         new_share=fmean(is_new) if paired and is_new else UNPAIRED_SHARE,
-        language=language or py3langid.classify(text[:50_000])[0],
+        language=language or language_of(side for pair in pairs for side in pair),
         short=fmean(len(target) < 4 for _, target in tokens) > 0.5,
         normalized=fmean(_changes_if_normalized(side) for pair in pairs for side in pair),
     )

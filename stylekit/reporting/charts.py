@@ -2,6 +2,8 @@
 
 import base64
 import io
+import re
+import textwrap
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -27,6 +29,7 @@ STYLE: dict[Any, Any] = {
 }
 BLUE = "#2563a8"
 GREY = "#777777"
+LABEL_WIDTH = 24  # characters in a line of a row's label
 
 
 def curves(log: Sequence[dict[str, Any]], best_step: int | None) -> dict[str, str]:
@@ -60,6 +63,7 @@ def intervals(table: Table) -> dict[str, str]:
 
     def chart(column: Any) -> str:
         rows = [row for row in table.rows if column in row.cells]
+        names = short_names([row.name for row in rows])
 
         def draw(axes: "Axes") -> None:
             for place, row in enumerate(rows):
@@ -67,9 +71,9 @@ def intervals(table: Table) -> dict[str, str]:
                 colour = GREY if row.name == COPY else BLUE
                 axes.plot(cell.interval, [place, place], color=colour)
                 axes.plot(cell.mean, place, "o", color=colour)
-            name_rows(axes, [row.name for row in rows])
+            name_rows(axes, names)
 
-        return image(column.label, 0.7 + 0.25 * len(rows), draw)
+        return image(column.label, height_for(names), draw)
 
     return {column.label: chart(column) for column in table.columns}
 
@@ -133,8 +137,30 @@ def image(title: str, height: float, draw: Callable[["Axes"], None]) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()
 
 
+def short_names(names: Sequence[str]) -> list[str]:
+    """Shorten the names of a sweep's systems, as far as they stay different.
+
+    Among its fellows, "toy,model.hidden=8,train.epochs=2" becomes "hidden=8, epochs=2".
+    """
+    without_recipe = [re.sub(r"^[^,=]+,(?=[\w.-]+=)", "", name) for name in names]
+    for start in (without_recipe, names):
+        short = [re.sub(r"(^|,)(?:[\w-]+\.)*(?=[\w-]+=)", r"\1 ", name).strip() for name in start]
+        if len(set(short)) == len(set(names)):
+            return short
+    return list(names)
+
+
 def name_rows(axes: "Axes", names: Sequence[str]) -> None:
-    """Label the rows 0, 1, ... of a chart from the top down, shortening long names."""
-    labels = [name if len(name) < 24 else f"…{name[-22:]}" for name in map(printable, names)]
-    axes.set_yticks(range(len(names)), labels)
+    """Label the rows 0, 1, ... of a chart from the top down. A long name takes several lines."""
+    axes.set_yticks(range(len(names)), ["\n".join(_label_lines(name)) for name in names])
     axes.set_ylim(len(names) - 0.5, -0.5)
+
+
+def height_for(names: Sequence[str]) -> float:
+    """Return the inches that a chart needs, with a row for each of these names."""
+    lines = max((len(_label_lines(name)) for name in names), default=1)
+    return 0.7 + (0.1 + 0.15 * max(1, lines)) * len(names)
+
+
+def _label_lines(name: str) -> list[str]:
+    return textwrap.wrap(printable(name), LABEL_WIDTH)

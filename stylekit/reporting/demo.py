@@ -1,5 +1,6 @@
 """A page on which to type a sentence, and see how each of several runs edits it."""
 
+import html
 import os
 import socket
 from collections.abc import Mapping
@@ -12,8 +13,12 @@ from stylekit.experiments.loading import LoadedRun
 from stylekit.reporting.edits import difference
 
 LONGEST = 2000  # characters; a longer text would keep the page waiting for minutes
-COLOURS = {"removed": "red", "added": "green"}
-Marked = list[tuple[str, str | None]]  # pieces of text, each with its label
+# Edits are struck out or underlined, so that they differ by more than their colour.
+CSS = """
+.edits { white-space: pre-wrap; }
+.edits del { text-decoration: line-through; background: #ffe0e0; color: #8a1c1c; }
+.edits ins { text-decoration: underline; background: #d8f5df; color: #11572a; }
+"""
 
 
 def serve(runs: Mapping[str, LoadedRun], port: int | None) -> None:
@@ -39,6 +44,7 @@ def serve(runs: Mapping[str, LoadedRun], port: int | None) -> None:
         run_history=False,
         enable_monitoring=False,
         footer_links=[],
+        css=CSS,
         theme=gradio.themes.Default(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
         prevent_thread_lock=True,
         quiet=True,
@@ -60,7 +66,9 @@ def _page(gradio: Any, runs: Mapping[str, LoadedRun]) -> Any:
         return [part for run in runs.values() for part in _shown(run, text, to, strength, given)]
 
     with gradio.Blocks(title="stylekit", analytics_enabled=False) as page:
-        text = gradio.Textbox(label="Sentence", max_lines=1, autofocus=True)
+        text = gradio.Textbox(
+            label="Sentence", info="Each line is rewritten by itself.", lines=3, autofocus=True
+        )
         with gradio.Row():
             inputs = [
                 text,
@@ -81,12 +89,14 @@ def _page(gradio: Any, runs: Mapping[str, LoadedRun]) -> Any:
         for name in runs:
             with gradio.Group():
                 outputs.append(gradio.Textbox(label=name, interactive=False, buttons=["copy"]))
-                outputs.append(
-                    gradio.HighlightedText(
-                        show_label=False, color_map=COLOURS, show_inline_category=False
-                    )
-                )
-        gradio.on([text.submit, button.click], rewrite, inputs, outputs, api_visibility="private")
+                outputs.append(gradio.HTML(padding=True))
+        rewriting = gradio.on(
+            [text.submit, button.click], rewrite, inputs, outputs, api_visibility="private"
+        )
+        # A rewrite must not stay beside text or settings that it did not come from.
+        changes = [control.input for control in inputs]
+        quietly = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
+        gradio.on(changes, lambda: [""] * len(outputs), None, outputs, cancels=rewriting, **quietly)
     return page
 
 
@@ -98,26 +108,32 @@ def _strength(runs: Mapping[str, LoadedRun]) -> float:
 
 def _shown(
     run: LoadedRun, text: str, to: str, strength: float, controls: Columns
-) -> tuple[str, Marked]:
-    """The rewrite, and its edits or else why there are none."""
-    text = " ".join(text.split())
-    has_strength = "strength" in run.system.decoding_settings()
+) -> tuple[str, str]:
+    """Return the rewrite of a text, and as HTML its edits or else why there are none."""
     if len(text) > LONGEST:
-        return "", [(f"The limit here is {LONGEST:,} characters. Use `stylekit transfer`.", None)]
+        return "", f"The limit here is {LONGEST:,} characters. Use <code>stylekit transfer</code>."
+    lines = [" ".join(line.split()) for line in text.strip().split("\n")]
+    has_strength = "strength" in run.system.decoding_settings()
     try:
         style = run.style(Style(to, controls={name: controls[name] for name in run.controls}))
-        (rewrite,) = run.rewriter(strength=strength if has_strength else None).rewrite(
-            [text], style
-        )
+        rewrites = run.rewriter(strength=strength if has_strength else None).rewrite(lines, style)
     except StylekitError as error:
-        return "", [(str(error), None)]
+        return "", html.escape(str(error))
+    edits = "\n".join(map(_edits_as_html, lines, rewrites))
+    note = "" if has_strength else "<small>This system has no strength.</small>"
+    return "\n".join(rewrites), f'<div class="edits" dir="auto">{edits}</div>{note}'
+
+
+def _edits_as_html(source: str, rewrite: str) -> str:
     if isinstance(rewrite, NoRewrite):
-        return "", [(f"It gave no rewrite: {rewrite.reason}.", None)]
-    marked: Marked = []
-    for piece in difference(text, rewrite):
-        labelled = [(piece, None)] if isinstance(piece, str) else zip(piece, COLOURS, strict=True)
-        marked += [span for span in labelled if span[0]]
-    return rewrite, marked if has_strength else [
-        *marked,
-        ("  (This system has no strength.)", None),
-    ]
+        return f"<em>It gave no rewrite: {html.escape(rewrite.reason)}.</em>"
+    parts = []
+    for piece in difference(source, rewrite):
+        if isinstance(piece, str):
+            parts.append(html.escape(piece))
+        else:
+            for tag, text in zip(("del", "ins"), piece, strict=True):
+                words = text.lstrip()
+                gap = text.removesuffix(words)
+                parts.append(f"{gap}<{tag}>{html.escape(words)}</{tag}>" if words else "")
+    return "".join(parts)

@@ -1,4 +1,4 @@
-"""Tables of scores as Markdown, CSV and LaTeX, with users' text escaped for each format."""
+"""Tables of scores in words, and as Markdown and CSV, with users' text escaped for each."""
 
 import csv
 import io
@@ -10,14 +10,6 @@ from stylekit.evaluation.comparison import Cell, Column, Row, Table
 from stylekit.evaluation.significance import LEVEL
 from stylekit.reporting.console import printable
 
-LATEX = {
-    **{character: f"\\{character}" for character in "#$%&_{}"},
-    **{"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"},
-    **{"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", '"': r"\textquotedbl{}"},
-    # After the \\ that ends a row, these two would be read as its arguments.
-    **{"[": "{[}", "*": "{*}"},
-    **{"→": r"$\to$", "±": r"$\pm$", "↑": r"$\uparrow$", "↓": r"$\downarrow$", "†": r"$\dagger$"},
-}
 MARKS = {"better": "*", "worse": "†", "": ""}
 
 
@@ -40,9 +32,32 @@ def outcome(column: Column, cell: Cell | None) -> str:
     return "better" if gain > 0 else "worse" if gain < 0 else ""
 
 
-def score_text(cell: Cell) -> str:
+def score_text(cell: Cell, digits: int = 2) -> str:
     """Format a score, with its standard deviation over seeds if it has one."""
-    return f"{cell.mean:.2f}" + ("" if cell.spread is None else f" ± {cell.spread:.2f}")
+    spread = "" if cell.spread is None else f" ± {cell.spread:.{digits}f}"
+    return f"{cell.mean:.{digits}f}{spread}"
+
+
+def winner(table: Table) -> str:
+    """Say which system is best on the headline metric, and how sure that is. One alone gives ""."""
+    ranked = [
+        column
+        for column in table.columns
+        if any(column in row.cells and row.cells[column].best for row in table.rows)
+    ]
+    if not ranked:
+        return ""
+    headline = table.verdict.remark.metric if table.verdict.remark else ""
+    column = next((column for column in ranked if column.metric == headline), ranked[0])
+    cells = {row.name: row.cells[column] for row in table.rows if column in row.cells}
+    best = [name for name, cell in cells.items() if cell.best]
+    score = f"the best {column.label} ({cells[best[0]].mean:.2f})"
+    if best[1:]:
+        return f"{' and '.join(best)} tie exactly for {score}."
+    close = [name for name, cell in cells.items() if cell.p_best and cell.p_best >= LEVEL]
+    if close:
+        return f"{best[0]} has {score}, but its lead is not significant over {' or '.join(close)}."
+    return f"{best[0]} has {score}, and is significantly ahead of every other system."
 
 
 def cell_lines(table: Table, row: Row, column: Column) -> list[str]:
@@ -56,7 +71,7 @@ def cell_lines(table: Table, row: Row, column: Column) -> list[str]:
     elif row.name == table.baseline:
         lines.append("baseline")
     if cell.best:
-        lines.append("best")
+        lines.append("tied for best" if cell.tied else "clearly best" if cell.leads else "best")
     elif cell.p_best is not None:
         lines.append(f"vs best, p = {cell.p_best:.3f}")
     return lines
@@ -70,8 +85,8 @@ def legend(table: Table) -> str:
     ]
     if any(cell.best for row in table.rows for cell in row.cells.values()):
         parts.append(
-            "The best is among the systems, without copying. Tests against it are corrected for "
-            "their number."
+            "The best is among the systems, without copying. It is clearly best if it is "
+            "significantly ahead of each, by tests that are corrected for their number."
         )
     if any(row.runs[1:] for row in table.rows):
         parts.append("Scores are the mean ± the standard deviation over seeds.")
@@ -90,7 +105,7 @@ def footnotes(table: Table) -> list[str]:
 
 def markdown_text(value: str) -> str:
     """Escape text so that Markdown shows it literally, on one line."""
-    return re.sub(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", _one_line(value))
+    return re.sub(r"[\\`*\[\]<>|&~$#@]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", one_line(value))
 
 
 def markdown(tables: Sequence[Table]) -> str:
@@ -98,7 +113,8 @@ def markdown(tables: Sequence[Table]) -> str:
 
     def cell(table: Table, row: Row, column: Column) -> str:
         score, *others = (line.replace("*", r"\*") for line in cell_lines(table, row, column))
-        return "<br>".join([f"**{score}**" if "best" in others else score, *others])
+        is_best = column in row.cells and row.cells[column].best
+        return "<br>".join([f"**{score}**" if is_best else score, *others])
 
     text = markdown_text
     blocks = []
@@ -109,55 +125,13 @@ def markdown(tables: Sequence[Table]) -> str:
             cells = (cell(table, row, column) for column in table.columns)
             rows.append([text(row_name(row)), *cells])
         blocks += [f"### {text(table.title)}", "\n".join(f"| {' | '.join(row)} |" for row in rows)]
+        blocks += filter(None, [text(winner(table))])
         blocks += [f"**{text(verdict)}**" for verdict in table.verdicts]
         blocks += [
             text(f"{against(table)} {legend(table)}"),
             "\n".join(f"- {text(note)}" for note in footnotes(table)),
         ]
     return "\n\n".join(blocks) + "\n"
-
-
-def latex(tables: Sequence[Table]) -> str:
-    """Format tables as LaTeX `table` environments, which need the booktabs package."""
-
-    def text(value: str) -> str:
-        return re.sub("-(?=-)", "-{}", _one_line(value).translate(str.maketrans(LATEX)))
-
-    def number(column: Column, cell: Cell | None) -> str:
-        if cell is None:
-            return "n/a"
-        score = score_text(cell).replace("±", r"\pm")
-        score = rf"\mathbf{{{score}}}" if cell.best else score
-        mark = {"better": "^{*}", "worse": r"^{\dagger}", "": ""}[outcome(column, cell)]
-        return r"${}{}$ {{\scriptsize $[{:.2f}, {:.2f}]$}}".format(score, mark, *cell.interval)
-
-    lines = [r"% Needs \usepackage{booktabs}."]
-    for table in tables:
-        caption = (
-            f"{table.title}. Brackets hold 95% bootstrap intervals. * is better than "
-            f"{table.baseline} and † worse, by a paired test (p < {LEVEL})."
-        )
-        if any(cell.best for row in table.rows for cell in row.cells.values()):
-            caption += " The best system is in bold."
-        lines += [
-            r"\begin{table}",
-            r"\centering",
-            rf"\begin{{tabular}}{{l{'r' * len(table.columns)}}}",
-        ]
-        header = " & ".join(["system", *(text(heading(column)) for column in table.columns)])
-        lines += [r"\toprule", rf"{header} \\", r"\midrule"]
-        for row in table.rows:
-            cells = (number(column, row.cells.get(column)) for column in table.columns)
-            lines.append(" & ".join([text(row_name(row)), *cells]) + r" \\")
-        lines += [r"\bottomrule", r"\end{tabular}"]
-        lines += [
-            f"% {_one_line(f'{column.label}: {column.signature}')}" for column in table.columns
-        ]
-        lines += [
-            rf"\caption{{{text(' '.join([caption, *table.verdicts, *table.notes]))}}}",
-            r"\end{table}",
-        ]
-    return "\n".join(lines) + "\n"
 
 
 def records(tables: Sequence[Table]) -> list[dict[str, Any]]:
@@ -205,7 +179,7 @@ def spreadsheet(rows: Iterable[Iterable[Any]]) -> str:
     """Format rows as CSV that a spreadsheet opens safely, with no text read as a formula."""
 
     def escape(value: str) -> str:
-        value = _one_line(value)
+        value = one_line(value)
         return f"'{value}" if value.lstrip().startswith(tuple("=+-@")) else value
 
     buffer = io.StringIO()
@@ -217,8 +191,6 @@ def spreadsheet(rows: Iterable[Iterable[Any]]) -> str:
     return ("" if buffer.getvalue().isascii() else "\ufeff") + buffer.getvalue()
 
 
-def _one_line(text: str) -> str:
+def one_line(text: str) -> str:
+    """Return a text with no line break, tab or control character."""
     return printable(text).replace("\n", " ").replace("\t", " ")
-
-
-FORMATS = {"markdown": markdown, "csv": as_csv, "latex": latex}

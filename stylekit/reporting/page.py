@@ -91,27 +91,41 @@ def _render(title: str, tables: Sequence[Table], **run: Any) -> str:
 
 def _test_set(table: Table) -> dict[str, Any]:
     """What the page's script needs to list, search and sort the sentences."""
+    rows = table.rows[:-1]
+    labels = charts.short_names([row.name for row in rows])
     return {
         "title": table.title,
         "sources": table.task.sources,
         "references": table.task.references,
-        "systems": [_system(table, row) for row in table.rows[:-1]],
+        "systems": [
+            _system(table, row) | {"label": label} for row, label in zip(rows, labels, strict=True)
+        ],
     }
 
 
 def _system(table: Table, row: Row) -> dict[str, Any]:
-    """The outputs of the system's first seed."""
-    run, task = row.runs[0], table.task
+    runs = [_run(table, row, index) for index in range(len(row.runs))]
+    # A failure is no edit, though it would look like the deletion of its whole source.
+    first = runs[0]
+    rewritten = [line for line in range(len(first["outputs"])) if line not in first["failures"]]
+    differences = [first["source"][line] for line in rewritten]
+    edits = commonest_edits(table.task.only(rewritten), differences)
+    return {"name": row.name, "runs": runs, "edits": edits}
+
+
+def _run(table: Table, row: Row, index: int) -> dict[str, Any]:
+    """The outputs of one of a system's seeds."""
+    run = row.runs[index]
+    task = table.task
     from_source = list(map(difference, task.sources, run.outputs))
     failures = {
         line: output.reason
         for line, output in enumerate(run.outputs)
         if isinstance(output, NoRewrite)
     }
-    # A failure is no edit, though it would look like the deletion of its whole source.
-    rewritten = [line for line in range(len(run.outputs)) if line not in failures]
     return {
-        "name": row.name,
+        "seed": row.seeds[index] if row.seeds else None,
+        "lines": run.lines,
         "outputs": run.outputs,
         "failures": failures,
         "source": from_source,
@@ -120,9 +134,8 @@ def _system(table: Table, row: Row) -> dict[str, Any]:
             for references, output in zip(task.references, run.outputs, strict=True)
         ],
         "scores": {
-            column.label: as_json(row.scores(column)[0].sentences)
+            column.label: as_json(row.scores(column)[index].sentences)
             for column in table.columns
             if column in row.cells
         },
-        "edits": commonest_edits(task.only(rewritten), [from_source[line] for line in rewritten]),
     }

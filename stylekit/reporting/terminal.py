@@ -12,7 +12,15 @@ from stylekit.contracts.system import NoRewrite
 from stylekit.evaluation.comparison import Column, Table
 from stylekit.evaluation.scoring import ALL, Scored
 from stylekit.reporting.console import make_console, printable
-from stylekit.reporting.formats import against, cell_lines, footnotes, heading, legend, row_name
+from stylekit.reporting.formats import (
+    against,
+    cell_lines,
+    footnotes,
+    heading,
+    legend,
+    row_name,
+    winner,
+)
 from stylekit.reporting.progress import numbers
 from stylekit.runs.result import StoredResult
 
@@ -55,6 +63,8 @@ def _show(console: Console, tables: Sequence[Table], examples: bool = False) -> 
         for first in range(0, len(table.columns), across):
             console.print(_grid(table, table.columns[first : first + across]))
             console.print()
+        if sentence := winner(table):
+            console.print(printable(sentence), soft_wrap=True)
         for verdict in table.verdicts:
             console.print(printable(verdict), style="bold yellow", soft_wrap=True)
         if examples and table.direction != ALL:

@@ -228,7 +228,10 @@ def matches_its_scores(scored: Scored, metrics: Mapping[str, Metric]) -> bool:
         if metric.higher_is_better is None and not all(map(str.strip, scored.outputs)):
             continue
         total = metric.total(np.asarray(metric.statistics(scored.task, scored.outputs)))
-        if metric.signature(scored.task) not in scored.scores[name].signature:
+        try:
+            if metric.signature(scored.task) not in scored.scores[name].signature:
+                continue
+        except StylekitError:  # today it would refuse this language
             continue
         if abs(total - scored.scores[name].score) > 1e-6:
             return False

@@ -4,6 +4,7 @@ from stylekit.data.errors import TooFewExamples
 from stylekit.tables.demonstrations import demonstrated_styles, read_demonstrations
 from stylekit.tables.rows import RowReader
 from stylekit.tables.skipped import Skipped
+from stylekit.tables.structured import split_named
 from stylekit.tables.workbooks import WORKBOOKS, sheets
 
 __all__ = [
@@ -14,4 +15,5 @@ __all__ = [
     "demonstrated_styles",
     "read_demonstrations",
     "sheets",
+    "split_named",
 ]

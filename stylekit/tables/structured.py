@@ -20,6 +20,12 @@ SPLIT_NAMES = {
 BATCH_ROWS = 256  # the most that are unpacked at a time, while a Parquet file is measured
 
 
+def split_named(name: str) -> str | None:
+    """Return the split that a name stands for, such as "dev" for "Validation", or None."""
+    name = name.strip().lower()
+    return next((split for split, names in SPLIT_NAMES.items() if name in names), None)
+
+
 def json_objects(path: Path, text: str, split: str | None) -> tuple[str, list[tuple[int, Any]]]:
     """Read the rows of a JSON or JSON Lines file.
 
@@ -131,11 +137,11 @@ def _as_object(path: Path, text: str) -> dict[str, Any] | None:
 def _split_keys(document: dict[str, Any]) -> dict[str, str]:
     """Return the key of each split's rows, by the split's usual name: {"dev": "validation"}."""
     keys: dict[str, str] = {}
-    for split, names in SPLIT_NAMES.items():
+    for split in SPLIT_NAMES:
         for key, value in document.items():
             columns = value.values() if isinstance(value, dict) else ()
             has_rows = _is_row_list(value) or any(map(_is_column, columns))
-            if key.strip().lower() in names and has_rows:
+            if split_named(key) == split and has_rows:
                 keys.setdefault(split, key)
     return keys
 

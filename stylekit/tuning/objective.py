@@ -34,6 +34,10 @@ class Objective:
         """Return how far some scores are from meeting the constraints, or 0 if they meet them."""
         return sum(bounds.shortfall(scores[name]) for name, bounds in self.constraints.items())
 
+    def broken(self, scores: Mapping[str, float]) -> list[str]:
+        """Return the labels of the metrics whose constraints these scores break."""
+        return [name for name, bounds in self.constraints.items() if bounds.shortfall(scores[name])]
+
     def value(self, scores: Mapping[str, float]) -> float:
         """Return one number to raise. While a constraint is broken, only nearing it counts."""
         if shortfall := self.shortfall(scores):

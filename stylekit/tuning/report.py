@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from stylekit.data.files import write_whole
 from stylekit.reporting import charts
-from stylekit.reporting.charts import BLUE, GREY, name_rows
+from stylekit.reporting.charts import BLUE, GREY, height_for, name_rows
 from stylekit.reporting.formats import spreadsheet
 from stylekit.reporting.page import render
-from stylekit.tuning.objective import Tuning
+from stylekit.tuning.objective import Objective, Tuning
 from stylekit.tuning.proposals import Proposals
 from stylekit.tuning.space import Dimension, format_value
 from stylekit.tuning.table import cells, in_order
@@ -17,6 +17,8 @@ from stylekit.tuning.trials import Trial, TrialStore
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+
+RED = "#b3401d"
 
 
 def write_summary(
@@ -27,6 +29,8 @@ def write_summary(
     objective = tuning.objective
     write_csv(out, tuning, trials)
     winners = [trial for trial in store.ranked(objective) if not objective.shortfall(trial.scores)]
+    winner = winners[0] if winners else None
+    best_point = winner.point if winner else {}
     scored = [trial for trial in trials if trial.status in ("done", "pruned")]
     not_failed = [trial for trial in trials if trial.status != "failed"]
     dimensions = tuning.space.dimensions
@@ -36,15 +40,13 @@ def write_summary(
         title=tuning.space.base.name,
         objective=objective,
         running=running,
-        winner=winners[0] if winners else None,
+        winner=winner,
+        settings={key: format_value(value) for key, value in best_point.items()},
         rows=cells(tuning, in_order(tuning, store)),
         failed=[trial for trial in trials if trial.status == "failed"],
-        curves={name: _curves(name, not_failed, winners[:1]) for name in objective.metrics},
+        curves={name: _curves(name, objective, not_failed, winner) for name in objective.metrics},
         importance=_importance(importances) if importances else None,
-        keys={
-            key: _scatter(dimension, objective.metric, scored)
-            for key, dimension in dimensions.items()
-        },
+        keys={key: _scatter(dimension, objective, scored) for key, dimension in dimensions.items()},
     )
     write_whole(out / "report.html", page)
 
@@ -66,19 +68,26 @@ def write_csv(out: Path, tuning: Tuning, trials: Sequence[Trial]) -> None:
     write_whole(out / "trials.csv", spreadsheet([header, *rows]))
 
 
-def _colour(trial: Trial) -> str:
-    return BLUE if trial.status == "done" else GREY
+def _look(trial: Trial, objective: Objective) -> dict[str, Any]:
+    """Return a trial's colour and marker: a red cross if it ended by breaking a constraint."""
+    if trial.status != "done":
+        return {"color": GREY, "marker": "o", "fillstyle": "none"}
+    if objective.broken(trial.scores):
+        return {"color": RED, "marker": "x"}
+    return {"color": BLUE, "marker": "o"}
 
 
-def _curves(metric: str, trials: Sequence[Trial], winners: Sequence[Trial]) -> str:
+def _curves(
+    metric: str, objective: Objective, trials: Sequence[Trial], winner: Trial | None
+) -> str:
     """Draw every trial's dev curve for one metric, with the winner's in bold."""
 
     def draw(axes: "Axes") -> None:
         for trial in trials:
             shares = [100 * share for share, _ in trial.curve]
             scores = [dev_scores[metric] for _, dev_scores in trial.curve]
-            weight = {"lw": 2.2} if trial in winners else {"lw": 0.8, "alpha": 0.6}
-            axes.plot(shares, scores, ".-", color=_colour(trial), **weight)  # type: ignore[arg-type]
+            weight = {"lw": 2.2} if trial is winner else {"lw": 0.8, "alpha": 0.6}
+            axes.plot(shares, scores, ms=3, **_look(trial, objective) | weight)
         axes.set(xlabel="% of a trial's steps", xlim=(0, 102))
 
     return charts.image(f"dev {metric}", 2.4, draw)
@@ -89,15 +98,16 @@ def _importance(shares: dict[str, float]) -> str:
         axes.barh(range(len(shares)), list(shares.values()), color=BLUE)
         name_rows(axes, list(shares))
 
-    return charts.image("importance", 0.7 + 0.25 * len(shares), draw)
+    return charts.image("importance", height_for(list(shares)), draw)
 
 
-def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
+def _scatter(dimension: Dimension, objective: Objective, trials: Sequence[Trial]) -> str:
     """Plot the trials' scores against one hyperparameter.
 
     The values of a choice go down the side, where their names have room.
     """
     key = dimension.key
+    metric = objective.metric
     names = [format_value(value) for value in dimension.values]
 
     def draw(axes: "Axes") -> None:
@@ -110,7 +120,7 @@ def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
                 position = [score, names.index(format_value(value))]
             else:
                 position = [value, score]
-            axes.plot(*position, "o", color=_colour(trial), alpha=0.7, ms=4)
+            axes.plot(*position, alpha=0.7, ms=4, **_look(trial, objective))
         if dimension.kind == "choice":
             name_rows(axes, names)
             axes.set_xlabel(metric)
@@ -122,4 +132,5 @@ def _scatter(dimension: Dimension, metric: str, trials: Sequence[Trial]) -> str:
                 axes.xaxis.set_minor_formatter("")
             axes.set_xticks(dimension.values)
 
-    return charts.image(key, 2.2, draw)
+    height = height_for(names) if dimension.kind == "choice" else 0
+    return charts.image(key, max(2.2, height), draw)

@@ -39,7 +39,9 @@ def cells(tuning: Tuning, trials: Sequence[Trial]) -> list[list[str]]:
     for trial in trials:
         scores = (f"{trial.scores[name]:.2f}" if trial.scores else "" for name in metrics)
         values = (format_value(trial.point.get(key, "")) for key in keys)
-        rows.append([str(trial.number), trial.status, str(trial.steps), *scores, *values])
+        broken = tuning.objective.broken(trial.scores) if trial.status == "done" else []
+        status = f"broke {', '.join(broken)}" if broken else trial.status
+        rows.append([str(trial.number), status, str(trial.steps), *scores, *values])
     return rows
 
 

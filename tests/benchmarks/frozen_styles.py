@@ -19,14 +19,14 @@ from stylekit.contracts.sizes import Counts
 from stylekit.recipe.recipe import read_recipe
 
 RESULTS = HERE / "results/frozen_styles.json"
-SMALL_RATES = [0.02, 0.06]  # for adjusters with no map from the whole width to itself
-LARGE_RATES = [0.003, 0.01]
+RATES = [0.01, 0.03]
 UNFROZEN = {"model.frozen": False, "model.adjuster": False, "model.dropout": 0}
 # Each system's settings, and the learning rates to choose among.
 SYSTEMS = {
-    **{name: ({"model.adjuster": name}, SMALL_RATES) for name in ("vector", "low_rank")},
+    "vector": ({"model.adjuster": "vector"}, [0.02, 0.06, 0.2]),
+    "low_rank": ({"model.adjuster": "low_rank"}, [0.02, 0.06]),
     **{
-        name: ({"model.adjuster": name}, LARGE_RATES)
+        name: ({"model.adjuster": name}, RATES)
         for name in ("style_matrix", "fixed_query", "film", "experts", "from_examples")
     },
     **{name: ({"model.adjuster": name}, [1.0]) for name in ("zeros", "mean_difference")},
@@ -49,7 +49,7 @@ def tuned(work, name, seeds):
 
 def parameters(name):
     config = read_recipe("frozen_styles", SYSTEMS[name][0]).resolve()
-    model = config.system.options["model"](Counts(words=16, tags=0, styles=4))
+    model = config.system.options["model"](Counts(words=16, tags=0, styles=3))
     return sum(weights.numel() for weights in model.parameters() if weights.requires_grad)
 
 

@@ -31,7 +31,7 @@ SYSTEMS = {
     "low_rank": {
         "extends": "systems/distil_two_styles",
         "teacher": {"demonstrations": DEMONSTRATIONS},
-        "size": 128,
+        "size": 96,
         "student": TRAINED | {"name": "chat"},
     },
     "an instruction": PROMPTED,

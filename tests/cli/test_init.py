@@ -2,13 +2,17 @@
 
 import csv
 import tomllib
+from dataclasses import replace
 from pathlib import Path
 
+import openpyxl
 import pytest
-from helpers import config_of, network_of, public_data, refusal, sets, succeeds, write
-from tiny_models import ROBERTA, T5
+from helpers import cli, config_of, network_of, public_data, refusal, sets, succeeds, write
+from tiny_models import ROBERTA, SMOL, T5
 
 from stylekit.experiments.checks import check_config
+from stylekit.init.choice import choose_model
+from stylekit.init.profile import Profile
 from stylekit.recipe.files import shipped_recipes
 
 THINGS = ["report", "answer", "invoice", "letter", "drawing", "contract"]
@@ -61,10 +65,11 @@ def test_any_model_can_take_anothers_place(tiny):
     succeeds("init", table(), "--from", "Blunt/rude", "--to", "Polite", "--both-ways")
     for name in (name for name in shipped_recipes() if name.startswith("models/")):
         recipe = write("swapped.toml", f'extends = ["notes.toml", "{name}"]')
-        swapped = config_of(recipe, NO_JUDGES)
-        if swapped.system.name != "neural":
+        own = [f"system.base={tiny(SMOL)}"] if name == "models/chat" else []
+        swapped = config_of(recipe, [*NO_JUDGES, *own])
+        if swapped.system.name == "edit":
             swapped = config_of(recipe, [*NO_JUDGES, f"system.base={tiny(ROBERTA)}"])
-        elif "base" in network_of(swapped).model.options:
+        elif not own and "base" in network_of(swapped).model.options:
             swapped = config_of(recipe, [*NO_JUDGES, f"model.base={tiny(T5)}"])
         check_config(swapped)
 
@@ -165,7 +170,7 @@ def test_without_the_extra_it_says_how_to_install_it(monkeypatch):
     assert "pip install '.[hf]'" in succeeds("init", table(), "--from=Polite", "--to=Polite 2")
 
 
-def test_chinese_gets_the_lstm():
+def test_chinese_gets_a_model_with_its_characters_and_a_judge_that_knows_it():
     for end in ("classical", "modern"):
         write(
             end,
@@ -173,5 +178,93 @@ def test_chinese_gets_the_lstm():
         )
     succeeds("init", "--from=classical", "--to=modern")
     recipe = written("modern.toml")
-    assert (recipe["extends"], recipe["tagger"]) == ("models/lstm", "none")
-    assert recipe["metrics"]["bleu"] is True
+    assert recipe["extends"] == "models/chat"
+    assert list(recipe["metrics"]) == ["bleu", "accuracy", "similarity"]
+    assert recipe["metrics"]["similarity"]["model"].endswith("LaBSE")
+
+
+def test_russe_keeps_its_own_split_and_gets_a_multilingual_tagger():
+    train, dev = (public_data(f"russe_detox_2022/data/input/{n}.tsv") for n in ("train", "dev"))
+    columns = "--from=toxic_comment", "--to=neutral_comment1", "--to=neutral_comment2"
+    said = succeeds("init", train, *columns, "--test", dev, "--styles=toxic,neutral")
+    assert "and 800 for testing" in said
+    recipe = written("train.toml")
+    assert recipe["extends"] == "models/edit"
+    assert recipe["system"] == {"base": "FacebookAI/xlm-roberta-base"}
+    assert recipe["train"]["directions"] == ["toxic-neutral"]
+
+
+@pytest.mark.parametrize(
+    ("changes", "gigabytes", "recipe", "base"),
+    [
+        ({}, 0, "models/bart", None),
+        ({}, 24, "models/bart", "facebook/bart-large"),
+        ({"sentences": 30_000}, 0, "models/lstm", None),
+        ({"language": "de", "sentences": 30_000}, 8, "models/t5", "bigscience/mt0-base"),
+        ({"language": "de", "new_share": 0.8}, 0, "models/t5", "bigscience/mt0-base"),
+    ],
+)
+def test_the_model_follows_the_language_the_size_and_the_machine(changes, gigabytes, recipe, base):
+    data = Profile(True, 2000, 2000, 200, 12.0, 0.3, "en", False, 0.0)
+    choice = choose_model(replace(data, **changes), gigabytes)
+    assert (choice.recipe, choice.keys.get("model.base")) == (recipe, base)
+
+
+@pytest.mark.parametrize("how", ["column", "sheets", "tables", "text files"])
+def test_the_corpus_keeps_its_own_splits(how):
+    parts = {"train": ROWS[:20], "validation": ROWS[20:23], "test": ROWS[23:29]}
+    arguments = ["--from=Blunt", "--to=Polite"]
+    header = ["Blunt", "Polite", "Other"]
+    if how == "column":
+        rows = [(*row[:2], name.title()) for name, own in parts.items() for row in own]
+        arguments.append(table([*rows, (*ROWS[29][:2], "spare")], ["Blunt", "Polite", "part"]))
+    elif how == "sheets":
+        book = openpyxl.Workbook()
+        for name, rows in parts.items():
+            sheet = book.create_sheet(name.title())
+            for row in (header, *rows):
+                sheet.append(row)
+        book.save("notes.xlsx")
+        arguments.append("notes.xlsx")
+    elif how == "tables":
+        for name, rows in parts.items():
+            Path(table(rows, header)).rename(f"{name}.csv")
+        arguments += ["train.csv", "--dev=validation.csv", "--test=test.csv"]
+    else:
+        arguments = []
+        flags = {"train": ("--from", "--to"), "validation": ["--dev"] * 2, "test": ["--test"] * 2}
+        for name, rows in parts.items():
+            for side, flag in enumerate(flags[name]):
+                arguments += [flag, write(f"{name}.{side}", "\n".join(row[side] for row in rows))]
+    done = cli("init", *arguments, "--styles=rude, kind", "--out=notes.toml")
+    assert done.exit_code == 0, done.output
+    assert ("1 row whose part is not train, dev or test" in done.stderr) == (how == "column")
+    assert written()["train"]["directions"] == ["rude-kind"]
+    corpus = config_of("notes.toml", ["system=lexicon"]).load_corpus()
+    sources = [corpus.texts(split, "rude") for split in ("train", "dev", "test")]
+    assert sources == [[row[0] for row in rows] for rows in parts.values()]
+
+
+def test_mistakes_in_styles_and_splits_are_named():
+    command = "init", table(), "--from=Polite", "--to=Polite 2"
+    assert "two different names" in refusal(*command, "--styles=one")
+    assert "two different names" in refusal(*command, "--styles=one,One")
+    assert "can be in a file name" in refusal(*command, "--styles=a/b,c")
+    assert "takes one table" in refusal(*command, "--dev=notes.csv", "--dev=notes.csv")
+    assert not Path("notes.toml").exists()
+
+
+@pytest.mark.parametrize(
+    ("base", "recipe", "key"),
+    [
+        (T5, "models/t5", "model.base"),
+        (ROBERTA, "models/edit", "system.base"),
+        (SMOL, "models/chat", "system.base"),
+    ],
+)
+def test_the_base_decides_the_recipe(base, recipe, key, tiny):
+    succeeds("init", table(), "--from=Polite", "--to=Polite 2", "--base", tiny(base))
+    assert written()["extends"] == recipe
+    config = config_of("notes.toml", NO_JUDGES)
+    assert Path(config.get(key)).resolve() == Path(tiny(base)).resolve()
+    check_config(config)

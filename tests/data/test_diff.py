@@ -6,6 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import stylekit
+from stylekit.reporting.edits import difference
 
 TOKENS = st.lists(st.sampled_from("abcd"), max_size=30)
 
@@ -35,3 +36,10 @@ def test_a_repetitive_text_is_quick():
     started = time.process_time()
     assert kept(["ha"] * 3000, ["ha", "ha", "ho"] * 1000) > 1950
     assert time.process_time() - started < 2
+
+
+def test_a_long_paragraph_has_only_its_changed_words_marked():
+    sentences = [f"And the king gave {n} loaves unto the men of the city." for n in range(40)]
+    old = " ".join(sentences)
+    pieces = difference(old, old.replace("unto", "to"))
+    assert [piece for piece in pieces if isinstance(piece, tuple)] == [(" unto", " to")] * 40

@@ -4,10 +4,11 @@ from dataclasses import replace
 
 import pytest
 import torch
-from helpers import REVIEWS, TOY, config_of
+from helpers import REVIEWS, TOY, config_of, public_data
 from tiny_models import BERT, GPT2, ROBERTA, T5
 
 import stylekit
+from stylekit.data.languages import foreign_language
 from stylekit.hub import loading
 
 SST = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
@@ -157,3 +158,29 @@ def test_a_classifier_says_what_is_wrong_with_its_options(tiny):
     ]:
         with pytest.raises(stylekit.StylekitError, match=message):
             stylekit.metrics.get("classifier")(**options).prepare(text)
+
+
+RUSSIAN = [
+    "Сегодня утром мы долго гуляли по старому парку возле реки.",
+    "Пожалуйста, пришлите мне этот отчёт до следующей пятницы.",
+    "Никто не ожидал, что поезд приедет настолько рано.",
+]
+
+
+def test_no_judge_scores_a_language_that_it_does_not_know():
+    with pytest.raises(stylekit.StylekitError, match=r"TextBlob does not know 'ru'.*LaBSE"):
+        stylekit.score(RUSSIAN, RUSSIAN, metrics=["sentiment_change"])
+    rows = [stylekit.Example({"a": text}) for text in RUSSIAN]
+    for name in ("meaning", "grammar", "similarity", "fluency", "perplexity"):
+        with pytest.raises(stylekit.StylekitError, match="does not know 'ru'"):
+            stylekit.metrics.get(name)().prepare(stylekit.Corpus(["a", "b"], rows, [], []))
+    stylekit.hub.check_language("sentence-transformers/LaBSE", RUSSIAN)
+    stylekit.hub.check_language("someone/their-own-model", RUSSIAN)
+
+
+@pytest.mark.parametrize("name", ["paradetox", "positive_frames"])
+def test_odd_english_is_not_taken_for_another_language(name):
+    public_data("paradetox")
+    corpus = stylekit.datasets.get(name)().load()
+    texts = corpus.texts("dev", corpus.styles[0])
+    assert not any(foreign_language(texts[first : first + 10]) for first in range(0, 600, 10))

@@ -148,3 +148,10 @@ def test_positive_reframing_and_paradetox(tmp_path):
     corpus = config_of("data/paradetox").load_corpus()
     assert list(map(len, (corpus.train, corpus.dev, corpus.test))) == [9734, 1000, 1193]
     assert corpus.hashes()["test"].startswith("584716783ca9")  # the split must never change
+
+
+def test_russe_scores():
+    output = public_data("russe_detox_2022/data/output/t5_base_10000_dev.txt")
+    found = scores("--dataset=data/russe", "--to=neutral", "--metric=chrf", "--output", output)
+    figures = found["chrf"]["copy"], found["chrf"]["score"]
+    assert figures == pytest.approx((69.58, 73.62), abs=0.01)

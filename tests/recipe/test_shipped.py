@@ -85,15 +85,24 @@ def test_a_step_lowers_its_loss_and_its_outputs_can_be_scored(name, tiny):
     assert list(experiment.scorer.means(usable, experiment.dev_rewrites())) == usable
 
 
+def answer_anyway(text, reason):
+    return f"<rewrite>So, {text}</rewrite>"
+
+
 @pytest.mark.slow
 @pytest.mark.usefixtures("_thin_data")
 @pytest.mark.parametrize("name", MODELS)
-def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
+def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny, monkeypatch):
     recipe = on_shakespeare(tmp_path, name)
     overrides = ["train.max_steps=1", "train.batch_tokens=50", "train.dev_size=1", "search.beam=1"]
     overrides += ["search.max_length_ratio=0.1", "search.dial_size=false"]
     if name == "models/edit":
         overrides = [f"system.base={tiny(BERT)}", "system.steps=1"]
+    elif name == "models/chat":
+        overrides = [f"system.base={tiny(SMOL)}", "system.steps=1", "system.max_tokens=1"]
+        overrides += ["system.batch_size=2", "test_sample=1"]
+        # Random weights never end an answer.
+        monkeypatch.setattr("stylekit_plugins.systems.chat.NoRewrite", answer_anyway)
     elif "\nbase = " in shipped_recipes()[name].read_text():
         overrides += [f"model.base={tiny(T5)}", "search.allow_loops=true"]
     if name == "models/unpaired":
@@ -105,9 +114,7 @@ def test_a_model_runs_on_a_data_recipe(name, tmp_path, tiny):
 @pytest.mark.parametrize("name", SYSTEMS)
 def test_a_systems_recipe_rewrites_its_test_set(name, tmp_path, tiny, monkeypatch):
     # Random weights never end an answer, and a student needs some to learn from.
-    monkeypatch.setattr(
-        "stylekit_plugins.systems.chat.NoRewrite", lambda text, _: f"<rewrite>So, {text}</rewrite>"
-    )
+    monkeypatch.setattr("stylekit_plugins.systems.chat.NoRewrite", answer_anyway)
     recipe = name if name.startswith("yelp/") else on_shakespeare(tmp_path, name)
     chat, overrides = "system", ["test_sample=1"]
     if "distil" in name:

@@ -39,13 +39,24 @@ def test_it_shows_each_runs_edits_and_asks_nothing_of_another_machine(trained):
             rewrite(source)
             expect(model).to_have_value(expected, timeout=30_000)
             (added, *_) = (word for word in expected.split() if word not in source)
-            expect(page.get_by_text(added, exact=True).first).to_be_visible()
+            marked = page.locator(".edits ins", has_text=added).first
+            expect(marked).to_have_css("text-decoration-line", "underline")
+            removed = page.locator(".edits del").first
+            expect(removed).to_have_css("text-decoration-line", "line-through")
             expect(rules).not_to_have_value("")
+
+            page.get_by_label("Sentence").fill("something else")
+            expect(model).to_have_value("")
+            expect(page.locator(".edits")).to_have_count(0)
+            rewrite(f"{source}\n\n{source}")
+            expect(model).to_have_value(f"{expected}\n\n{expected}", timeout=30_000)
 
             page.get_by_label("number input for Strength").fill("0")
             page.get_by_label("new", exact=True).check()
-            rewrite(HOSTILE)
-            expect(model).to_have_value(HOSTILE, timeout=30_000)
+            hostile = HOSTILE + " ${7*7}"
+            rewrite(hostile)
+            expect(model).to_have_value(hostile, timeout=30_000)
+            expect(page.locator(".edits")).to_have_text(hostile)
             expect(page.locator("body")).to_contain_text("This model does not write 'new'.")
             expect(page.locator("img[src=x]")).to_have_count(0)
 

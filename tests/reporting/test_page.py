@@ -1,6 +1,8 @@
 """The report, in a real browser."""
 
+import base64
 import re
+from types import SimpleNamespace
 
 import pytest
 from browsing import HOSTILE, chromium, needs_browser
@@ -8,6 +10,10 @@ from helpers import TOY, refusal, sets, succeeds, toy_with, write
 from playwright.sync_api import expect
 
 import stylekit
+from stylekit.api.recipes import recipe_of
+from stylekit.tuning.objective import Tuning
+from stylekit.tuning.report import write_summary
+from stylekit.tuning.trials import Trial, TrialStore
 
 pytestmark = [needs_browser, pytest.mark.slow]
 
@@ -122,6 +128,8 @@ def test_two_systems_against_each_other_and_back_again(tmp_path, visit):
     page = visit(tmp_path / "both.html")
     top = page.locator(".sentence").first
     expect(page.locator(".scores").first).to_contain_text("vs best, p = 1.000")
+    expect(page.locator(".winner")).to_contain_text("its lead is not significant over first")
+    expect(page.locator(".leads")).to_have_count(0)
     expect(page.locator(".edits tr").nth(1)).to_have_text(re.compile(r"Jehovah’s\s+30\s*30"))
     expect(
         top.locator(".label:text('against reference') + .text").first.locator("del, ins")
@@ -131,7 +139,13 @@ def test_two_systems_against_each_other_and_back_again(tmp_path, visit):
     page.select_option("#other", "second")
     expect(top).to_contain_text("18. source")
     expect(top.locator("del")).to_have_text(["something else entirely"])
+    page.select_option("#sort", "bleu, highest first")
+    page.select_option("#system", "second")  # which swaps the two
+    expect(page.locator("#other")).to_have_value("first")
+    expect(page.locator("#sort")).to_have_value("bleu, highest first")
     page.select_option("#other", "")
+    expect(page.locator("#sort")).to_have_value("bleu, highest first")
+    page.select_option("#sort", "line")
     page.select_option("#system", "second")
     page.fill("#search", "jehovah's said unto him 2")
     expect(page.locator("#count")).to_have_text("1 to 11 of 11")
@@ -167,7 +181,7 @@ def test_several_seeds_and_a_search_while_it_runs(tmp_path, visit):
         stylekit.trackers.forget(__name__)
     assert "had not ended" in during[2]
     page = visit(report)
-    expect(page.locator("body")).not_to_contain_text("had not ended")
+    expect(page.locator("body")).not_to_contain_text(re.compile("not ended|leads|leader"))
     expect(page.locator(".scores tr")).to_have_count(3)
     assert page.get_by_alt_text("Chart of bleu").evaluate("image => image.naturalWidth")
 
@@ -178,6 +192,82 @@ def test_several_seeds_and_a_search_while_it_runs(tmp_path, visit):
         re.compile(r"toy \(2 seeds\).* ± ", re.S)
     )
     expect(page.locator(".scores")).to_contain_text("toy-trial-")
+    page.select_option("#system", "toy")
+    for seed in (1, 2):
+        result = stylekit.Result(f"seeds/toy/seed-{seed}")
+        score = f"seed {seed}: {result.scores['new-old']['bleu']:.2f}"
+        expect(page.locator(".scores")).to_contain_text(score)
+        page.select_option("#seed", str(seed))
+        outputs = page.locator(".label:text-is('output') + .text")
+        expect(outputs).to_have_text(result.outputs("new-old")[:25])
+
+
+def test_a_search_opens_with_its_winner_and_marks_the_other_trials(tmp_path, visit):
+    space = {"model.hidden": {"choice": [8, 12, 16, 20]}}
+    aim = {"objective": "bleu", "constraints": {"pinc": {"min": 5}}, "space": space}
+    recipe = recipe_of({"extends": str(TOY), "tune": aim})
+    tuning = Tuning(recipe, recipe.resolve())
+
+    def trial(number, status, bleu, pinc, cause=""):
+        scores = {"bleu": bleu, "pinc": pinc}
+        point = {"model.hidden": 4 + 4 * number}
+        return Trial(number, point, status, [(1.0, scores)], scores, cause=cause)
+
+    trials = [trial(1, "done", 90, 1), trial(2, "done", 60, 9), trial(3, "pruned", 10, 1)]
+    trials.append(trial(4, "failed", 0, 0, HOSTILE))
+    store = TrialStore(tmp_path / "search.json", {}, "", trials)
+    write_summary(tmp_path, tuning, store, SimpleNamespace(importances=lambda trials: {}))
+    page = visit(tmp_path / "report.html")
+    expect(page.locator("h1 + p")).to_have_text("Trial 2 won, with dev bleu 60.00, pinc 9.00.")
+    expect(page.locator("#settings")).to_have_text("model.hidden = 12")
+    statuses = page.locator(".scores td:nth-child(2)")
+    expect(statuses).to_have_text(["done", "broke pinc", "pruned", "failed"])
+    expect(page.locator("body")).to_contain_text(f"Trial 4 failed: {HOSTILE}")
+
+
+def test_whole_words_lines_labels_and_the_dark_theme(tmp_path, visit):
+    words = ["art", "heart", "артист", "арт", "艺术家", "arts"] * 5
+    ends = [f"{word} so very good {n}" for n, word in enumerate(words)]
+    rows = [f"thou {end},you {end},{'ab'[n % 2]}" for n, end in enumerate(ends)]
+    write("all.csv", "\n".join(["old,new,kind", *rows]))
+    write("train.csv", "old,new,kind\n" + "".join(f"thou go {n},you go {n},a\n" for n in range(20)))
+    dataset = {"name": "table", "train": "train.csv", "test": "all.csv", "columns": ["old", "new"]}
+    recipe = {"dataset": dataset, "system": "lexicon", "metrics": {"bleu": {}, "chrf": {}}}
+    rules = stylekit.run(recipe | {"train": {"directions": ["old-new"]}}, "rules")
+    task = [[row[key] for row in rules.sentences()] for key in ("source", "source", "references")]
+    copier = stylekit.score(*task, ["bleu", "chrf"])
+    names = [f"mine,model.hidden={size},train.a_very_long_key_indeed=0.001" for size in (8, 12)]
+    stylekit.compare(dict(zip(names, (rules, copier), strict=True)), by="kind").save_page("by.html")
+    page = visit(tmp_path / "by.html")
+    expect(page.locator(".winner").first).to_contain_text("significantly ahead of every other")
+    expect(page.locator(".leads").first).to_contain_text("clearly best")
+    labels = [f"hidden={size}, a_very_long_key_indeed=0.001" for size in (8, 12)]
+    expect(page.locator("#system option")).to_have_text(["every system", *labels])
+    chart = page.get_by_alt_text("Chart of bleu").first.get_attribute("src").partition(",")[2]
+    assert all(f"hidden={size},".encode() in base64.b64decode(chart) for size in (8, 12))
+
+    page.select_option("#set", index=1)
+    expect(page.locator(".sentence .label").first).to_have_text("2. source")
+    for table, typed, anywhere, whole in [
+        (1, "art", 10, 0),
+        (1, "АРТ", 5, 5),
+        (0, "art", 5, 5),
+        (0, "арт", 5, 0),
+        (0, "艺术", 5, 5),
+    ]:
+        page.select_option("#set", index=table)
+        page.fill("#search", typed)
+        for is_whole, count in ((False, anywhere), (True, whole)):
+            page.set_checked("#whole", is_whole)
+            expect(page.locator(".sentence")).to_have_count(count)
+
+    page.set_viewport_size({"width": 320, "height": 800})
+    name = page.locator(".scores tr:nth-child(2) th").first
+    before = name.bounding_box()["x"]
+    assert page.locator(".scroll").first.evaluate("box => (box.scrollLeft = 999, box.scrollLeft)")
+    assert name.bounding_box()["x"] == before
+    page.emulate_media(color_scheme="dark")
+    expect(page.locator("body")).to_have_css("background-color", "rgb(20, 23, 28)")
 
 
 def test_a_report_opens_with_all_its_directions_and_names_failures(tmp_path, visit):

@@ -15,6 +15,7 @@ REPOSITORIES = {
     "DualRL": ("luofuli", "f412d903de683cf00ca471a1e413f916911a811c"),
     "paradetox": ("s-nlp", "d97b17d0813539cf05c74f9cdb5e66372704ca57"),
     "positive-frames": ("SALT-NLP", "284b7e826b9a1f33ea8869ad19320ae216bb7b28"),
+    "russe_detox_2022": ("s-nlp", "a2f79da9f0c11de5c6c0f55a62899db1eff426ff"),
     "asset": ("facebookresearch", "9d659040d0d8942dbc4cd65cf357563b43fd9ab4"),
 }
 SERVER = "https://raw.githubusercontent.com"

@@ -11,6 +11,7 @@ import stylekit
 from stylekit.tables import RowReader, Skipped
 from stylekit_plugins.datasets.columns import Categories, values_in
 from stylekit_plugins.datasets.labels import plain, styles_among
+from stylekit_plugins.datasets.own_splits import OwnSplits, Split
 from stylekit_plugins.datasets.splits import Size, Splits, parallel
 
 Column = str | PositiveInt
@@ -30,6 +31,7 @@ class Table(stylekit.Dataset):
         train: In place of `path`, the training file.
         dev: The dev file. If it is off, dev is drawn from the training examples.
         test: The test file. If it is off, test is drawn from the training examples.
+        split_column: A column of that file that says train, dev or test for each row.
         columns: Each style's column, as in { plain = "Plain", formal = "Formal" }, or a list of
             columns that are named as their styles. A list for one style gives further references.
         text_column: The column of the sentences.
@@ -42,6 +44,7 @@ class Table(stylekit.Dataset):
         merge_rows: Rows with the same source and controls become one, with several references.
         header: With false, columns go by number, counted from 1.
         sheet: A workbook's sheet. If it is off, the first visible one with the columns is read.
+            Each split may have its own: { train = "Train", test = "Test" }.
         keep_unpaired: With false, training rows that have text in one style only are skipped.
         encoding: A text file's encoding. Excel's plain CSV is often "cp1252".
         delimiter: The character between cells. If it is off, tab, |, ; and the comma are tried.
@@ -61,6 +64,7 @@ class Table(stylekit.Dataset):
         train: Path | None = None,
         dev: Path | None = None,
         test: Path | None = None,
+        split_column: Column | None = None,
         columns: dict[str, Column | list[Column]] | list[str] | None = None,
         text_column: Column | None = None,
         style_column: Column | None = None,
@@ -69,7 +73,7 @@ class Table(stylekit.Dataset):
         other_columns: list[Column] | None = None,
         merge_rows: bool = False,
         header: bool = True,
-        sheet: str | None = None,
+        sheet: str | dict[Split, str] | None = None,
         keep_unpaired: bool = True,
         encoding: str = "utf-8",
         delimiter: Annotated[str, Field(pattern=r'^[^"\r\n ]$')] | None = None,
@@ -82,6 +86,13 @@ class Table(stylekit.Dataset):
         self.splits = Splits.of(
             "path", path, (train, dev, test), (dev_size, test_size), split_seed, demonstrations
         )
+        sheets = sheet if isinstance(sheet, dict) else {}
+        if sheets and (split_column or "train" not in sheets):
+            raise stylekit.StylekitError(
+                "With a sheet for each split, a table needs one for train, and no `split_column`."
+            )
+        by_column = str(split_column) if split_column else None
+        self.own_splits = OwnSplits(self.splits.given["train"], by_column, sheets)
         labelled = [str(name) for name in (text_column, style_column) if name]
         if len(labelled) != (0 if columns else 2) or (columns and styles):
             raise stylekit.StylekitError(
@@ -108,7 +119,7 @@ class Table(stylekit.Dataset):
                 f"{both[0]!r} cannot be both a style's text and a control."
             )
         optional += self.others
-        if not (header or all(map(str.isdecimal, required + optional))):
+        if not (header or all(map(str.isdecimal, [*required, *optional, by_column or "1"]))):
             raise stylekit.StylekitError(
                 "With no header, columns go by number, as in { plain = 1, formal = 2 }."
             )
@@ -120,7 +131,7 @@ class Table(stylekit.Dataset):
             delimiter,
             quotes,
             header,
-            sheet,
+            sheet if isinstance(sheet, str) else None,
             extras=other_columns is None,
         )
         self.keep_unpaired = keep_unpaired
@@ -130,7 +141,7 @@ class Table(stylekit.Dataset):
         self.unseen = set(self.reader.optional)
         self.categories = Categories()
         train = self.splits.given["train"]
-        own = dict.fromkeys(self.reader.splits_in(train), train)
+        own = dict.fromkeys(self.own_splits.names(self.reader), train)
         splits = replace(self.splits, given={"train": train, **own, **self.splits.given})
         corpus = self._pairs(splits) if self.columns else self._labelled(splits)
         self.categories.finish()
@@ -156,12 +167,12 @@ class Table(stylekit.Dataset):
 
     def _read_pairs(self, path: Path, split: str) -> list[stylekit.Example]:
         # A test file may have only sources.
-        reader = replace(self.reader, split=split, one_will_do=split == "test")
+        reader = replace(self.reader, one_will_do=split == "test")
         skipped = Skipped(path)
         lacking = set(self.controls)
         rows = []
         others = {}
-        for place, row in reader.rows(path, skipped):
+        for place, row in self.own_splits.rows(reader, path, split, skipped):
             lacking.difference_update(row)
             others[place] = self._others(row)
             answers = {
@@ -206,7 +217,7 @@ class Table(stylekit.Dataset):
         """`styles` maps each label to its style. If it is empty, the training file fills it."""
         skipped = Skipped(path)
         rows = []
-        for place, row in replace(self.reader, split=split).rows(path, skipped):
+        for place, row in self.own_splits.rows(self.reader, path, split, skipped):
             texts, labels = ([*filter(None, row.get(name, ()))] for name in self.reader.required)
             if texts and len(labels) == 1:
                 rows.append((place, texts, labels[0], self._others(row)))

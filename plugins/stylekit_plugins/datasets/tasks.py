@@ -22,6 +22,26 @@ class ParaDetox(stylekit.Dataset):
         ).load()
 
 
+class Russe(stylekit.Dataset):
+    """Toxic Russian comments, each with one to three neutral rewrites. The text is offensive.
+
+    The shared task kept its test references back, so its dev set is the test set here, and 400 of
+    its training rows are dev.
+
+    Paper: Dementieva et al. (2022), RUSSE-2022: Findings of the First Russian Detoxification Shared
+        Task Based on Parallel Corpora
+    """
+
+    def load(self) -> stylekit.Corpus:
+        neutral = [f"neutral_comment{number}" for number in (1, 2, 3)]
+        return Table(
+            train=fetched("russe_detox_2022/data/input/train.tsv"),
+            test=fetched("russe_detox_2022/data/input/dev.tsv"),
+            columns={"toxic": "toxic_comment", "neutral": [*neutral]},
+            dev_size=400,
+        ).load()
+
+
 class PositiveFrames(stylekit.Dataset):
     """Stressed tweets, each reframed to be positive without contradicting it.
 

@@ -7,7 +7,7 @@ import numpy as np
 from pydantic import PositiveInt
 
 import stylekit
-from stylekit.hub import judged_whole, load_judge, require_extra, signed, window_of
+from stylekit.hub import check_language, judged_whole, load_judge, require_extra, signed, window_of
 from stylekit_plugins.metrics.style_encoder import FineTunedClassifier
 
 
@@ -65,6 +65,7 @@ class ClassifierMetric(stylekit.Metric):
         return 100.0 * scores * written
 
     def signature(self, task: stylekit.Task) -> str:
+        check_language(self.name, task.sources)
         label = self.wanted(task.direction.target)
         parts = signed(task.sources, self.classifier.tokenizer, self.classifier.window)
         probability = "|probability" if self.probability else ""

@@ -10,7 +10,7 @@ from pydantic import Field
 from torch.nn import functional
 
 import stylekit
-from stylekit.hub import load_judge, require_extra, window_of
+from stylekit.hub import check_language, load_judge, require_extra, window_of
 
 LANGUAGE_MODEL = "openai-community/gpt2"
 
@@ -36,6 +36,7 @@ class Perplexity(stylekit.Metric):
         self.known: dict[str, list[float]] = {}
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        check_language(self.name, corpus)
         self.judge = load_judge(self.name, "AutoModelForCausalLM")
         tokenizer = self.judge.tokenizer
         self.start = tokenizer.bos_token_id if tokenizer.bos_token else tokenizer.eos_token_id
@@ -52,6 +53,7 @@ class Perplexity(stylekit.Metric):
         return float(np.median(statistics))
 
     def signature(self, task: stylekit.Task) -> str:
+        check_language(self.name, task.sources)
         return f"lm:{self.judge.signature}|average:median"
 
     def judges(self) -> set[str]:
@@ -151,6 +153,7 @@ class Fluency(stylekit.Metric):
         return 100.0 * (written & (after <= self.ratio * before))
 
     def signature(self, task: stylekit.Task) -> str:
+        check_language(self.perplexity.name, task.sources)
         return f"lm:{self.perplexity.judge.signature}|ratio:{self.ratio:g}"
 
     def judges(self) -> set[str]:

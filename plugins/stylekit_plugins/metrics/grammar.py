@@ -9,6 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 import stylekit
+from stylekit.hub import check_language
 from stylekit_plugins.metrics.fluency import LANGUAGE_MODEL, Perplexity
 
 VERSION = 1  # of the formula, for the signature
@@ -62,6 +63,7 @@ class Grammar(stylekit.Metric):
         return 100 * expit((after - SOURCE_SHARE * before - MIDDLE) / SCALE) * written
 
     def signature(self, task: stylekit.Task) -> str:
+        check_language(self.model.name, task.sources)
         return f"grammar-{VERSION}|lm:{self.model.judge.signature}"
 
     def judges(self) -> set[str]:

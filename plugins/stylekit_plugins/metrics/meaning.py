@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 import stylekit
-from stylekit.hub import load_judge, split_to_fit, window_of
+from stylekit.hub import check_language, load_judge, split_to_fit, window_of
 from stylekit_plugins.metrics.opinions import with_old_opinion
 from stylekit_plugins.metrics.similarity import EMBEDDINGS, Similarity
 
@@ -51,6 +51,7 @@ class Meaning(stylekit.Metric):
         self.known: dict[Pair, float] = {}
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        check_language(self.name, corpus)
         self.similarity.prepare(corpus)
         self.judge = load_judge(self.name, "AutoModelForSequenceClassification")
         labels = {label.lower(): n for n, label in self.judge.model.config.id2label.items()}
@@ -72,6 +73,7 @@ class Meaning(stylekit.Metric):
         return (self.similarity.statistics(task, outputs) + 100 * np.array(entailment)) / 2
 
     def signature(self, task: stylekit.Task) -> str:
+        check_language(self.name, task.sources)
         opinion = "free" if self.opinion_may_change else "kept"
         own = f"meaning-{VERSION}|entailment:{self.judge.signature}|opinion:{opinion}"
         return f"{own}|{self.similarity.signature(task)}"

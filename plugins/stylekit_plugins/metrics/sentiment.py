@@ -7,6 +7,7 @@ import numpy as np
 from textblob import TextBlob
 
 import stylekit
+from stylekit.hub import check_language
 
 
 class SentimentChange(stylekit.Metric):
@@ -28,4 +29,5 @@ class SentimentChange(stylekit.Metric):
         return np.where(written, np.subtract(after, before), 0.0)
 
     def signature(self, task: stylekit.Task) -> str:
+        check_language("TextBlob", task.sources)
         return f"textblob:{version('textblob')}"

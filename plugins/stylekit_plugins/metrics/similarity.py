@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import stylekit
-from stylekit.hub import judged_whole, load_judge, require_extra, signed
+from stylekit.hub import check_language, judged_whole, load_judge, require_extra, signed
 
 EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -31,6 +31,7 @@ class Similarity(stylekit.Metric):
         self.name = model
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
+        check_language(self.name, corpus)
         self.encoder = load_judge(self.name, "SentenceTransformer")
         self.window = self.encoder.model.max_seq_length
 
@@ -46,6 +47,7 @@ class Similarity(stylekit.Metric):
         return 100 * (sources * rewrites).sum(1, dtype=float).clip(0, 1) * written
 
     def signature(self, task: stylekit.Task) -> str:
+        check_language(self.name, task.sources)
         parts = signed(task.sources, self.encoder.tokenizer, self.window)
         return f"embeddings:{self.encoder.signature}{parts}"
 

@@ -5,7 +5,12 @@ const EVERY = "every system", NO_OTHER = "no other system";
 const byId = (id) => document.getElementById(id);
 const sets = JSON.parse(byId("data").textContent);
 // The controls and the list are both drawn from this, which the browser keeps for its Back button.
-const view = { set: "0", system: "", other: "", sort: "", search: "", first: 0, ...history.state };
+const view = {
+  set: "0", system: "", other: "", seed: "", sort: "", search: "", whole: false, first: 0, ...history.state,
+};
+// A letter of a script that puts spaces between its words.
+const LETTER = "(?![\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}])[\\p{L}\\p{M}\\p{N}]";
+const EDGE = `(?:(?<!${LETTER})|(?!${LETTER}))`;  // any place but between two such letters
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -18,7 +23,8 @@ function element(tag, className, ...children) {
 function searchPattern() {
   const escaped = view.search.normalize().replace(/[.*+?^${}()|[\]\\]/g, "\\$&");
   const loose = ["['‘’ʼ]", '["“”„]', "[-‐‑–—]"].reduce((text, kind) => text.replace(RegExp(kind, "g"), kind), escaped);
-  return view.search ? RegExp(`(${loose})`, "iu") : null;
+  const edge = view.whole ? EDGE : "";
+  return view.search ? RegExp(`${edge}(${loose})${edge}`, "iu") : null;
 }
 
 function withMatches(text) {
@@ -71,12 +77,15 @@ function line(label, nodes) {
 }
 
 function sentence(set, systems, other, i) {
-  const rows = line(`${i + 1}. source`, withMatches(set.sources[i]));
+  const lineIn = (system) => system.lines[i] ?? i + 1;
+  const rows = line(`${lineIn(systems[0])}. source`, withMatches(set.sources[i]));
   for (const reference of set.references[i]) rows.push(...line("reference", withMatches(reference)));
   for (const system of systems) {
     const scores = Object.entries(system.scores).filter(([, each]) => each[i] != null)
       .map(([metric, each]) => `${metric} ${+each[i].toFixed(Math.abs(each[i]) < 2 ? 2 : 1)}`);
-    rows.push(element("div", "label heading", [system.name, ...scores].join(" · ")));
+    const seed = system.runs.length > 1 ? [`seed ${system.seed}`] : [];
+    const ownLine = lineIn(system) === lineIn(systems[0]) ? [] : [`its line ${lineIn(system)}`];
+    rows.push(element("div", "label heading", [system.name, ...seed, ...ownLine, ...scores].join(" · ")));
     if (i in system.failures) {
       rows.push(...line("no rewrite", [element("em", "", system.failures[i])]));
       continue;
@@ -86,7 +95,7 @@ function sentence(set, systems, other, i) {
       rows.push(...line("against source", edited(system.source[i])));
       if (system.reference[i]) rows.push(...line("against reference", edited(system.reference[i])));
     } else if (system !== other) {
-      rows.push(...line(`against ${other.name}`, edited(difference(other.outputs[i], system.outputs[i]))));
+      rows.push(...line(`against ${other.label}`, edited(difference(other.outputs[i], system.outputs[i]))));
     }
   }
   return element("div", "sentence", ...rows);
@@ -107,10 +116,11 @@ function ordersOf(systems, other) {
       orders.set(`${metric}, most below the other`, lead);
     }
   }
+  // The first system's orders are not named after it, so they stay chosen when it changes.
   for (const system of systems) {
     for (const [metric, scores] of Object.entries(system.scores)) {
       if (!scores.length) continue;
-      const label = systems.length > 1 ? `${system.name}: ${metric}` : metric;
+      const label = system === first ? metric : `${system.label}: ${metric}`;
       orders.set(`${label}, lowest first`, (i) => scores[i] ?? NaN);
       orders.set(`${label}, highest first`, (i) => -(scores[i] ?? NaN));
     }
@@ -128,15 +138,23 @@ function offer(id, labels, values = labels) {
 
 function draw() {
   const set = sets[offer("set", sets.map((each) => each.title), sets.map((_, n) => `${n}`))];
-  const names = (systems) => systems.map((each) => each.name);
-  const several = set.systems.length > 1 ? set.systems : [];
-  const chosen = several[offer("system", [EVERY, ...names(several)], ["", ...names(several)]) - 1];
-  const rest = several.filter((each) => each !== (chosen ?? several[0]));
-  const other = rest[offer("other", [NO_OTHER, ...names(rest)], ["", ...names(rest)]) - 1];
-  const systems = other ? [chosen ?? several[0], other] : chosen ? [chosen] : set.systems;
+  const seeds = set.systems.flatMap((each) => each.runs.length > 1 ? each.runs.map((run) => `${run.seed}`) : []);
+  const offered = [...new Set(seeds)];
+  const seed = offered[offer("seed", offered)];
+  // A system that lacks the chosen seed shows its first.
+  const every = set.systems.map((each) => ({ ...each, ...each.runs.find((run) => `${run.seed}` === seed) ?? each.runs[0] }));
+  const choose = (id, none, among) =>
+    among[offer(id, [none, ...among.map((each) => each.label)], ["", ...among.map((each) => each.name)]) - 1];
+  const several = every.length > 1 ? every : [];
+  const chosen = choose("system", EVERY, several);
+  const other = choose("other", NO_OTHER, several.filter((each) => each !== (chosen ?? several[0])));
+  const systems = other ? [chosen ?? several[0], other] : chosen ? [chosen] : every;
   if (other) byId("system").value = systems[0].name;
   const orders = ordersOf(systems, other);
+  // An order by a system that is now the first, or not shown, becomes the same order of the first.
+  if (!orders.has(view.sort)) view.sort = [...orders.keys()].find((label) => view.sort.endsWith(`: ${label}`)) ?? view.sort;
   const key = [...orders.values()][offer("sort", [...orders.keys()])];
+  byId("whole").checked = view.whole;
   if (byId("search").value !== view.search) byId("search").value = view.search;
 
   const pattern = searchPattern();
@@ -161,7 +179,7 @@ function change(changes) {
   history.replaceState(view, "");
 }
 
-for (const id of ["set", "sort", "search"]) {
+for (const id of ["set", "seed", "sort", "search"]) {
   byId(id).oninput = () => change({ [id]: byId(id).value, first: 0 });
 }
 byId("other").oninput = () => {
@@ -170,8 +188,11 @@ byId("other").oninput = () => {
 };
 byId("system").oninput = () => {
   const system = byId("system").value;
-  change({ system, first: 0, other: system ? view.other : "" });
+  const before = view.system || sets[byId("set").selectedIndex].systems[0].name;
+  // To show the system that it was set against is to swap the two.
+  change({ system, first: 0, other: !system ? "" : system === view.other ? before : view.other });
 };
+byId("whole").oninput = () => change({ whole: byId("whole").checked, first: 0 });
 byId("previous").onclick = () => change({ first: view.first - PAGE });
 byId("next").onclick = () => change({ first: view.first + PAGE });
 addEventListener("hashchange", () => change({}));

@@ -1,0 +1,34 @@
+"""Telling which language a text is in."""
+
+import re
+from collections.abc import Iterable
+
+MOST_CHARACTERS = 50_000  # that are read to tell
+ENGLISH_WORD = re.compile("the|and|of|to|is|was|it|you|that|with|for|this|not|are|be|have")
+ENGLISH_SHARE = 0.1  # English prose has twice this share of those words, and other prose far less
+FEWEST_BYTES = 200  # of letters, below which a guess is not worth acting on
+# English itself, Nigerian Pidgin, and py3langid's code for text in no language.
+NOT_FOREIGN = ("en", "pcm", "zxx")
+
+
+def language_of(texts: Iterable[str]) -> str:
+    """Return the ISO 639 code of the language that some texts are likeliest to be in."""
+    import py3langid
+
+    return py3langid.classify(_start_of(texts))[0]
+
+
+def foreign_language(texts: Iterable[str]) -> str | None:
+    """Return the texts' language if it is clearly not English, and otherwise None."""
+    text = _start_of(dict.fromkeys(texts))
+    words = re.findall(r"[^\W\d_]+", text.lower())
+    if len("".join(set(words)).encode()) < FEWEST_BYTES:
+        return None
+    if sum(bool(ENGLISH_WORD.fullmatch(word)) for word in words) >= ENGLISH_SHARE * len(words):
+        return None
+    language = language_of([text])
+    return None if language in NOT_FOREIGN else language
+
+
+def _start_of(texts: Iterable[str]) -> str:
+    return "\n".join(text[:500] for text in texts)[:MOST_CHARACTERS]
