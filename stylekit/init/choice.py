@@ -1,4 +1,4 @@
-"""Choosing a first model, search and metrics for a corpus. docs/tasks.md has the evidence."""
+"""Choosing a first model, search and metrics for a corpus. docs/init.md has the rules."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

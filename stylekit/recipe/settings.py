@@ -1,7 +1,7 @@
 """The engine's own recipe keys. Each field is a key, with its type and its default.
 
-To add a key, add a field here, read it where it is needed, and list it in docs/recipes.md.
-`--set`, `stylekit tune`, `stylekit check` and the stored recipe then all know it. A new table's
+To add a key, add a field with a comment here, and read it where it is needed. The manual, `--set`,
+`stylekit tune`, `stylekit check` and the stored recipe then all know it. A new table's
 dataclass belongs in this file too, which is how flatten.py recognises it.
 """
 
@@ -44,7 +44,8 @@ class TopSettings:
     # How many test sentences the model-based metrics score. None is all of them. Under 20, a
     # resampled set might hold none.
     judge_sample: Annotated[int, Field(ge=20)] | None = None
-    # Other systems or recipes, which the run also trains and shows beside the copy row.
+    # Other systems or recipes, which the run also trains and shows beside the copy row. One that
+    # refuses the data is left out, with a warning.
     baselines: Annotated[list[str] | None, FREE] = None
 
 
@@ -64,10 +65,11 @@ class RunSettings:
     # Styles that are tested and never trained on. The system is then given a few examples of each.
     held_out: Annotated[list[str], Field(min_length=1)] | None = None
     # The metric whose dev score chooses the weights. None is the first one that can score dev.
+    # A model's dev score is by greedy search, and is the mean over the directions.
     keep_best: str | None = None
     # How many dev sentences are scored in each direction.
     dev_size: PositiveInt = 300
-    # Where to compute. "auto" takes CUDA if there is one.
+    # Where to compute: "cpu", "cuda" or "cuda:N". "auto" takes CUDA if there is one.
     device: Annotated[str, AfterValidator(_device), FREE] = "auto"
     # The number of CPU threads. None leaves it to torch.
     threads: Annotated[PositiveInt | None, FREE] = None
@@ -78,14 +80,16 @@ class TrainSettings(RunSettings):
     """All the keys of [train], as the system `neural` reads them."""
 
     # The number of training steps. With neither this nor `epochs`, it follows from the data.
+    # With 0, the weights are those of `init_from`.
     max_steps: NonNegativeInt | None = None
     # The number of passes over the data, in place of `max_steps`.
     epochs: PositiveFloat | None = None
     # The most passes over the data, if the number of steps follows from the data.
     max_epochs: PositiveFloat = 6.0
-    # Training pauses after this many minutes. It goes on if it is resumed with more.
+    # Training pauses after this many minutes in all. It goes on if it is resumed with more.
     max_minutes: Annotated[PositiveFloat | None, FREE] = None
-    # Training ends after this many dev scores in a row with no new best.
+    # Training ends after this many dev scores in a row with no new best. Set `dev_steps` too,
+    # since by default a run has only four.
     patience: PositiveInt | None = None
 
     # The tokens on the longer side of a batch, with padding.
@@ -96,11 +100,14 @@ class TrainSettings(RunSettings):
     accumulate: PositiveInt = 1
     # Training pairs with more tokens than this are left out.
     max_length: PositiveInt = 256
-    # Whether pairs that unpaired sentences outnumber come several times in an epoch.
+    # Whether pairs that unpaired sentences outnumber come up to 10 times in an epoch, so that they
+    # get about half of the steps.
     repeat_pairs: bool = True
-    # Word dropout: the share of source words that are read as unknown.
+    # Word dropout: the share of source words that are read as unknown. It teaches a model to carry
+    # names over.
     unknown_rate: Fraction = 0.0
     # Word dropout for rare words: a word seen n times is unknown with the chance c / (c + n).
+    # That stops a model from learning a small corpus by heart.
     unknown_count: NonNegativeFloat = 0.0
 
     # AdamW's peak learning rate.
@@ -111,12 +118,12 @@ class TrainSettings(RunSettings):
     weight_decay: NonNegativeFloat = 0.0
     # The steps over which the learning rate rises from 0, up to half of the run.
     warmup_steps: NonNegativeInt = 0
-    # What the learning rate does after that: it stays, or falls to 0.
+    # What the learning rate does after that: it stays "constant", or "linear" falls to 0.
     schedule: Literal["constant", "linear"] = "constant"
     # The greatest norm of the gradient.
     clip_norm: PositiveFloat | None = None
 
-    # Which weights the run keeps: the best on dev, or the last.
+    # Which weights the run keeps: the "best" on dev, or the "last".
     keep: Literal["best", "last"] = "best"
     # Checkpoint averaging: the weights of the last N dev evaluations are averaged.
     average: PositiveInt = 1
@@ -126,9 +133,10 @@ class TrainSettings(RunSettings):
     log_steps: PositiveInt = 50
     # The steps between checkpoints.
     checkpoint_steps: Annotated[PositiveInt, FREE] = 250
-    # The precision of training. "auto" takes bf16 only where the hardware has it.
+    # The precision of training: "fp32" or "bf16". "auto" takes bf16 only where the hardware has it.
     precision: Annotated[Literal["auto", "fp32", "bf16"], FREE] = "auto"
-    # A finished run whose vocabularies and weights start this one.
+    # A finished run whose vocabularies and weights start this one. It must have the same styles,
+    # tokenizer and tagger. What a model counts in its corpus is counted anew in a new one.
     init_from: Annotated[Path | None, Mark.WEIGHTS] = None
 
     # The next two are not for recipes. They are false only in runs of the first release.
@@ -144,11 +152,12 @@ class SearchSettings:
 
     # The width of the beam. 1 is greedy search.
     beam: Annotated[int, Field(ge=1, le=100)] = 1
-    # Hypotheses rank by their log-probability, divided by their length to this power.
+    # Hypotheses rank by their log-probability, divided by their length to this power, which is at
+    # most 20. Above 1, search goes on until a whole beam of finished ones leads, which is slower.
     length_penalty: NonNegativeFloat = 1.0
     # Hypotheses this far below the best one's log-probability are dropped.
     prune: PositiveFloat | None = None
-    # Whether each word is drawn at random, in place of a search.
+    # Whether each word is drawn from the seed and the line's number, in place of a search.
     sample: bool = False
     # The temperature of that sampling.
     temperature: PositiveFloat = 1.0
@@ -172,9 +181,9 @@ class SearchSettings:
     dial_size: PositiveInt | None = 100
     # Other runs, whose models are searched together with this one.
     ensemble: Annotated[list[Path] | None, Mark.WEIGHTS] = None
-    # What decodes: our own code, or CTranslate2.
+    # What decodes: "torch", which is our own code, or "ctranslate2".
     engine: Literal["torch", "ctranslate2"] = "torch"
-    # The precision of the search. The lower ones are faster, and change some outputs.
+    # The precision of the search. "bf16" and "int8" are faster, and change some outputs.
     precision: Literal["fp32", "bf16", "int8"] = "fp32"
     # Speculative decoding for greedy search, with the source as the draft. Outputs are the same.
     draft: Annotated[bool, FREE] = True
@@ -203,7 +212,8 @@ class LossSettings:
 
     # What the loss is multiplied by. With 0 it is not built.
     weight: NonNegativeFloat = 1.0
-    # The share of the training steps that it runs on.
+    # The share of the training steps that it runs on, evenly spread. Its weight is not raised to
+    # make up for the others.
     share: Annotated[float, Field(gt=0, le=1)] = 1.0
 
     def applies_at(self, step: int) -> bool:
@@ -217,7 +227,8 @@ class Resources:
 
     # The CPUs, which set the trial's threads.
     cpu: PositiveFloat = 1.0
-    # The share of one GPU. None is a whole one, if the cluster has any.
+    # The share of one GPU. None is a whole one, if the cluster has any. A fraction does not limit
+    # the memory that a trial takes.
     gpu: Annotated[float, Field(ge=0, le=1)] | None = None
 
 
@@ -239,25 +250,29 @@ class Bounds:
 class TuneSettings:
     """The keys of [tune], which only `stylekit tune` reads."""
 
-    # The number of trials. None is 16, or a whole grid.
+    # The number of trials. None is 16, or a whole grid. No point is tried twice.
     trials: Annotated[PositiveInt | None, FREE] = None
-    # How each trial's values are chosen.
+    # How each trial's values are chosen: "optuna", which is TPE after six random trials, "random",
+    # or "grid", which takes only `choice` and `int`.
     algorithm: Literal["optuna", "random", "grid"] = "optuna"
-    # The metric that ranks the trials. None is that of `train.keep_best`.
+    # The metric that ranks the trials. None is that of `train.keep_best`. One that does not rank,
+    # such as `source_bleu`, is maximised, and needs a constraint on another metric.
     objective: str | None = None
     # Whether weak trials are stopped early, by asynchronous successive halving (ASHA).
     asha: bool = True
     # The share of its steps that a trial takes before ASHA first judges it.
     grace: Annotated[float, Field(gt=0, lt=1)] = 0.5
-    # ASHA keeps one trial in this many at each judgement.
+    # ASHA keeps one trial in this many at each judgement. With a `grace` of 0.25, 2 keeps the
+    # better half at 25% of the steps, and again at 50%.
     reduction: Annotated[float, Field(gt=1)] = 2.0
     # The most trials at a time. None is all that fit.
     concurrent: Annotated[PositiveInt | None, FREE] = None
-    # A folder that every node of a cluster has, for the trials.
+    # A folder that every node of a cluster has, for the trials. None is `trials` in the output.
     storage: Annotated[Path | None, FREE] = None
     # What each trial is given.
     resources: Annotated[Resources, FREE] = Resources()
-    # The bounds that a winner's dev scores must meet, by metric.
+    # The bounds that a winner's dev scores must meet, by metric. A trial that breaks them ranks by
+    # how far it is from them, and cannot win.
     constraints: Mapping[str, Bounds] = field(default_factory=dict)
     # The range of each searched key, as in {"seed": {"int": [1, 5]}}.
     space: Mapping[str, Mapping[str, Sequence[Any]]] = field(default_factory=dict)

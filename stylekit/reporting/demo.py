@@ -94,9 +94,9 @@ def _page(gradio: Any, runs: Mapping[str, LoadedRun]) -> Any:
             [text.submit, button.click], rewrite, inputs, outputs, api_visibility="private"
         )
         # A rewrite must not stay beside text or settings that it did not come from.
-        changes = [control.input for control in inputs]
-        quietly = {"queue": False, "show_progress": "hidden", "api_visibility": "private"}
-        gradio.on(changes, lambda: [""] * len(outputs), None, outputs, cancels=rewriting, **quietly)
+        changes = [control.change for control in inputs]
+        clear = f"() => Array({len(outputs)}).fill('')"
+        gradio.on(changes, None, None, outputs, js=clear, cancels=rewriting)
     return page
 
 

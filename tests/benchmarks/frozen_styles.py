@@ -19,7 +19,7 @@ from stylekit.contracts.sizes import Counts
 from stylekit.recipe.recipe import read_recipe
 
 RESULTS = HERE / "results/frozen_styles.json"
-RATES = [0.01, 0.03]
+RATES = [0.003, 0.01]
 UNFROZEN = {"model.frozen": False, "model.adjuster": False, "model.dropout": 0}
 # Each system's settings, and the learning rates to choose among.
 SYSTEMS = {

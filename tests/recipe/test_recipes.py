@@ -2,7 +2,6 @@ import tomllib
 
 import pytest
 from helpers import (
-    ROOT,
     TOY,
     config_of,
     needs_hub,
@@ -16,9 +15,6 @@ from helpers import (
 from tiny_models import T5
 
 from stylekit.recipe.files import shipped_recipes
-from stylekit.recipe.schema import Mark, options_of
-from stylekit.recipe.settings import LossSettings, SearchSettings, TrainSettings
-from stylekit.registry import REGISTRIES
 
 FROM_A_RUN = ("tune/bbe_asv", "tune/yelp", "tune/shakespeare")
 PRETRAINED = ("tune/shakespeare", "best/shakespeare", "models/t5", "models/prompted")
@@ -124,15 +120,3 @@ def test_mistakes_in_finding_a_recipe(tmp_path):
 def test_a_recipe_saved_on_windows(tmp_path):
     recipe = write(tmp_path / "a.toml", '\ufeffextends = "bible_kjv_asv"\r\nseed = 4\r\n')
     assert config_of(recipe).seed == 4
-
-
-def test_the_docs_name_every_plugin_and_key():
-    manual = "".join(page.read_text() for page in (ROOT / "docs").glob("*.md"))
-    names, classes = [], [TrainSettings, SearchSettings, LossSettings]
-    for registry in REGISTRIES:
-        names += registry.names()
-        if registry.kind != "system":  # `stylekit list` is their reference
-            classes += map(registry.get, registry.names())
-    options = [item for each in classes for item in options_of(each).items()]
-    names += [key for key, option in options if not option.has(Mark.STORED_ONLY)]
-    assert [name for name in names if f"`{name}`" not in manual] == []

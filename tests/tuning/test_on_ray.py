@@ -285,9 +285,10 @@ def test_the_tutorial():
     # A local recipe comes before a shipped one of its name, so the tutorial runs on the toy data.
     small = TOY.read_text().replace("toy.py", str(FIXTURES / "toy.py"))
     write(Path("frozen_styles.toml"), small)
-    search = code_blocks("docs/plugins.md", "toml")[0]
+    search = code_blocks("docs/first-search.md", "toml")[0]
     write(Path("search.toml"), search.replace("= 6", "= 2"))
-    for line in "".join(code_blocks("docs/plugins.md", "sh")).splitlines():
+    pages = ("docs/first-adjuster.md", "docs/first-search.md")
+    for line in "".join(block for page in pages for block in code_blocks(page, "sh")).splitlines():
         _, *arguments = shlex.split(line)
         printed = succeeds(*arguments, *(["--in-process"] if arguments[0] == "tune" else []))
     assert "search-trial-" in printed
