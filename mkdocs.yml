@@ -26,7 +26,10 @@ plugins:
             show_root_heading: true
             show_source: false
             show_bases: false
-            separate_signature: false
+            show_root_full_path: false
+            show_if_no_docstring: true
+            merge_init_into_class: true
+            filters: ["!^_"]
             heading_level: 3
             members_order: source
             docstring_section_style: list

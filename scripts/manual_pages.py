@@ -84,8 +84,7 @@ def python_sections(_):
     stub = (ROOT / "stylekit/__init__.pyi").read_text("utf-8")
     names = re.findall(r"^from \.([\w.]+) import (\w+) as", stub, re.M)
     return "\n\n".join(
-        f"::: stylekit.{module}.{name}\n    options:\n      heading: stylekit.{name}\n"
-        f"      toc_label: {name}"
+        f"::: stylekit.{module}.{name}"
         for module, name in sorted(names, key=lambda pair: pair[1].lower())
         if callable(getattr(stylekit, name))
     )
