@@ -92,7 +92,7 @@ class Registry:
 
         def add(given: T) -> T:
             plugin: Any = given
-            if inspect.isfunction(given) and hasattr(self._base, "from_function"):
+            if not isinstance(given, type) and hasattr(self._base, "from_function"):
                 plugin = self._base.from_function(given)
             if not plugin.__module__.startswith(LOCAL_PREFIX):
                 # Running a notebook's cell again defines the same class again.

@@ -3,6 +3,7 @@
 import gc
 import logging
 import pickle
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -203,6 +204,16 @@ def test_a_function_of_the_source_and_the_output_is_a_metric(trained):
 
     edited = stylekit.score(*texts, metrics={"shorter": lambda old, new: len(new) <= len(old)})
     assert "shorter (2)" in repr(stylekit.compare([result, edited]))
+
+    def under(limit):
+        return lambda source, output: len(output) < limit
+
+    limits = under(2), under(2), under(3), partial(lambda old, new, limit: 1, limit=2)
+    signatures = [str(stylekit.score(*texts, metrics={"x": own}).signatures) for own in limits]
+    assert signatures[0] == signatures[1]
+    assert len(set(signatures)) == 3
+    far = stylekit.score(*texts, metrics={"near": lambda old, new: -abs(len(new) - 10)})
+    assert far.sentences()[2]["near"] == -10  # a failure gets no 0, which would be the best
     evaluated = stylekit.evaluate(
         trained, ["you gave."], metrics=commas, to="old", trust_plugins=True
     )

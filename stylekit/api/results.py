@@ -205,7 +205,7 @@ def compare(
     }
     # This list keeps a temporary folder until the end.
     places = [place for own in named.values() for place in own] if named else list(results)
-    if not places:
+    if not places or not all(named.values()):
         raise StylekitError("There is nothing to compare: the list is empty.")
     if isinstance(baseline, str) and named.get(baseline):
         baseline = named[baseline][0]

@@ -1,6 +1,5 @@
 """Scoring lists of strings."""
 
-import inspect
 import shutil
 import tempfile
 import weakref
@@ -122,14 +121,20 @@ def _tables_and_functions(metrics: Any) -> tuple[dict[str, Any], dict[str, Funct
     else:
         is_one = isinstance(metrics, str) or not isinstance(metrics, Iterable)
         given = [
-            (metric.__name__, metric) if inspect.isfunction(metric) else (metric, {})
+            (getattr(metric, "__name__", "<lambda>"), metric)
+            if _is_function(metric)
+            else (metric, {})
             for metric in ([metrics] if is_one else metrics)
         ]
     labels = metric_names([label for label, _ in given])
-    functions = {label: value for label, value in given if inspect.isfunction(value)}
+    functions = {label: value for label, value in given if _is_function(value)}
     if "<lambda>" in functions or any(labels.count(label) > 1 for label in functions):
         raise StylekitError('Give each function its own name, as in metrics={"short": function}.')
     return {label: {} if label in functions else value for label, value in given}, functions
+
+
+def _is_function(metric: Any) -> bool:
+    return callable(metric) and not isinstance(metric, type)
 
 
 def _references(references: References | None, sources: list[str]) -> list[list[str]]:

@@ -26,6 +26,8 @@ EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option(
     "--test", type=EXISTING, multiple=True, help="The corpus's own test split.  [default: drawn]"
 )
+@click.option("--split-column", metavar="COLUMN", help="Names each row's split.  [default: found]")
+@click.option("--no-split-column", is_flag=True, help="No column does, whatever it seems.")
 @click.option("--styles", metavar="FROM,TO", help="The styles' names.  [default: the columns']")
 @click.option(
     "--base",
@@ -62,7 +64,7 @@ EXISTING = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option(
     "--out", type=options.FILE, help="The recipe to write.  [default: FILE's name, as .toml]"
 )
-def command(no_header: bool, **arguments: Any) -> None:
+def command(no_header: bool, no_split_column: bool, **arguments: Any) -> None:
     """Write a recipe for your own data, with a model and metrics that suit it.
 
     FILE is a table. Without it, --from and --to name text files, with a sentence on each line.
@@ -74,6 +76,7 @@ def command(no_header: bool, **arguments: Any) -> None:
     from stylekit.init.function import init_recipe
     from stylekit.reporting.console import printable
 
+    arguments["split_column"] = arguments["split_column"] or not no_split_column
     written = init_recipe(header=not no_header, **arguments)
     if written.recipe:
         run = shlex.join(["stylekit", "run", written.recipe.as_posix()])

@@ -4,20 +4,15 @@ A metric works in two stages: it computes statistics for each sentence, and then
 Confidence intervals and paired tests only total resampled rows, so they work for every metric.
 """
 
-import hashlib
-import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from numbers import Real
-from types import CodeType
 from typing import Any, Self
 
 import numpy as np
 
 from stylekit.data.corpus import Corpus, Task
-from stylekit.errors import StylekitError
 
 _record: ContextVar["list[Metric] | None"] = ContextVar("record", default=None)
 
@@ -92,52 +87,9 @@ class Metric(ABC):
         The metric is the mean of those scores, in which True counts as 100. Higher is better,
         unless the function has an attribute `higher_is_better` that says otherwise.
         """
-        name = function.__name__
-        try:
-            inspect.signature(function).bind("source", "output")
-        except TypeError as error:
-            raise StylekitError(f"The metric {name} must take a source and an output.") from error
+        from stylekit.contracts.function_metric import metric_of
 
-        def score(source: str, output: str) -> float:
-            value = function(source, output)
-            if isinstance(value, bool | np.bool_):
-                return 100.0 * value
-            if not isinstance(value, Real) or not np.isfinite(float(value)):
-                raise StylekitError(
-                    f"The metric {name} must return a number. For {output!r:.80} it gave "
-                    f"{value!r:.80}."
-                )
-            return float(value)
-
-        class FromFunction(Metric):
-            __doc__ = function.__doc__ or "A function of the source and the output."
-            higher_is_better = getattr(function, "higher_is_better", True)
-
-            def statistics(self, task: Task, outputs: Sequence[str]) -> np.ndarray:
-                pairs = zip(task.sources, outputs, strict=True)
-                # An empty output gets the worst score, so the function need not expect one.
-                return np.array([score(old, new) if new.strip() else 0.0 for old, new in pairs])
-
-            def signature(self, task: Task) -> str:
-                return f"function:{name}@{_code_hash(function.__code__)}"
-
-        # Messages, and the registry, then know it by the user's own file and name.
-        FromFunction.__module__ = function.__module__
-        FromFunction.__qualname__ = function.__qualname__
-        return FromFunction
-
-
-def _code_hash(code: CodeType) -> str:
-    """Hash what a function does, so that its scores are not set beside those of an edited one."""
-    constants = [
-        _code_hash(value) if isinstance(value, CodeType) else _in_order(value)
-        for value in code.co_consts
-    ]
-    return hashlib.sha256(repr([code.co_code, code.co_names, constants]).encode()).hexdigest()[:8]
-
-
-def _in_order(value: Any) -> Any:
-    return sorted(map(repr, value)) if isinstance(value, frozenset) else value
+        return metric_of(function)
 
 
 @contextmanager

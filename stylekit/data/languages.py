@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterable
 
 MOST_CHARACTERS = 50_000  # that are read to tell
-ENGLISH_WORD = re.compile("the|and|of|to|is|was|it|you|that|with|for|this|not|are|be|have")
-ENGLISH_SHARE = 0.1  # English prose has twice this share of those words, and other prose far less
+# Common in English, and rare in other languages. "is", "was" and "to" are also Dutch or Polish.
+ENGLISH_WORD = re.compile("the|and|you|your|that|this|with|they|are|not|it|what|from")
+ENGLISH_SHARE = 0.05  # English prose has over twice this share of those words
 FEWEST_BYTES = 200  # of letters, below which a guess is not worth acting on
 # English itself, Nigerian Pidgin, and py3langid's code for text in no language.
 NOT_FOREIGN = ("en", "pcm", "zxx")

@@ -1,5 +1,7 @@
 """The languages that some pretrained judges know, so that none scores text that it cannot read."""
 
+import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -7,12 +9,11 @@ from stylekit.data.corpus import Corpus
 from stylekit.data.languages import foreign_language
 from stylekit.errors import StylekitError
 
-# The defaults of the shipped metrics, and other judges that the manual names.
-ENGLISH_JUDGES = {
-    *("gpt2", "distilgpt2", "SmolLM2-135M", "TextBlob"),
-    *("all-MiniLM-L6-v2", "all-MiniLM-L12-v2", "nli-deberta-v3-base"),
-    "distilbert-base-uncased-finetuned-sst-2-english",
-}
+# The defaults of the shipped metrics, their relatives, and other judges that the manual names.
+ENGLISH_JUDGE = re.compile(
+    r"TextBlob|(openai-community/)?gpt2(-\w+)?|(distilbert/)?distilgpt2|HuggingFaceTB/SmolLM2-.*"
+    r"|sentence-transformers/all-.*|cross-encoder/nli-.*|(distilbert/)?distilbert-.*-english"
+)
 LABSE = "sentence-transformers/LaBSE"
 # From its model card, and then py3langid's codes for some varieties of those languages.
 _LABSE_CODES = """
@@ -30,20 +31,21 @@ def check_language(judge: str | Path, text: Corpus | Iterable[str] | None) -> No
     """Refuse a judge that is known to lack the language of a corpus, or of some sentences.
 
     Args:
-        judge: Its Hugging Face name or folder. One that is not listed here is trusted.
+        judge: Its Hugging Face name or folder. A folder is trusted, as is a name not listed here.
         text: What it is to score.
     """
-    name = Path(judge).name.partition("@")[0]
-    if text is None or name not in {*ENGLISH_JUDGES, Path(LABSE).name}:
+    name = judge.partition("@")[0] if isinstance(judge, str) else ""
+    if text is None or not (name == LABSE or ENGLISH_JUDGE.fullmatch(name)):
         return
     if isinstance(text, Corpus):
         text = [own for row in text.train[:SAMPLE] for own in row.texts.values()]
-    language = foreign_language(text)
-    if language is None or (name not in ENGLISH_JUDGES and language in LABSE_LANGUAGES):
+    language = os.environ.get("STYLEKIT_LANGUAGE") or foreign_language(text) or "en"
+    if language == "en" or (name == LABSE and language in LABSE_LANGUAGES):
         return
-    advice = "Leave its metric out, or give that metric a model that knows the language."
+    advice = "Leave its metric out."
     if language in LABSE_LANGUAGES:
         advice += f' For meaning, use metrics.similarity.model = "{LABSE}".'
     raise StylekitError(
-        f"The judge {name} does not know {language!r}, the language of this text. {advice}"
+        f"The judge {name} does not know this text's language, whose code is {language!r}. "
+        f"{advice} If the text is English, set STYLEKIT_LANGUAGE=en."
     )

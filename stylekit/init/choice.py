@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from stylekit.errors import StylekitError
 from stylekit.hub.languages import LABSE, LABSE_LANGUAGES
-from stylekit.hub.loading import load_config
+from stylekit.hub.loading import load_config, load_tokenizer
 from stylekit.init.profile import Profile
 
 LARGE = 20_000  # the number of sentences from which a CPU's time is better spent on the LSTM
@@ -87,7 +88,7 @@ def choose_model(data: Profile, gpu_gigabytes: float) -> Choice:
 def choose_for_base(base: str, written: str) -> Choice:
     """Choose the recipe that can train the user's own base, which a recipe spells as `written`."""
     config = load_config(base)
-    from transformers import MODEL_FOR_MASKED_LM_MAPPING
+    from transformers import MODEL_FOR_CAUSAL_LM_MAPPING, MODEL_FOR_MASKED_LM_MAPPING
 
     if config.is_encoder_decoder:
         recipe = "models/t5" if config.model_type in T5_FAMILY else "models/bart"
@@ -96,7 +97,9 @@ def choose_for_base(base: str, written: str) -> Choice:
     if type(config) in MODEL_FOR_MASKED_LM_MAPPING:
         reason = "Your base is an encoder, so it learns to tag each word with an edit."
         return Choice("models/edit", reason, {"system.base": written}, work=None)
-    reason = "Your base is a decoder, so it learns by LoRA, through its chat template."
+    if type(config) not in MODEL_FOR_CAUSAL_LM_MAPPING or not load_tokenizer(base).chat_template:
+        raise StylekitError(f"--base: {base} is no encoder-decoder, text encoder or chat model.")
+    reason = "Your base is a chat model, which learns by LoRA."
     return Choice("models/chat", reason, {"system.base": written}, work=None)
 
 

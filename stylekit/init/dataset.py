@@ -46,6 +46,7 @@ class Given:
     language: str | None  # its code, or None to detect it
     # The files of any held-out split, by its name: a table, or one for --from and for each --to.
     splits: Mapping[str, Sequence[Path]]
+    split_column: str | bool  # its name, True to look for one, or False if there is none
     styles: Sequence[str]  # the two styles' names, or none to take them from the data
     base: str | None  # the pretrained model to train, or None to choose one
 
@@ -66,16 +67,31 @@ class Given:
         columns = [*(self.labelled or (self.source, *self.targets)), *self.controls]
         if not self.header and not all(name.isdecimal() and int(name) for name in columns):
             raise StylekitError("With --no-header, columns go by number, from 1.")
-        for split, files in self.splits.items():
-            if self.file and len(files) > 1:
-                raise StylekitError(f"--{split} takes one table, with the columns of {self.file}.")
-            if not self.file and len(files) < 1 + bool(self.targets) and split == "dev":
-                raise StylekitError("Give --dev twice: a file for --from, and then one for --to.")
+        self._check_splits()
         distinct = {name.casefold() for name in self.styles}
         if self.styles and not len(distinct) == len(self.styles) == 2:
             raise StylekitError("--styles takes two different names, as in toxic,neutral.")
         for name in self.styles:
             check_style_name(name)
+
+    def _check_splits(self) -> None:
+        if isinstance(self.split_column, str) and not self.file:
+            raise StylekitError("--split-column is for a table: give FILE.")
+        training = [self.file] if self.file else list(map(Path, (self.source, *self.targets)))
+        taken = {file.expanduser().resolve() for file in training}
+        for split, files in self.splits.items():
+            if self.file and len(files) > 1:
+                raise StylekitError(f"--{split} takes one table, with the columns of {self.file}.")
+            if not self.file and any(TABLE.search(file.name) for file in files):
+                raise StylekitError(f"--{split} takes text files, as --from does, and no table.")
+            if not self.file and len(files) < 1 + bool(self.targets) and split == "dev":
+                raise StylekitError("Give --dev twice: a file for --from, and then one for --to.")
+            if _are_swapped(files, training):
+                raise StylekitError(f"The files of --{split} are the wrong way round.")
+            for file in files:
+                if file.expanduser().resolve() in taken:
+                    raise StylekitError(f"--{split}: {file} is given twice.")
+                taken.add(file.expanduser().resolve())
 
 
 def read_dataset(given: Given, folder: Path) -> tuple[dict[str, Any], Corpus]:
@@ -91,8 +107,8 @@ def read_dataset(given: Given, folder: Path) -> tuple[dict[str, Any], Corpus]:
         return recipe_from_table("init", {"dataset": table}, source).resolve().load_corpus()
 
     corpus = load_corpus()
-    column = split_column_of(corpus)
-    if column and not isinstance(table.get("sheet"), dict):
+    is_sought = given.split_column is True and not isinstance(table.get("sheet"), dict)
+    if is_sought and (column := split_column_of(corpus)):
         table["split_column"] = column
         corpus = load_corpus()
     if given.file and _repeats_sources(corpus):
@@ -122,7 +138,9 @@ def _for_table(given: Given, file: Path, folder: Path) -> dict[str, Any]:
     else:
         references = list(map(column, given.targets))
         table["columns"] = {source: column(given.source), target: _one_or_all(references)}
-    sheet = given.sheet or split_sheets_of(file)
+    if isinstance(given.split_column, str):
+        table["split_column"] = column(given.split_column)
+    sheet = given.sheet or ("split_column" not in table and split_sheets_of(file))
     further = {"controls": list(map(column, given.controls)), "sheet": sheet}
     table |= {key: value for key, value in further.items() if value}
     return table if given.header else table | {"header": False}
@@ -209,6 +227,13 @@ def _distinguishing_parts(*files: Path) -> list[str]:
     names = (file.with_suffix("") if file.suffix in OPENERS else file for file in files)
     first, second = ([*file.name.split("."), file.resolve().parent.name] for file in names)
     return next(([a, b] for a, b in zip(first, second, strict=False) if a != b), [*UNNAMED])
+
+
+def _are_swapped(files: Sequence[Path], training: Sequence[Path]) -> bool:
+    """Return whether a split's first two files are named as the training files, but reversed."""
+    if len(files) < 2 or len(training) < 2:
+        return False
+    return _distinguishing_parts(*files[:2]) == _distinguishing_parts(*training[:2])[::-1]
 
 
 def _style_names(names: Sequence[str]) -> list[str]:

@@ -70,7 +70,8 @@ def draft_for_pairs(given: Given, dataset: dict[str, Any], corpus: Corpus, out: 
         + ("" if given.both_ways else " --both-ways adds the reverse.")
         + ("" if given.styles else " --styles renames the styles."),
         f"Scores: {', '.join(written['metrics'])}, beside copying and `lexicon`."
-        + ("" if data.language == "en" else " The judge of grammar knows only English."),
+        + ("" if data.language == "en" else " The judge of grammar knows only English.")
+        + ("" if judges else " No judge of meaning knows this language."),
         f"Time: {_time(model, data, device)}",
     ]
     report += [f"Warning: {warning}" for warning in data_warnings(corpus, data)]
@@ -84,6 +85,8 @@ def given_base(given: Given, out: Path) -> Choice | None:
     if not given.base:
         return None
     folder = Path(given.base).expanduser()
+    if given.base.startswith((".", "/", "~")) and not folder.is_dir():
+        raise StylekitError(f"--base: There is no folder {folder}.")
     if folder.is_dir():
         return choose_for_base(str(folder.resolve()), relative_path(folder, out.parent))
     return choose_for_base(given.base, given.base)
@@ -145,7 +148,11 @@ def data_described(
     if "split_column" in dataset:
         text += f" The column {dataset['split_column']} gives its splits."
     if isinstance(dataset.get("sheet"), dict):
-        text += f" The sheets {' and '.join(dataset['sheet'].values())} are its splits."
+        text += f" Its splits are on the sheets {', '.join(dataset['sheet'].values())}."
+    if given.splits and ("split_column" in dataset or isinstance(dataset.get("sheet"), dict)):
+        text += (
+            f" Any {' or '.join(given.splits)} rows there are left out, for those that you gave."
+        )
     advice = "" if given.language else " If that is wrong, give --language."
     return [text, f"Language: {data.language}.{advice}", *controls_described(corpus)]
 

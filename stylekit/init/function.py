@@ -1,5 +1,6 @@
 """`stylekit.init_recipe`, which writes a first recipe, or the demonstrations that one needs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -37,6 +38,7 @@ def init_recipe(
     to: str | Path | Sequence[str | Path] = (),
     dev: str | Path | Sequence[str | Path] = (),
     test: str | Path | Sequence[str | Path] = (),
+    split_column: str | bool = True,
     styles: str | Sequence[str] | None = None,
     base: str | Path | None = None,
     demonstrations: str | Path | None = None,
@@ -64,6 +66,7 @@ def init_recipe(
         to: That of the text in the target style, if there is any, and of any further references.
         dev: The corpus's own dev split: a table, or a text file for `source` and for each `to`.
         test: Its own test split, in the same way. A split that is not given is drawn.
+        split_column: The column that names each row's split. By default it is looked for.
         styles: The names of the two styles, in place of those of their columns or files.
         base: The pretrained model to train: a Hugging Face name, or a folder.
         demonstrations: A table of a few pairs for a teacher to follow. Its headings name the
@@ -99,8 +102,9 @@ def init_recipe(
         sheet=sheet,
         encoding=encoding,
         both_ways=both_ways,
-        language=language and language.lower(),
+        language=language and _language_code(language),
         splits={split: list(map(Path, files)) for split, files in held_out.items() if files},
+        split_column=split_column,
         styles=[name.strip() for name in styles or ()],
         base=str(base) if base else None,
     )
@@ -113,6 +117,14 @@ def init_recipe(
         return _write(given, chosen_teacher, recipe)
     except tuple(ADVICE) as error:
         raise StylekitError(error.with_advice(ADVICE[type(error)])) from error
+
+
+def _language_code(given: str) -> str:
+    """Return the language's own code, without a region such as that of en-US."""
+    code = re.split("[-_]", given.lower())[0]
+    if not re.fullmatch("[a-z]{2,3}", code):
+        raise StylekitError(f"--language takes a code such as en or zh, not {given!r}.")
+    return code
 
 
 def _listed(given: str | Path | Sequence[str | Path]) -> Sequence[str | Path]:

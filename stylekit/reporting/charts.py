@@ -29,6 +29,9 @@ STYLE: dict[Any, Any] = {
 }
 BLUE = "#2563a8"
 GREY = "#777777"
+# In the name of a sweep's system: its recipe, and each varied key.
+RECIPE = re.compile(r"[^,=]+,(?=[\w.-]+=)")
+KEY = re.compile(r"(?<=,)[\w.-]+(?==)")
 LABEL_WIDTH = 24  # characters in a line of a row's label
 
 
@@ -142,12 +145,20 @@ def short_names(names: Sequence[str]) -> list[str]:
 
     Among its fellows, "toy,model.hidden=8,train.epochs=2" becomes "hidden=8, epochs=2".
     """
-    without_recipe = [re.sub(r"^[^,=]+,(?=[\w.-]+=)", "", name) for name in names]
-    for start in (without_recipe, names):
-        short = [re.sub(r"(^|,)(?:[\w-]+\.)*(?=[\w-]+=)", r"\1 ", name).strip() for name in start]
-        if len(set(short)) == len(set(names)):
-            return short
-    return list(names)
+    recipes = {found[0] for name in names if (found := RECIPE.match(name))}
+    keys = {key for name in names for key in KEY.findall(name)}
+
+    def shortest(key: re.Match[str]) -> str:
+        parts = key[0].split(".")
+        ends = (".".join(parts[first:]) for first in reversed(range(len(parts))))
+        others = keys - {key[0]}
+        unique = (end for end in ends if not any(f".{o}".endswith(f".{end}") for o in others))
+        return f" {next(unique, key[0])}"
+
+    short = [KEY.sub(shortest, name) for name in names]
+    if len(recipes) == 1:
+        short = [name.removeprefix(*recipes).strip() for name in short]
+    return short if len(set(short)) == len(set(names)) else list(names)
 
 
 def name_rows(axes: "Axes", names: Sequence[str]) -> None:

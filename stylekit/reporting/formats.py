@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from stylekit.evaluation.comparison import Cell, Column, Row, Table
+from stylekit.evaluation.comparison import COPY, Cell, Column, Row, Table
 from stylekit.evaluation.significance import LEVEL
 from stylekit.reporting.console import printable
 
@@ -52,6 +52,8 @@ def winner(table: Table) -> str:
     cells = {row.name: row.cells[column] for row in table.rows if column in row.cells}
     best = [name for name, cell in cells.items() if cell.best]
     score = f"the best {column.label} ({cells[best[0]].mean:.2f})"
+    if column.gain(cells[best[0]].mean - cells[COPY].mean) < 0:
+        return f"No system beats copying on {column.label}. The best is {' or '.join(best)}."
     if best[1:]:
         return f"{' and '.join(best)} tie exactly for {score}."
     close = [name for name, cell in cells.items() if cell.p_best and cell.p_best >= LEVEL]

@@ -17,6 +17,10 @@ ESCAPES = {
     **{"[": "{[}", "*": "{*}"},
     **{"→": r"$\to$", "±": r"$\pm$", "↑": r"$\uparrow$", "↓": r"$\downarrow$", "†": r"$\dagger$"},
 }
+# A paper's systems are often named by their settings, as in "λ ≥ 2".
+_GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma tau"
+_MATHS = zip("αβγδεζηθικλμνξπρστ≥≤×", [*_GREEK.split(), "geq", "leq", "times"], strict=True)
+ESCAPES |= {character: f"$\\{name}$" for character, name in _MATHS}
 MARKS = {"better": "^{*}", "worse": r"^{\dagger}", "": ""}
 MOST_DIGITS = 6
 
@@ -33,7 +37,7 @@ class Layout:
     groups: Sequence[str] = ()  # those groups' headings, in place of the directions
 
     def __post_init__(self) -> None:
-        if self.digits not in range(MOST_DIGITS + 1):
+        if not isinstance(self.digits, int) or self.digits not in range(MOST_DIGITS + 1):
             raise StylekitError(f"digits must be from 0 to {MOST_DIGITS}, not {self.digits!r}.")
         if self.label and not re.fullmatch(r"[\w:./+-]+", self.label):
             raise StylekitError(f"The label {self.label!r} must be one word, such as tab:main.")
@@ -61,7 +65,8 @@ def _float(
     columns = [(table, column) for table in tables for column in table.columns]
     rows = [{row.name: row for row in table.rows} for table, _ in columns]
     names = sorted({name: None for own in rows for name in own}, key=lambda name: name == COPY)
-    lines = [r"\begin{table}", r"\centering", rf"\begin{{tabular}}{{l{'r' * len(columns)}}}"]
+    kind = "table*" if tables[1:] else "table"  # which takes both columns of a page
+    lines = [rf"\begin{{{kind}}}", r"\centering", rf"\begin{{tabular}}{{l{'r' * len(columns)}}}"]
     lines += [r"\toprule", *(_group_lines(tables, groups) if groups else [])]
     lines += [_line(["system", *(_text(heading(column)) for _, column in columns)]), r"\midrule"]
     for name in names:
@@ -72,17 +77,19 @@ def _float(
     signatures = (f"% {one_line(f'{column.label}: {column.signature}')}" for _, column in columns)
     lines += dict.fromkeys(signatures)
     explanation = _explanation(tables, groups, layout)
-    if layout.caption is not None:  # its author must still see the warnings
-        lines.append(f"% {one_line(explanation)}")
-    lines.append(rf"\caption{{{_text(explanation) if layout.caption is None else layout.caption}}}")
+    caption = _text(explanation)
+    if layout.caption is not None:
+        lines.append(f"% {one_line(explanation)}")  # its author must still see the warnings
+        caption = re.sub(r"(?<!\\)%", r"\\%", layout.caption)  # a comment would swallow the brace
+    lines.append(rf"\caption{{{caption}}}")
     lines += [rf"\label{{{label}}}"] if label else []
-    return "\n".join([*lines, r"\end{table}"])
+    return "\n".join([*lines, rf"\end{{{kind}}}"])
 
 
 def _group_headings(tables: Sequence[Table], given: Sequence[str]) -> Sequence[str]:
     """Return a heading for each test set: the user's, or else one that tells it from the others."""
     if given and len(given) != len(tables):
-        titles = "; ".join(table.title for table in tables)
+        titles = "; ".join(f"{table.title}, from {table.task.sources[0]!r:.50}" for table in tables)
         raise StylekitError(f"Give a group's heading for each of these, in order: {titles}.")
     names = [table.name for table in tables]
     numbered = zip(names, _numbers(tables), strict=True)

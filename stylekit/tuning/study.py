@@ -130,15 +130,17 @@ class Study:
     def run(self) -> StoredResult:
         """Run the trials that are left, and score the winner on the test set."""
         has_trials_left = self._queue_trial()
+        has_ended = False
         try:
             if has_trials_left:
                 with nullcontext() if self.in_process else connected(self.address):
                     self._run_trials()
+            has_ended = True
         finally:
             if self.store.path.exists():
                 if has_trials_left:
                     self.store.save()
-                write_summary(self.out, self.tuning, self.store, self.proposals)
+                write_summary(self.out, self.tuning, self.store, self.proposals, not has_ended)
         self.table.show()
         winner = self._winner()
         result = self._score(winner)

@@ -245,12 +245,28 @@ def test_the_corpus_keeps_its_own_splits(how):
     assert sources == [[row[0] for row in rows] for rows in parts.values()]
 
 
+@pytest.mark.parametrize("odd", ["test_ood", "", "eval"])
+def test_a_column_that_only_partly_names_splits_is_not_ignored(odd):
+    cells = ["train"] * 16 + ["dev"] * 4 + ["test"] * 5 + [odd] * 5
+    rows = [(*row[:2], cell) for row, cell in zip(ROWS, cells, strict=True)]
+    command = "init", table(rows, ["Blunt", "Polite", "part"]), "--from=Blunt", "--to=Polite"
+    assert "'part' seems to name splits" in refusal(*command)
+    assert "16 for training" in succeeds(*command, "--split-column=part", "--language=en-GB")
+    assert written()["extends"].startswith("models/bart")
+    assert "24 for training" in succeeds(*command, "--no-split-column", "--out=drawn.toml")
+
+
 def test_mistakes_in_styles_and_splits_are_named():
     command = "init", table(), "--from=Polite", "--to=Polite 2"
     assert "two different names" in refusal(*command, "--styles=one")
     assert "two different names" in refusal(*command, "--styles=one,One")
     assert "can be in a file name" in refusal(*command, "--styles=a/b,c")
     assert "takes one table" in refusal(*command, "--dev=notes.csv", "--dev=notes.csv")
+    assert "is given twice" in refusal(*command, "--test=notes.csv")
+    for name in ("train.rude", "train.kind", "test.rude", "test.kind"):
+        write(name, "a line")
+    swapped = "--from=train.rude", "--to=train.kind", "--test=test.kind", "--test=test.rude"
+    assert "wrong way round" in refusal("init", *swapped)
     assert not Path("notes.toml").exists()
 
 

@@ -167,15 +167,21 @@ RUSSIAN = [
 ]
 
 
-def test_no_judge_scores_a_language_that_it_does_not_know():
-    with pytest.raises(stylekit.StylekitError, match=r"TextBlob does not know 'ru'.*LaBSE"):
+def test_no_judge_scores_a_language_that_it_does_not_know(monkeypatch):
+    with pytest.raises(stylekit.StylekitError, match=r"TextBlob does not know .*'ru'.*LaBSE"):
         stylekit.score(RUSSIAN, RUSSIAN, metrics=["sentiment_change"])
     rows = [stylekit.Example({"a": text}) for text in RUSSIAN]
     for name in ("meaning", "grammar", "similarity", "fluency", "perplexity"):
-        with pytest.raises(stylekit.StylekitError, match="does not know 'ru'"):
+        with pytest.raises(stylekit.StylekitError, match=r"does not know .*'ru'"):
             stylekit.metrics.get(name)().prepare(stylekit.Corpus(["a", "b"], rows, [], []))
     stylekit.hub.check_language("sentence-transformers/LaBSE", RUSSIAN)
-    stylekit.hub.check_language("someone/their-own-model", RUSSIAN)
+    stylekit.hub.check_language("someone/gpt2", RUSSIAN)
+    dutch = "Het is al laat, maar de winkel was nog open. Is het waar of niet? Gisteren was het "
+    dutch += "koud buiten, vandaag is iedereen vrolijk. Mijn broer is ziek, dus blijven wij thuis. "
+    dutch += "Volgende week komen onze vrienden langs om samen heerlijke pannenkoeken te bakken."
+    assert foreign_language([dutch, "Daarna fietsen zij misschien naar kleine dorpen."]) == "nl"
+    monkeypatch.setenv("STYLEKIT_LANGUAGE", "en")
+    stylekit.hub.check_language("gpt2", RUSSIAN)
 
 
 @pytest.mark.parametrize("name", ["paradetox", "positive_frames"])

@@ -9,7 +9,7 @@ from helpers import refusal, succeeds, write
 
 import stylekit
 
-ODD_NAME = r"""*[a]_b&5% <i>|\x "q" ~^#${}--"""
+ODD_NAME = r"""*[a]_b&5% <i>|\x "q" ~^#${}-- λ≥2"""
 
 
 def scored(corpus, right, name, out=None):
@@ -37,7 +37,7 @@ def rows_of(table):
 
 def test_one_table_spans_the_test_sets(comparison):
     table = comparison.latex(groups=["Reports", "Letters"], digits=1, intervals=False, label="t:a")
-    assert table.count(r"\begin{table}") == 1
+    assert table.count(r"\begin{table") == 1
     assert r" & \multicolumn{2}{c}{Reports} & \multicolumn{2}{c}{Letters} \\" in table
     assert r"\label{t:a}" in table
     ours, theirs, odd, copy = rows_of(table)
@@ -71,7 +71,8 @@ def test_the_command_takes_the_layout():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
 def test_latex_compiles_it(comparison):
-    tables = comparison.latex(span=True, label="tab:all") + comparison.latex(intervals=False)
+    tables = comparison.latex(span=True, label="tab:all", caption="95% sure")
+    tables += comparison.latex(intervals=False)
     start = r"\documentclass{article}\usepackage{booktabs}\begin{document}See \ref{tab:all}."
     write("paper.tex", f"{start}\n{tables}\n\\end{{document}}\n")
     done = subprocess.run(

@@ -11,6 +11,7 @@ from playwright.sync_api import expect
 
 import stylekit
 from stylekit.api.recipes import recipe_of
+from stylekit.reporting.charts import short_names
 from stylekit.tuning.objective import Tuning
 from stylekit.tuning.report import write_summary
 from stylekit.tuning.trials import Trial, TrialStore
@@ -145,6 +146,12 @@ def test_two_systems_against_each_other_and_back_again(tmp_path, visit):
     expect(page.locator("#sort")).to_have_value("bleu, highest first")
     page.select_option("#other", "")
     expect(page.locator("#sort")).to_have_value("bleu, highest first")
+    page.select_option("#system", "")
+    page.select_option("#sort", "second: bleu, lowest first")
+    page.select_option("#system", "first")
+    expect(page.locator("#sort")).to_have_value("bleu, lowest first")
+    page.select_option("#system", "")
+    expect(page.locator("#sort")).to_have_value("second: bleu, lowest first")
     page.select_option("#sort", "line")
     page.select_option("#system", "second")
     page.fill("#search", "jehovah's said unto him 2")
@@ -243,6 +250,8 @@ def test_whole_words_lines_labels_and_the_dark_theme(tmp_path, visit):
     expect(page.locator(".leads").first).to_contain_text("clearly best")
     labels = [f"hidden={size}, a_very_long_key_indeed=0.001" for size in (8, 12)]
     expect(page.locator("#system option")).to_have_text(["every system", *labels])
+    weights = ["a,losses.b.weight=1,losses.c.weight=2", "d,losses.b.weight=3,losses.c.weight=2"]
+    assert short_names(weights) == ["a, b.weight=1, c.weight=2", "d, b.weight=3, c.weight=2"]
     chart = page.get_by_alt_text("Chart of bleu").first.get_attribute("src").partition(",")[2]
     assert all(f"hidden={size},".encode() in base64.b64decode(chart) for size in (8, 12))
 

@@ -67,7 +67,9 @@ class Splits(Generic[T]):
         splits = {split: read(source, split) for split, source in self.given.items()}
         for split, examples in splits.items():
             if not examples:
-                raise stylekit.StylekitError(f"There is no usable example in {self.given[split]}.")
+                raise stylekit.StylekitError(
+                    f"There is no usable example in {self.given[split]}, for the {split} split."
+                )
         shown = self._shown()
         for split in splits.keys() - {"train"}:
             for example in splits[split]:

@@ -10,7 +10,8 @@ const view = {
 };
 // A letter of a script that puts spaces between its words.
 const LETTER = "(?![\\p{sc=Han}\\p{sc=Hiragana}\\p{sc=Katakana}\\p{sc=Thai}])[\\p{L}\\p{M}\\p{N}]";
-const EDGE = `(?:(?<!${LETTER})|(?!${LETTER}))`;  // any place but between two such letters
+// Any place but within a word of such letters, which may have an apostrophe.
+const EDGE = `(?!(?<=${LETTER})['’]?${LETTER}|(?<=${LETTER}['’])${LETTER})`;
 
 function element(tag, className, ...children) {
   const node = document.createElement(tag);
@@ -116,11 +117,11 @@ function ordersOf(systems, other) {
       orders.set(`${metric}, most below the other`, lead);
     }
   }
-  // The first system's orders are not named after it, so they stay chosen when it changes.
+  // The orders of the system under Show are not named after it, so they stay when it changes.
   for (const system of systems) {
     for (const [metric, scores] of Object.entries(system.scores)) {
       if (!scores.length) continue;
-      const label = system === first ? metric : `${system.label}: ${metric}`;
+      const label = system === first && (other || systems.length === 1) ? metric : `${system.label}: ${metric}`;
       orders.set(`${label}, lowest first`, (i) => scores[i] ?? NaN);
       orders.set(`${label}, highest first`, (i) => -(scores[i] ?? NaN));
     }
@@ -129,11 +130,11 @@ function ordersOf(systems, other) {
 }
 
 // Fills a menu, and returns the place of the view's choice: the first, if this test set lacks it.
-function offer(id, labels, values = labels) {
+function offer(id, labels, values = labels, chosen = view[id]) {
   const menu = byId(id);
   menu.replaceChildren(...labels.map((label, n) => new Option(label, values[n])));
   menu.parentElement.hidden = labels.length < 2;
-  return menu.selectedIndex = Math.max(0, values.indexOf(view[id]));
+  return menu.selectedIndex = Math.max(0, values.indexOf(chosen));
 }
 
 function draw() {
@@ -151,9 +152,11 @@ function draw() {
   const systems = other ? [chosen ?? several[0], other] : chosen ? [chosen] : every;
   if (other) byId("system").value = systems[0].name;
   const orders = ordersOf(systems, other);
-  // An order by a system that is now the first, or not shown, becomes the same order of the first.
-  if (!orders.has(view.sort)) view.sort = [...orders.keys()].find((label) => view.sort.endsWith(`: ${label}`)) ?? view.sort;
-  const key = [...orders.values()][offer("sort", [...orders.keys()])];
+  // The nearest order that is on offer. The view keeps its own, in case that comes back.
+  const plain = (label) => label.split(": ").at(-1);
+  const labels = [...orders.keys()];
+  const sort = orders.has(view.sort) ? view.sort : labels.find((label) => plain(label) === plain(view.sort));
+  const key = [...orders.values()][offer("sort", labels, labels, sort)];
   byId("whole").checked = view.whole;
   if (byId("search").value !== view.search) byId("search").value = view.search;
 
