@@ -45,7 +45,7 @@ class Steering(nn.Module):
 
     States grow a hundredfold from block to block, and so an adjuster sees and writes them at a size
     of 1. The learnt gain g starts near zero, so training starts from the plain network. An
-    adjuster with nothing to train has a fixed g of 1 over the number of blocks, as shifts add up.
+    adjuster with nothing to train has a fixed g of 1.
     """
 
     def __init__(
@@ -61,7 +61,7 @@ class Steering(nn.Module):
         adjusters = [part(sizes) for _ in self.layers]
         self.adjusters = nn.ModuleList(adjusters)
         self.is_trained = any(weights.requires_grad for weights in self.adjusters.parameters())
-        gain = FIRST_GAIN if self.is_trained else 1 / len(self.layers)
+        gain = FIRST_GAIN if self.is_trained else 1.0
         gains = torch.full([len(self.layers), sizes.hidden], gain)  # g
         self.gains = nn.Parameter(gains, requires_grad=self.is_trained)
 

@@ -21,7 +21,7 @@ from stylekit_plugins.adjusters.mean_difference import MeanDifference
 RESULTS = HERE / "results/steering.json"
 DEMONSTRATIONS = str(HERE.parents[1] / "recipes/yelp/demonstrations.csv")
 JUDGE = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-SCALES = [2, 4, 8, 16]
+SCALES = [0.25, 0.375, 0.5, 0.75]
 PROMPTED = {"extends": "systems/teacher", "base": "HuggingFaceTB/SmolLM2-360M-Instruct"}
 UNTOLD = PROMPTED | {"prompt": "Rewrite this. Keep its subject.\n{text}", "max_tokens": 40}
 TRAINED = UNTOLD | {"adjuster": "low_rank", "steps": 50, "batch_size": 8, "learning_rate": 0.01}

@@ -4,7 +4,7 @@ import pytest
 
 from stylekit import NoRewrite
 from stylekit_plugins.metrics.ask import rating_in
-from stylekit_plugins.systems.answers import after_reasoning, between_tags, one_line
+from stylekit_plugins.systems.answers import after_reasoning, between_tags, completed, one_line
 
 
 @pytest.mark.parametrize(
@@ -76,3 +76,9 @@ def test_lines_are_joined_and_none_is_lost():
 def test_a_rating_is_a_number_that_stands_alone(answer, expected):
     rating = rating_in(answer, "Rate it.")
     assert (None if isinstance(rating, NoRewrite) else rating) == expected
+
+
+@pytest.mark.parametrize("end", ["</rewrite", "</rewritten>", "</"])
+def test_a_misspelt_closing_tag_is_no_part_of_the_rewrite(end):
+    assert completed(f"Good.{end}", "rewrite", "Bad.") == "<rewrite>Good.</rewrite>"
+    assert completed("<b>Good.</b> </i>", "rewrite", "<b>Bad.</b> </i>").endswith("</i></rewrite>")

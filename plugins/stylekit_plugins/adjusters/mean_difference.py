@@ -24,7 +24,7 @@ class MeanDifference(stylekit.StyleAdjuster):
 
     differences: Tensor  # [styles,H]
 
-    def __init__(self, sizes: stylekit.Sizes, *, scale: FiniteFloat = 1.0) -> None:
+    def __init__(self, sizes: stylekit.Sizes, *, scale: FiniteFloat = 0.5) -> None:
         super().__init__()
         self.scale = scale
         self.register_buffer("differences", torch.zeros(sizes.styles, sizes.hidden))

@@ -62,5 +62,7 @@ def completed(written: str, tag: str, source: str) -> str:
     if wrapped and wrapped[1] not in source:
         written = wrapped[3] + closing
     if closing not in written and "\n" not in written.strip():
+        if "</" not in source:  # it may have tried to close the tag, and misspelt it
+            written = re.sub(r"</\S*\s*$", "", written)
         written += closing
     return f"<{tag}>{written}"
