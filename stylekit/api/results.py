@@ -199,12 +199,14 @@ def compare(
     """
     if isinstance(results, Place) or not isinstance(results, Iterable):
         results = [results]
-    named = {
+    named: dict[str, list[Any]] = {
         str(name): list(own) if isinstance(own, list | tuple) else [own]
         for name, own in (results.items() if isinstance(results, Mapping) else ())
     }
     # This list keeps a temporary folder until the end.
-    places = [place for own in named.values() for place in own] if named else list(results)
+    places: list[Any] = (
+        [place for own in named.values() for place in own] if named else list(results)
+    )
     if not places or not all(named.values()):
         raise StylekitError("There is nothing to compare: the list is empty.")
     if isinstance(baseline, str) and named.get(baseline):

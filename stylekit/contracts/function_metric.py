@@ -67,7 +67,9 @@ def _fingerprint(value: Any, depth: int) -> str:
         parts = [value.co_code, value.co_names, value.co_consts]
     elif isinstance(value, partial):
         parts = [value.func, value.args, list(value.keywords.items())]
-    elif inspect.isfunction(value) or inspect.ismethod(value):
+    elif inspect.ismethod(value):
+        parts = [value.__func__]
+    elif inspect.isfunction(value):
         used = inspect.getclosurevars(value)
         defaults = [value.__defaults__, list((value.__kwdefaults__ or {}).values())]
         parts = [value.__code__, defaults]

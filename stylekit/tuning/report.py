@@ -87,7 +87,9 @@ def _curves(
             shares = [100 * share for share, _ in trial.curve]
             scores = [dev_scores[metric] for _, dev_scores in trial.curve]
             weight = {"lw": 2.2} if trial is winner else {"lw": 0.8, "alpha": 0.6}
-            axes.plot(shares, scores, ms=3, **_look(trial, objective) | weight)
+            look = _look(trial, objective)
+            look.update(weight)
+            axes.plot(shares, scores, ms=3, **look)
         axes.set(xlabel="% of a trial's steps", xlim=(0, 102))
 
     return charts.image(f"dev {metric}", 2.4, draw)
