@@ -48,12 +48,12 @@ def test_an_empty_cell_is_no_reference():
     assert references_in([pd.NA, ["a", None, ""], "b"], "references") == [[], ["a"], ["b"]]
 
 
-def test_score_reads_tables_and_refuses_a_function_for_a_metric():
+def test_score_reads_tables_and_refuses_a_function_of_one_text():
     column = pd.DataFrame({"text": TEXTS})
     result = stylekit.score(column, column, column.assign(other=np.nan), ["chrf"])
     assert [row["references"] for row in result.sentences()] == [[text] for text in TEXTS]
     for metrics in (len, [len]):
-        with pytest.raises(stylekit.StylekitError, match="is a plugin"):
+        with pytest.raises(stylekit.StylekitError, match="must take a source and an output"):
             stylekit.score(TEXTS, TEXTS, metrics=metrics)
     with pytest.raises(stylekit.StylekitError, match="a result or its folder"):
         stylekit.compare([result, None])

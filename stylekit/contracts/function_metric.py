@@ -47,7 +47,7 @@ def metric_of(function: Callable[[str, str], float]) -> type[Metric]:
             return f"function:{name}@{digest[:8]}"
 
     # Messages, and the registry, then know it by the user's own file and name.
-    FromFunction.__module__ = getattr(function, "__module__", __name__)
+    FromFunction.__module__ = getattr(function, "__module__", None) or __name__
     FromFunction.__qualname__ = name
     return FromFunction
 

@@ -12,7 +12,7 @@ from helpers import (
     toy_with,
     write,
 )
-from tiny_models import T5
+from tiny_models import SMOL, T5
 
 from stylekit.recipe.files import shipped_recipes
 
@@ -31,6 +31,8 @@ def test_tables_merge_and_a_new_name_starts_afresh(tmp_path):
     assert table("mine.toml", "dataset.name=bible")["dataset"] == {
         "name": "bible",
         "versions": ["kjv", "asv"],
+        "max_words": False,
+        "train_size": False,
     }
     assert table("mine.toml", "dataset.name=toy")["dataset"]["size"] == 5
 
@@ -72,6 +74,8 @@ def test_a_filled_in_recipe_means_the_same(name, tmp_path, tiny):
         needs_hub()
     if name in PRETRAINED:
         settings.append(f"model.base={tiny(T5)}")
+    if name == "models/chat":
+        settings.append(f"system.base={tiny(SMOL)}")
     if name == "best/yelp_distilled":
         settings.append(f"system.student.model.base={tiny(T5)}")
     if name.startswith(("models/", "systems/")):
