@@ -15,7 +15,7 @@ def test_verses_are_clean_ordered_and_split_by_book():
 
 
 def test_short_verses_and_a_sample_of_the_training_ones():
-    corpus = stylekit.datasets.get("bible")(max_words=8, train_size=30).load()
+    corpus = Bible(max_words=8, train_size=30).load()
     assert len(corpus.train) == 30
     rows = [*corpus.train, *corpus.dev, *corpus.test]
     assert max(len(text.split()) for row in rows for text in row.texts.values()) == 8
