@@ -5,6 +5,7 @@ from stylekit.hub.languages import check_language
 from stylekit.hub.loading import (
     Base,
     has_encoder_and_decoder,
+    has_masked_word_head,
     load_judge,
     load_network,
     load_tokenizer,
@@ -17,6 +18,7 @@ __all__ = [
     "Base",
     "check_language",
     "has_encoder_and_decoder",
+    "has_masked_word_head",
     "judged_whole",
     "load_judge",
     "load_network",

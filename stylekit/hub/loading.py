@@ -103,6 +103,11 @@ def has_encoder_and_decoder(name: str | Path) -> bool:
     return load_config(name).is_encoder_decoder
 
 
+def has_masked_word_head(name: str | Path) -> bool:
+    """Return whether a pretrained encoder was stored with the head that predicts masked words."""
+    return any(kind.endswith("ForMaskedLM") for kind in load_config(name).architectures or ())
+
+
 def digest(parameters: Iterable[torch.Tensor]) -> str:
     """Return the SHA-256 of the tensors' values, in hexadecimal."""
     total = hashlib.sha256()

@@ -42,7 +42,7 @@ FIRST_TRAINING = {"further_references": False, "unpaired": False}
 # that gives the behaviour before it. Add a new key here if its default changes what a run does.
 ADDED_KEYS: dict[str, Json] = {"train": {"repeat_pairs": False}, "search": {"allow_loops": True}}
 # Every key that is filled in on reading, as a pattern. The run's own recipe.toml may lack them.
-FILLED_IN = ["*.keep_unpaired", "*.min_share", "*.min_support"]
+FILLED_IN = ["*.keep_unpaired", "*.min_share", "*.min_support", "*.fill"]
 FILLED_IN += [f"*.{key}" for keys in ADDED_KEYS.values() for key in keys]
 # Format 1 did not record which keys were the user's own. Its last release is known by this number,
 # and in its runs any difference is the user's, except in the dotted keys whose default or shipped
@@ -56,6 +56,7 @@ CHANGED_SINCE_LAST_EDITION: list[str] = [
     *("system.system_prompt", "system.demonstrations", "system.batch_size"),  # of `yelp/chat`
     *("*.tokenize", "*.opinion_may_change"),  # of the metrics, under any label
     *("*.allow_loops", "*.repeat_pairs"),  # of a network, which may be a stage
+    *("*.phrases", "*.fill"),  # of `edit`
     *("model.base", "train.learning_rate", "search.length_penalty"),  # of the recipe `paradetox`
 ]
 ROUNDING = 0.011  # format 1 has each sentence's score to two places
@@ -270,6 +271,8 @@ def _with_keys(value: Any, added: Mapping[str, Json]) -> Any:
         table.setdefault("min_share", 0.0)
     if table.get("name") == "lexicon" and "ratio" in table:
         table.setdefault("min_support", 0.0)
+    if table.get("name") == "edit" and "delete_bias" in table:
+        table.setdefault("fill", False)
     if "losses" in table and isinstance(table.get("train"), dict):
         table |= {name: keys | table[name] for name, keys in added.items()}
     return table

@@ -9,6 +9,9 @@ from hypothesis import strategies as st
 from tiny_models import BERT
 
 import stylekit
+from stylekit.hub import load_tokenizer
+from stylekit_plugins.systems.edit.gaps import gaps_of, with_marks_apart
+from stylekit_plugins.systems.edit.inputs import draft_of, split_shared, tokenized
 from stylekit_plugins.systems.edit.tags import Tag, realised, tags_of, words_of
 from stylekit_plugins.systems.lexicon.casing import Casing
 
@@ -85,6 +88,43 @@ def test_any_pairs_tags_give_its_targets_words(source, target):
 def test_what_is_kept_is_kept_exactly(text):
     words = words_of(text)
     assert realised(words, [Tag()] * (len(words) + 1)) == text
+
+
+@given(source=WORDS, target=WORDS)
+def test_setting_marks_apart_changes_no_target(source, target):
+    source, target = " ".join(source), " ".join(target)
+    words, tags = words_of(source), tags_of(source, target)
+    assert realised(words, with_marks_apart(words, tags)) == realised(words, tags)
+
+
+@pytest.mark.parametrize(
+    ("source", "target", "draft", "fillings"),
+    [
+        ("he is a damn idiot .", "he is a fool!", "he is a[MASK]", [" fool"]),
+        ("so , damn it go", "so go", "so[MASK] go", [""]),
+        ("thou knowest me", "you know me", "[MASK][MASK] me", [" you", " know"]),
+        ("go away !", "go away", "go away", []),
+    ],
+)
+def test_a_draft_has_a_mask_for_each_gap(source, target, draft, fillings):
+    tokenizer = load_tokenizer(BERT)
+    words = words_of(source)
+    tags = with_marks_apart(words, tags_of(source, target))
+    gaps = gaps_of(words, tags)
+    assert [tags[gap].phrase for gap in gaps] == fillings
+    pieces, masks = draft_of(tokenized(tokenizer, "", words), tags, gaps, tokenizer.mask_token_id)
+    assert tokenizer.decode(pieces[1:-1]).replace(" [", "[") == draft
+    assert [pieces[place] for place in masks] == [tokenizer.mask_token_id] * len(gaps)
+
+
+@pytest.mark.parametrize("text", ["我们喜欢学习中国历史", "ну...))) да", "今日は天気がいいですね"])
+def test_each_word_has_a_piece_of_its_own(text):
+    tokenizer = load_tokenizer("FacebookAI/xlm-roberta-base")
+    words = words_of(text)
+    whole = tokenized(tokenizer, "", words)
+    pieces, places = split_shared(tokenizer, words, whole)
+    assert len(set(whole.places)) < len(set(places)) == len(words) + 1
+    assert tokenizer.decode(pieces) == tokenizer.decode(whole.pieces)
 
 
 def test_it_learns_and_edits_a_line_of_any_length(tiny):

@@ -1,12 +1,17 @@
-"""A pretrained encoder, with a classifier for each part of a word's tag."""
+"""A pretrained encoder that tags words, and whose masked-word head fills the gaps.
 
-from typing import NamedTuple
+Shapes: B sentences, S pieces, W words, R references, G gaps, H hidden, P phrases. The first phrase
+is the empty one.
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from stylekit.hub import Backbone, Base
+from stylekit.hub import Backbone, Base, load_tokenizer
 from stylekit_plugins.models.pretrained.tuning import (
     freeze_embeddings,
     set_dropout,
@@ -17,10 +22,11 @@ from stylekit_plugins.systems.fine_tuning import UNSCORED
 
 # Adam moves a weight by about the learning rate, which fine-tuning keeps low. The heads are new.
 HEAD_GAIN = 4
+Inputs = Mapping[str, Tensor]  # `pieces` [B,S], their `mask` [B,S], and the `places` to read [B,W]
 
 
 class Scores(NamedTuple):
-    """The logits of each part of a tag, for W words and P phrases."""
+    """The logits of each part of a tag."""
 
     delete: Tensor  # [B,W,2]
     phrase: Tensor  # [B,W,2,P], for a word that is kept and for one that is deleted
@@ -29,53 +35,106 @@ class Scores(NamedTuple):
 
 
 class EditNetwork(nn.Module):
-    """A pretrained encoder with a linear classifier that predicts each word's edit tag."""
+    """One encoder reads the source to tag its words and, if it `fills`, the draft to fill gaps."""
 
-    def __init__(self, base: Base, phrases: int, dropout: float) -> None:
+    def __init__(self, base: Base, phrases: int, dropout: float, fills: bool) -> None:
         super().__init__()
-        self.encoder = Backbone(base, "AutoModel")
+        self.encoder = Backbone(base, "AutoModelForMaskedLM" if fills else "AutoModel")
         network = self.encoder.network
         set_dropout(network, dropout)
         freeze_embeddings(network)
+        hidden = network.config.hidden_size
         self.sizes = [2, 2 * phrases, len(CASES), len(GAPS)]
-        self.heads = nn.Linear(network.config.hidden_size, sum(self.sizes))
-        nn.init.zeros_(self.heads.weight)
+        self.heads = _zeros(hidden, sum(self.sizes))
         with torch.no_grad():  # it starts by keeping every word as it is
-            for bias in self.heads.bias.zero_().split([2, phrases, phrases, *self.sizes[2:]]):
+            for bias in self.heads.bias.split([2, phrases, phrases, *self.sizes[2:]]):
                 bias[0] = torch.tensor(4.0 * len(bias)).log()
+        if fills:
+            # The masked-word head now scores the phrases, and not the vocabulary.
+            network.set_output_embeddings(
+                _zeros(network.get_output_embeddings().in_features, phrases)
+            )
+            self.replacements = _zeros(hidden, phrases)
 
-    def scores(self, pieces: Tensor, mask: Tensor, places: Tensor) -> Scores:
-        """Score every possible tag of every word.
-
-        Args:
-            pieces: The encoder's input ids [B,S].
-            mask: False on their padding [B,S].
-            places: The position of each word's first piece [B,W].
-        """
+    @torch.no_grad()
+    def prepare_filler(self, counts: Mapping[str, int]) -> None:
+        """Start each phrase at its frequency, and at the mean pretrained vector of its pieces."""
+        tokenizer = load_tokenizer(self.encoder.base)
         network = self.encoder.network
-        with unfused_attention(network):
-            states = network(input_ids=pieces, attention_mask=mask).last_hidden_state
-        words = states.take_along_dim(places[..., None], dim=1)
-        delete, phrase, case, gap = self.heads(HEAD_GAIN * words).float().split(self.sizes, dim=2)
+        vectors = network.get_input_embeddings().weight
+        for row, (phrase, count) in enumerate(counts.items(), start=1):
+            if pieces := tokenizer(phrase, add_special_tokens=False)["input_ids"]:
+                network.get_output_embeddings().weight[row] = vectors[pieces].mean(0)
+            self.replacements.bias[row] = torch.tensor(count).log()
+
+    def word_states(self, sources: Inputs) -> Tensor:
+        """Return the encoder's state at each word's first piece [B,W,H]."""
+        states = _read(self.encoder.network.base_model, sources).last_hidden_state
+        return HEAD_GAIN * states.take_along_dim(sources["places"][..., None], dim=1)
+
+    def tag_scores(self, words: Tensor) -> Scores:
+        """Score every possible tag of every word, from their states [B,W,H]."""
+        delete, phrase, case, gap = self.heads(words).float().split(self.sizes, dim=2)
         return Scores(delete, phrase.unflatten(2, (2, -1)), case, gap)
 
-    def forward(
-        self, pieces: Tensor, mask: Tensor, places: Tensor, rows: Tensor, wanted: Tensor
-    ) -> dict[str, Tensor]:
-        """Return the mean cross-entropy of the references' tags, under the key "loss".
+    def fill_scores(self, words: Tensor, drafts: Inputs, gaps: Tensor) -> tuple[Tensor, Tensor]:
+        """Score what to write in each gap, by what fits there and by the word that was deleted.
 
         Args:
-            pieces: The encoder's input ids [B,S].
-            mask: False on their padding [B,S].
-            places: The position of each word's first piece [B,W].
-            rows: The source that each of R references belongs to [R].
-            wanted: The four parts of each reference's tags [R,W,4].
+            words: The states of the sources' words [B,W,H].
+            drafts: The drafts, whose `places` are their masks'.
+            gaps: Each gap's source, its word there, its draft, and its order there [G,4].
+
+        Returns:
+            The log-odds that a gap needs a phrase [G], and the logits of which one [G,P-1].
         """
-        delete, phrase, case, gap = (logits[rows] for logits in self.scores(pieces, mask, places))
+        source, word, draft, order = gaps.unbind(1)
+        fit = _read(self.encoder.network, drafts).logits[draft, drafts["places"][draft, order]]
+        scores = (fit + self.replacements(words[source, word])).float()
+        return scores[:, 0], scores[:, 1:]
+
+    def forward(
+        self,
+        sources: Inputs,
+        rows: Tensor,
+        wanted: Tensor,
+        drafts: Inputs | None = None,
+        gaps: Tensor | None = None,
+        fillings: Tensor | None = None,
+    ) -> dict[str, Tensor]:
+        """Return the cross-entropy of tags and fillings for each word, under the key "loss".
+
+        Args:
+            sources: The sentences to tag.
+            rows: The source that each reference belongs to [R].
+            wanted: The four parts of each reference's tags [R,W,4].
+            drafts: As in `fill_scores`, if there is any gap.
+            gaps: As in `fill_scores`.
+            fillings: Whether each gap has a phrase, and which of the P-1 it is [G,2].
+        """
+        words = self.word_states(sources)
+        delete, phrase, case, gap = (logits[rows] for logits in self.tag_scores(words))
         deleted = wanted[..., 0].clamp_min(0)
         phrase = phrase.take_along_dim(deleted[..., None, None], dim=2)[:, :, 0]
+        scored = list(zip((delete, phrase, case, gap), wanted.unbind(2), strict=True))
+        if drafts is not None and gaps is not None and fillings is not None:
+            needed, which = self.fill_scores(words, drafts, gaps)
+            no_or_yes = functional.pad(needed[:, None], (1, 0))
+            scored += zip((no_or_yes, which), fillings.unbind(1), strict=True)
         losses = [
-            functional.cross_entropy(scores.flatten(0, 1), labels.flatten(), reduction="sum")
-            for scores, labels in zip((delete, phrase, case, gap), wanted.unbind(2), strict=True)
+            functional.cross_entropy(scores.flatten(0, -2), labels.flatten(), reduction="sum")
+            for scores, labels in scored
         ]
         return {"loss": torch.stack(losses).sum() / (wanted[..., 0] != UNSCORED).sum()}
+
+
+def _read(network: Any, inputs: Inputs) -> Any:
+    with unfused_attention(network):
+        return network(input_ids=inputs["pieces"], attention_mask=inputs["mask"])
+
+
+def _zeros(inputs: int, outputs: int) -> nn.Linear:
+    layer = nn.Linear(inputs, outputs)
+    nn.init.zeros_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer

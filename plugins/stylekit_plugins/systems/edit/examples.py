@@ -1,0 +1,108 @@
+"""What the network learns from: the list of phrases, and each pair's tags and gaps as labels."""
+
+import logging
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import torch
+
+import stylekit
+from stylekit_plugins.systems.edit.gaps import gaps_of
+from stylekit_plugins.systems.edit.inputs import EncoderInput, draft_of, padded, rows_of
+from stylekit_plugins.systems.edit.tags import Tag, Word, words_of
+from stylekit_plugins.systems.fine_tuning import UNSCORED
+
+log = logging.getLogger("stylekit")
+
+
+class TrainingExample(NamedTuple):
+    """A source, with the tags that turn it into each of its references."""
+
+    words: list[Word]
+    source: EncoderInput
+    references: list[list[Tag]]
+
+
+def common_phrases(examples: Sequence[TrainingExample], limit: int) -> dict[str, int]:
+    """Count the phrases that the references add most often, leaving out any added only once."""
+    counts = Counter[str]()
+    for example in examples:
+        for tags in example.references:
+            counts.update(tag.phrase for tag in tags if tag.phrase)
+    return {phrase: count for phrase, count in counts.most_common(limit) if count > 1}
+
+
+def within_reach(
+    examples: Sequence[TrainingExample], phrases: set[str], unlisted_words: int
+) -> list[TrainingExample]:
+    """Keep the references that these phrases can write, as LaserTagger does, or nearly.
+
+    Any other reference would teach the network to delete what it cannot then replace. But a phrase
+    of up to `unlisted_words` is let through: it shows a gap that must be filled, if not with what.
+    """
+
+    def is_near(tags: list[Tag]) -> bool:
+        unlisted = {tag.phrase for tag in tags} - phrases
+        return all(len(words_of(phrase)) <= unlisted_words for phrase in unlisted)
+
+    kept = [e._replace(references=list(filter(is_near, e.references))) for e in examples]
+    reached = sum(len(example.references) for example in kept)
+    total = sum(len(example.references) for example in examples)
+    summary = (
+        f"With {len(phrases) - 1:,} phrases, edits can reach {reached:,} of the {total:,} targets."
+    )
+    if not reached:
+        raise stylekit.StylekitError(f"{summary} Try the model `seq2seq`.")
+    log.info(f"{summary} It learns from those.")
+    return [example for example in kept if example.references]
+
+
+def tag_batch(
+    examples: Sequence[TrainingExample], phrase_ids: Mapping[str, int], tokenizer: Any
+) -> dict[str, Any]:
+    """Make the tagger's arguments of `EditNetwork.forward`."""
+
+    def labels_of(tag: Tag) -> list[int]:
+        parts = tag.delete, phrase_ids.get(tag.phrase), tag.case, tag.gap
+        return [UNSCORED if part is None else int(part) for part in parts]
+
+    rows = []
+    labels = []
+    for row, example in enumerate(examples):
+        for tags in example.references:
+            rows.append(row)
+            labels.append([labels_of(tag) for tag in tags])
+    return {
+        "sources": padded([example.source for example in examples], tokenizer.pad_token_id or 0),
+        "rows": torch.tensor(rows),
+        "wanted": rows_of(labels, UNSCORED),
+    }
+
+
+def gap_batch(
+    examples: Sequence[TrainingExample], phrase_ids: Mapping[str, int], tokenizer: Any
+) -> dict[str, Any]:
+    """Make the filler's arguments of `EditNetwork.forward`. There are none if there is no gap."""
+    drafts: list[EncoderInput] = []
+    found = []
+    labels = []
+    for row, (words, source, references) in enumerate(examples):
+        for tags in references:
+            if not (gaps := gaps_of(words, tags)):
+                continue
+            draft = draft_of(source, tags, gaps, tokenizer.mask_token_id)
+            if draft not in drafts:  # references often delete the same words
+                drafts.append(draft)
+            for order, gap in enumerate(gaps):
+                phrase = tags[gap].phrase
+                found.append([row, gap, drafts.index(draft), order])
+                listed = phrase_ids[phrase] - 1 if phrase and phrase in phrase_ids else UNSCORED
+                labels.append([int(bool(phrase)), listed])
+    if not drafts:
+        return {}
+    return {
+        "drafts": padded(drafts, tokenizer.pad_token_id or 0),
+        "gaps": torch.tensor(found),
+        "fillings": torch.tensor(labels),
+    }

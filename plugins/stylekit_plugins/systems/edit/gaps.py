@@ -1,0 +1,62 @@
+"""The gaps that deleted words leave, which the encoder's masked-word head fills.
+
+    source   he is a damn idiot !
+    draft    he is a <mask> !
+    output   he is a bad person !
+
+The tagger decides each word alone, so it cannot know whether what is left is a sentence. The draft
+shows that.
+"""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from stylekit_plugins.systems.edit.tags import Tag, Word, words_of
+
+
+def gaps_of(words: Sequence[Word], tags: Sequence[Tag]) -> list[int]:
+    """Return the indices of the words that become a mask in the draft.
+
+    A run of deleted words has one gap, or one for each word if they are replaced word for word.
+    A deleted mark leaves no gap.
+    """
+    gaps = []
+    is_open = False
+    for index, (word, tag) in enumerate(zip(words, tags[:-1], strict=True)):
+        if not tag.delete:
+            is_open = False
+        elif not _is_mark(word) and (tag.phrase or not is_open):
+            gaps.append(index)
+            is_open = True
+    return gaps
+
+
+def with_marks_apart(words: Sequence[Word], tags: Sequence[Tag]) -> list[Tag]:
+    """Move phrases so that words replace words and marks replace marks. The target is the same.
+
+    Otherwise "wrong", "wrong." and "wrong!" would be three phrases to learn.
+    """
+    moved = list(tags)
+    for deleted, indices in groupby(range(len(words)), key=lambda index: tags[index].delete):
+        run = list(indices)
+        old = [index for index in run if not _is_mark(words[index])]
+        if not deleted or not old or all(_same_kind(words[i], tags[i].phrase) for i in run):
+            continue
+        phrase = "".join(tags[index].phrase for index in run)
+        new = [word for word in words_of(phrase) if not _is_mark(word)]
+        end = new[-1].start + len(new[-1].text) if new else 0
+        for index in run:
+            moved[index] = Tag(delete=True)
+        moved[old[0]] = Tag(True, phrase[:end])
+        after = old[-1] + 1
+        moved[after] = moved[after]._replace(phrase=phrase[end:] + moved[after].phrase)
+    return moved
+
+
+def _is_mark(word: Word) -> bool:
+    return not word.text[0].isalnum()
+
+
+def _same_kind(word: Word, phrase: str) -> bool:
+    """Whether a phrase is one word for a word, or one mark for a mark."""
+    return [_is_mark(new) for new in words_of(phrase)] == [_is_mark(word)]
