@@ -21,13 +21,13 @@ def language_of(texts: Iterable[str]) -> str:
 
 def foreign_language(texts: Iterable[str]) -> str | None:
     """Return the texts' language if it is clearly not English, and otherwise None."""
-    text = _start_of(dict.fromkeys(texts))
-    words = re.findall(r"[^\W\d_]+", text.lower())
+    distinct = dict.fromkeys(texts)
+    words = re.findall(r"[^\W\d_]+", _start_of(distinct).lower())
     if len("".join(set(words)).encode()) < FEWEST_BYTES:
         return None
     if sum(bool(ENGLISH_WORD.fullmatch(word)) for word in words) >= ENGLISH_SHARE * len(words):
         return None
-    language = language_of([text])
+    language = language_of(distinct)
     return None if language in NOT_FOREIGN else language
 
 

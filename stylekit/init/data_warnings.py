@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from stylekit.data.corpus import Corpus, Task
+from stylekit.data.writing import sentence_key
 from stylekit.evaluation.alignment import are_related
 from stylekit.init.profile import Profile
 
@@ -24,8 +25,8 @@ def data_warnings(corpus: Corpus, data: Profile) -> Iterator[str]:
     elif data.sentences < FEW_PAIRS:
         yield f"With under {FEW_PAIRS} sentences to train on, a student may not beat copying."
     source = corpus.styles[0]
-    trained_on = set(corpus.texts("train", source))
-    if seen := sum(text in trained_on for text in corpus.texts("test", source)):
+    trained_on = set(map(sentence_key, corpus.texts("train", source)))
+    if seen := sum(sentence_key(text) in trained_on for text in corpus.texts("test", source)):
         yield f"{seen:,} of the test sources are in the training split too."
     for name in corpus.controls:
         yield from _control_warnings(name, _value_counts(corpus, name), len(corpus.train))

@@ -28,6 +28,7 @@ from stylekit.init.minutes import estimate, gpu_gigabytes
 from stylekit.init.profile import Profile, profile_of
 from stylekit.recipe.keys import Source
 from stylekit.recipe.recipe import recipe_from_table
+from stylekit.tables import RowReader
 
 JUDGE_SAMPLE = 200
 
@@ -149,6 +150,8 @@ def data_described(
         text += f" The column {dataset['split_column']} gives its splits."
     if isinstance(dataset.get("sheet"), dict):
         text += f" Its splits are on the sheets {', '.join(dataset['sheet'].values())}."
+    if given.file and (keys := RowReader((), encoding=given.encoding).splits_in(given.file)):
+        text += f" The file has its own splits: {', '.join(keys)}."
     if given.splits and ("split_column" in dataset or isinstance(dataset.get("sheet"), dict)):
         text += (
             f" Any {' or '.join(given.splits)} rows there are left out, for those that you gave."

@@ -22,6 +22,8 @@ _GREEK = "alpha beta gamma delta epsilon zeta eta theta iota kappa lambda mu nu 
 _MATHS = zip("αβγδεζηθικλμνξπρστ≥≤×", [*_GREEK.split(), "geq", "leq", "times"], strict=True)
 ESCAPES |= {character: f"$\\{name}$" for character, name in _MATHS}
 MARKS = {"better": "^{*}", "worse": r"^{\dagger}", "": ""}
+# It opens a box that shrinks only if it is too wide, as a table of several test sets often is.
+FIT_TO_PAGE = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 MOST_DIGITS = 6
 
 
@@ -55,7 +57,8 @@ def latex(tables: Sequence[Table], layout: Layout) -> str:
         ]
     text = "\n".join(floats)
     fonts = "" if text.isascii() else ", and fonts for its letters beyond ASCII"
-    return f"% Needs \\usepackage{{booktabs}}{fonts}.\n{text}\n"
+    packages = "booktabs,graphicx" if FIT_TO_PAGE in text else "booktabs"
+    return f"% Needs \\usepackage{{{packages}}}{fonts}.\n{text}\n"
 
 
 def _float(
@@ -66,14 +69,15 @@ def _float(
     rows = [{row.name: row for row in table.rows} for table, _ in columns]
     names = sorted({name: None for own in rows for name in own}, key=lambda name: name == COPY)
     kind = "table*" if tables[1:] else "table"  # which takes both columns of a page
-    lines = [rf"\begin{{{kind}}}", r"\centering", rf"\begin{{tabular}}{{l{'r' * len(columns)}}}"]
+    lines = [rf"\begin{{{kind}}}", r"\centering", *([FIT_TO_PAGE] if tables[1:] else [])]
+    lines.append(rf"\begin{{tabular}}{{l{'r' * len(columns)}}}")
     lines += [r"\toprule", *(_group_lines(tables, groups) if groups else [])]
     lines += [_line(["system", *(_text(heading(column)) for _, column in columns)]), r"\midrule"]
     for name in names:
         own = [by_name.get(name) for by_name in rows]
         cells = [_score(row, column, layout) for row, (_, column) in zip(own, columns, strict=True)]
         lines.append(_line([_text(name + _seeds_of(own)), *cells]))
-    lines += [r"\bottomrule", r"\end{tabular}"]
+    lines += [r"\bottomrule", r"\end{tabular}" + ("}" if tables[1:] else "")]
     signatures = (f"% {one_line(f'{column.label}: {column.signature}')}" for _, column in columns)
     lines += dict.fromkeys(signatures)
     explanation = _explanation(tables, groups, layout)

@@ -64,14 +64,15 @@ def opendocument_merges(path: str) -> dict[str, list[Merge]]:
 
 def print_sheets(path: str, hidden: bool) -> None:
     """Print each sheet's name, and then each of its filled rows as [index, cells]."""
-    ods_merges = opendocument_merges(path) if path.lower().endswith(".ods") else {}
+    is_ods = path.lower().endswith(".ods")
+    ods_merges = opendocument_merges(path) if is_ods else {}
     with CalamineWorkbook.from_path(path) as book:
         for about in book.sheets_metadata:
             is_wanted = hidden or about.visible == SheetVisibleEnum.Visible
             if is_wanted and about.typ == SheetTypeEnum.WorkSheet:
                 print(json.dumps(about.name))
-                sheet = book.get_sheet_by_name(about.name)
-                merges = sheet.merged_cell_ranges or ods_merges.get(about.name, [])
+                sheet = book.get_sheet_by_name(about.name, load_merged_cells=not is_ods)
+                merges = ods_merges.get(about.name, []) if is_ods else sheet.merged_cell_ranges
                 for row in filled_rows(sheet, merges).items():
                     print(json.dumps(row, default=str, ensure_ascii=False))
 

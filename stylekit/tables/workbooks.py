@@ -47,7 +47,8 @@ def _check_unpacked_size(path: Path) -> None:
 
 def _run_reader(path: Path, hidden: bool) -> bytes:
     """Return what `workbook_process.py` prints, or raise a `ValueError` that says why it failed."""
-    python = [sys.executable, "-P", "-X", "utf8"]  # -P keeps this folder off its import path
+    # -P keeps this folder off its import path. A warning would be read as a failure's reason.
+    python = [sys.executable, "-P", "-X", "utf8", "-W", "ignore"]
     arguments = [str(path), str(MAX_FILE), "all" if hidden else "visible"]
     command = [*python, workbook_process.__file__, *arguments]
     done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, check=False)

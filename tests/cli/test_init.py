@@ -1,6 +1,7 @@
 """`stylekit init`, and the recipes that it writes."""
 
 import csv
+import json
 import tomllib
 from dataclasses import replace
 from pathlib import Path
@@ -210,7 +211,7 @@ def test_the_model_follows_the_language_the_size_and_the_machine(changes, gigaby
     assert (choice.recipe, choice.keys.get("model.base")) == (recipe, base)
 
 
-@pytest.mark.parametrize("how", ["column", "sheets", "tables", "text files"])
+@pytest.mark.parametrize("how", ["column", "sheets", "workbooks", "json", "tables", "text files"])
 def test_the_corpus_keeps_its_own_splits(how):
     parts = {"train": ROWS[:20], "validation": ROWS[20:23], "test": ROWS[23:29]}
     arguments = ["--from=Blunt", "--to=Polite"]
@@ -226,6 +227,25 @@ def test_the_corpus_keeps_its_own_splits(how):
                 sheet.append(row)
         book.save("notes.xlsx")
         arguments.append("notes.xlsx")
+    elif how == "workbooks":
+        for name, rows in parts.items():
+            book = openpyxl.Workbook()
+            book.active.title = f"{name} rows"
+            for row in (header, *rows):
+                book.active.append(row)
+            book.save(f"{name}.xlsx")
+        arguments += [
+            "train.xlsx",
+            "--sheet=train rows",
+            "--dev=validation.xlsx",
+            "--test=test.xlsx",
+        ]
+    elif how == "json":
+        content = {
+            name: [dict(zip(header, row, strict=True)) for row in own]
+            for name, own in parts.items()
+        }
+        arguments.append(write("notes.json", json.dumps(content)))
     elif how == "tables":
         for name, rows in parts.items():
             Path(table(rows, header)).rename(f"{name}.csv")
@@ -238,6 +258,7 @@ def test_the_corpus_keeps_its_own_splits(how):
                 arguments += [flag, write(f"{name}.{side}", "\n".join(row[side] for row in rows))]
     done = cli("init", *arguments, "--styles=rude, kind", "--out=notes.toml")
     assert done.exit_code == 0, done.output
+    assert ("has its own splits" in " ".join(done.output.split())) == (how == "json")
     assert ("1 row whose part is not train, dev or test" in done.stderr) == (how == "column")
     assert written()["train"]["directions"] == ["rude-kind"]
     corpus = config_of("notes.toml", ["system=lexicon"]).load_corpus()

@@ -180,6 +180,8 @@ def test_no_judge_scores_a_language_that_it_does_not_know(monkeypatch):
     dutch += "koud buiten, vandaag is iedereen vrolijk. Mijn broer is ziek, dus blijven wij thuis. "
     dutch += "Volgende week komen onze vrienden langs om samen heerlijke pannenkoeken te bakken."
     assert foreign_language([dutch, "Daarna fietsen zij misschien naar kleine dorpen."]) == "nl"
+    numbered = [f"{number}. {text}" for number in range(50) for text in RUSSIAN]
+    assert foreign_language([dutch, dutch[::-1], *numbered]) == "ru"  # not by its start alone
     monkeypatch.setenv("STYLEKIT_LANGUAGE", "en")
     stylekit.hub.check_language("gpt2", RUSSIAN)
 

@@ -71,9 +71,10 @@ def test_the_command_takes_the_layout():
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="pdflatex is not on the PATH")
 def test_latex_compiles_it(comparison):
-    tables = comparison.latex(span=True, label="tab:all", caption="95% sure")
+    tables = comparison.latex(span=True, label="tab:all", caption="95% sure", digits=6)
     tables += comparison.latex(intervals=False)
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}See \ref{tab:all}."
+    start = r"\documentclass{article}\usepackage{booktabs,graphicx}"
+    start += r"\begin{document}See \ref{tab:all}."
     write("paper.tex", f"{start}\n{tables}\n\\end{{document}}\n")
     done = subprocess.run(
         ["pdflatex", "-halt-on-error", "-no-shell-escape", "paper"],
@@ -83,4 +84,5 @@ def test_latex_compiles_it(comparison):
         check=False,
     )
     assert done.returncode == 0, done.stdout
+    assert "Overfull" not in done.stdout
     assert r"\newlabel{tab:all}{{1}" in Path("paper.aux").read_text()

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 import stylekit
-from stylekit.tables import RowReader, Skipped, split_named
+from stylekit.tables import WORKBOOKS, RowReader, Skipped, sheets, split_named
 
 Split = Literal["train", "dev", "test"]
 Row = tuple[int, dict[str, list[str]]]  # its place, and the texts under each column's name
@@ -30,6 +30,9 @@ class OwnSplits:
 
     def rows(self, reader: RowReader, path: Path, split: str, skipped: Skipped) -> Iterator[Row]:
         """Yield the rows of one split, from the first file or from a file of its own."""
+        is_another_workbook = path != self.path and path.suffix.lower() in WORKBOOKS
+        if is_another_workbook and reader.sheet and reader.sheet not in sheets(path, hidden=True):
+            reader = replace(reader, sheet=None)  # that name is of the first file's sheet alone
         if path != self.path or not (self.sheets or self.column):
             yield from replace(reader, split=split).rows(path, skipped)
         elif self.sheets:
