@@ -130,7 +130,8 @@ def _read_entry(path: Path) -> bytes | None:
 def _write_entry(path: Path, value: bytes) -> bool:
     """Store a value in the cache, and say whether that worked. A failure only costs time."""
     try:
-        write_whole(path, zlib.compress(value, level=1))
+        # zlib's checksum shows an entry that a power cut has damaged.
+        write_whole(path, zlib.compress(value, level=1), sync=False)
     except (OSError, StylekitError) as error:
         name = path.parent.name
         log.warning(
@@ -140,16 +141,22 @@ def _write_entry(path: Path, value: bytes) -> bool:
     return True
 
 
-def write_whole(path: Path, data: bytes | str | Iterable[bytes | memoryview]) -> None:
-    """Write a file atomically, so that the old one survives a crash or a full disk."""
+def write_whole(
+    path: Path, data: bytes | str | Iterable[bytes | memoryview], sync: bool = True
+) -> None:
+    """Write a file atomically, so that the old one survives a crash or a full disk.
+
+    With `sync`, it waits for the disk, so that the file survives a power cut too.
+    """
     data = data.encode() if isinstance(data, str) else data
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{fitted_name(path.name)}.{os.getpid()}{PARTIAL}")
     try:
         with partial.open("wb") as file:
             file.writelines([data] if isinstance(data, bytes) else data)
-            file.flush()
-            os.fsync(file.fileno())
+            if sync:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
         raise StylekitError(f"Cannot write {path}: {error.strerror}.") from error

@@ -11,6 +11,7 @@ from stylekit.hub.loading import (
     load_tokenizer,
     require_extra,
 )
+from stylekit.hub.remembering import remembered
 from stylekit.hub.windows import judged_whole, signed, split_to_fit, window_of
 
 __all__ = [
@@ -23,6 +24,7 @@ __all__ = [
     "load_judge",
     "load_network",
     "load_tokenizer",
+    "remembered",
     "require_extra",
     "signed",
     "split_to_fit",

@@ -192,3 +192,16 @@ def test_odd_english_is_not_taken_for_another_language(name):
     corpus = stylekit.datasets.get(name)().load()
     texts = corpus.texts("dev", corpus.styles[0])
     assert not any(foreign_language(texts[first : first + 10]) for first in range(0, 600, 10))
+
+
+def test_a_verdict_is_never_asked_for_twice():
+    asked = []
+
+    def lengths(texts):
+        asked.append(texts)
+        return map(len, texts)
+
+    assert stylekit.hub.remembered(["a judge"], ["ccc", "a", "ccc"], lengths) == [3, 1, 3]
+    assert stylekit.hub.remembered(["a judge"], ["bb", "a"], lengths) == [2, 1]
+    stylekit.hub.remembered(["another judge"], ["a"], lengths)
+    assert asked == [["a", "ccc"], ["bb"], ["a"]]

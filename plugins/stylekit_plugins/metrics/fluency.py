@@ -10,7 +10,7 @@ from pydantic import Field
 from torch.nn import functional
 
 import stylekit
-from stylekit.hub import check_language, load_judge, require_extra, window_of
+from stylekit.hub import check_language, load_judge, remembered, require_extra, window_of
 
 LANGUAGE_MODEL = "openai-community/gpt2"
 
@@ -33,7 +33,6 @@ class Perplexity(stylekit.Metric):
     def __init__(self, *, model: str | Path = LANGUAGE_MODEL) -> None:
         require_extra()
         self.name = model
-        self.known: dict[str, list[float]] = {}
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         check_language(self.name, corpus)
@@ -76,8 +75,12 @@ class Perplexity(stylekit.Metric):
 
     def surprisals(self, texts: Sequence[str]) -> list[list[float]]:
         """Return -log p of each piece of each text. A text is only ever scored once."""
+        judge = ["surprisals", self.judge.weights, self.start, self.window]
+        return remembered(judge, texts, self._read)
+
+    def _read(self, texts: list[str]) -> list[list[float]]:
         windows = []
-        for text in dict.fromkeys(text for text in texts if text not in self.known):
+        for text in texts:
             ids = [self.start, *self.pieces(text)]
             # Each window starts with the last token of the one before, so every token is scored.
             starts = range(0, len(ids) - 1, self.window - 1)
@@ -87,8 +90,7 @@ class Perplexity(stylekit.Metric):
         by_text: dict[str, list[float]] = {}
         for (text, _), surprisals in zip(windows, by_window, strict=True):
             by_text.setdefault(text, []).extend(surprisals)
-        self.known |= by_text
-        return [self.known.get(text, []) for text in texts]
+        return [by_text.get(text, []) for text in texts]
 
     @torch.inference_mode()
     def _reads_ahead(self) -> bool:

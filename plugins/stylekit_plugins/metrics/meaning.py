@@ -1,13 +1,14 @@
 """The recommended judge of meaning."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import torch
+from scipy.special import expit
 
 import stylekit
-from stylekit.hub import check_language, load_judge, split_to_fit, window_of
+from stylekit.hub import check_language, load_judge, remembered, split_to_fit, window_of
 from stylekit_plugins.metrics.opinions import with_old_opinion
 from stylekit_plugins.metrics.similarity import EMBEDDINGS, Similarity
 
@@ -48,7 +49,6 @@ class Meaning(stylekit.Metric):
         self.name = entailment
         self.similarity = Similarity(model=embeddings)
         self.opinion_may_change = opinion_may_change
-        self.known: dict[Pair, float] = {}
 
     def prepare(self, corpus: stylekit.Corpus | None) -> None:
         check_language(self.name, corpus)
@@ -68,8 +68,13 @@ class Meaning(stylekit.Metric):
             facts = with_old_opinion(source, output) if self.opinion_may_change else output
             parts = split_to_fit((source.strip(), facts.strip()), self._fits, _halve_both)
             pairs_by_output.append([pair for part in parts for pair in (part, part[::-1])])
-        self._classify({pair for pairs in pairs_by_output for pair in pairs} - self.known.keys())
-        entailment = [np.mean([self.known[pair] for pair in pairs]) for pairs in pairs_by_output]
+        asked = [pair for pairs in pairs_by_output for pair in pairs]
+        known = {pair: float(all(pair)) for pair in asked}  # an empty text has 0, and a copy 1
+        unclear = [pair for pair in known if all(pair) and pair[0] != pair[1]]
+        judge = ["entailment", self.judge.weights, self.label, self.window]
+        log_odds = np.array(remembered(judge, unclear, self._log_odds))
+        known |= zip(unclear, expit(log_odds / TEMPERATURE), strict=True)
+        entailment = [np.mean([known[pair] for pair in pairs]) for pairs in pairs_by_output]
         return (self.similarity.statistics(task, outputs) + 100 * np.array(entailment)) / 2
 
     def signature(self, task: stylekit.Task) -> str:
@@ -85,14 +90,8 @@ class Meaning(stylekit.Metric):
         return len(self.judge.tokenizer(*pair)["input_ids"]) <= self.window
 
     @torch.inference_mode()
-    def _classify(self, pairs: set[Pair]) -> None:
-        """Store the probability that each pair's premise entails its hypothesis."""
-        for premise, hypothesis in pairs:
-            if not (premise and hypothesis):
-                self.known[premise, hypothesis] = 0.0
-            elif premise == hypothesis:
-                self.known[premise, hypothesis] = 1.0
-        waiting = sorted(pairs - self.known.keys(), key=lambda pair: (len("".join(pair)), pair))
+    def _log_odds(self, waiting: list[Pair]) -> Iterator[float]:
+        """Yield the log-odds that each pair's premise entails its hypothesis."""
         model = self.judge.model
         progress = stylekit.Progress("Judging", len(waiting))
         with stylekit.packed_layers(model):
@@ -106,8 +105,7 @@ class Meaning(stylekit.Metric):
                 logits = model(**inputs.to(model.device)).logits
                 label = torch.tensor(self.label, device=model.device)
                 other_labels = logits.index_fill(1, label, -torch.inf)
-                log_odds = logits[:, self.label] - other_labels.logsumexp(1)
-                self.known |= zip(batch, (log_odds / TEMPERATURE).sigmoid().tolist(), strict=True)
+                yield from (logits[:, self.label] - other_labels.logsumexp(1)).tolist()
                 progress.advance(len(batch))
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 import stylekit
-from stylekit.hub import check_language, judged_whole, load_judge, require_extra, signed
+from stylekit.hub import check_language, judged_whole, load_judge, remembered, require_extra, signed
 
 EMBEDDINGS = "sentence-transformers/all-MiniLM-L6-v2"
 
@@ -36,15 +36,15 @@ class Similarity(stylekit.Metric):
         self.window = self.encoder.model.max_seq_length
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        embed = partial(
-            self.encoder.model.encode, normalize_embeddings=True, show_progress_bar=False
-        )
-        vectors = judged_whole(
-            [*task.sources, *outputs], self.encoder.tokenizer, self.window, embed
-        )
-        sources, rewrites = np.split(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), 2)
+        judge = [
+            "cosine",
+            self.encoder.weights,
+            str(self.encoder.model),
+            self.window,
+        ]  # with its pooling
+        cosines = remembered(judge, list(zip(task.sources, outputs, strict=True)), self._cosines)
         written = [bool(output.strip()) for output in outputs]
-        return 100 * (sources * rewrites).sum(1, dtype=float).clip(0, 1) * written
+        return 100 * np.clip(cosines, 0, 1) * written
 
     def signature(self, task: stylekit.Task) -> str:
         check_language(self.name, task.sources)
@@ -53,3 +53,12 @@ class Similarity(stylekit.Metric):
 
     def judges(self) -> set[str]:
         return {self.encoder.weights}
+
+    def _cosines(self, pairs: list[tuple[str, str]]) -> list[float]:
+        embed = partial(
+            self.encoder.model.encode, normalize_embeddings=True, show_progress_bar=False
+        )
+        texts = [text for pair in pairs for text in pair]
+        vectors = judged_whole(texts, self.encoder.tokenizer, self.window, embed)
+        vectors = vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+        return (vectors[::2] * vectors[1::2]).sum(1, dtype=float).tolist()
