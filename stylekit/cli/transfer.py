@@ -17,6 +17,11 @@ from stylekit.errors import StylekitError
 if TYPE_CHECKING:
     from stylekit.contracts.system import Style
 
+EXPLAINED = {
+    "loop": "it repeated itself, as a model that has trained too little does. "
+    "--set search.allow_loops=true shows it",
+    "dead end": "the model gave no chance to any word that it may write",
+}
 log = logging.getLogger(__name__)
 
 
@@ -92,7 +97,8 @@ def command(
         rewrites = rewriter.rewrite(lines, style, first, progress)
         for row, rewrite in enumerate(rewrites):
             if isinstance(rewrite, NoRewrite):
-                log.warning("Line %d has no rewrite: %s.", first + row, rewrite.reason)
+                reason = EXPLAINED.get(rewrite.reason, rewrite.reason)
+                log.warning("Line %d has no rewrite: %s.", first + row, reason)
                 failed += 1
                 rewrites[row] = sources[row] if keep_failed else ""
         sys.stdout.buffer.write("".join(f"{line}\n" for line in rewrites).encode())

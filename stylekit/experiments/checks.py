@@ -73,7 +73,9 @@ def note_config(config: Config) -> None:
     note_shadowing(parts)
     if config.unread:
         unread = ", ".join(config.unread)
-        log.warning("%s has a [system], which does not read %s.", config.name, unread)
+        stages = [key for key, part in config.parts() if part.name == "neural" and key != "system"]
+        advice = f" The keys of its network go under {stages[-1]}." if stages else ""
+        log.warning("%s has a [system], which does not read %s.%s", config.name, unread, advice)
     if config.dropped_losses:
         dropped = " and ".join(config.dropped_losses)
         log.info("Left out, since they are for the model that this one replaces: %s.", dropped)

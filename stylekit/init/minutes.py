@@ -27,7 +27,7 @@ class Cost(NamedTuple):
 COSTS = {
     "models/bart": Cost(1.1, 0.75, 1.2, 1.1),
     "models/t5": Cost(0.55, 0.38, 0.6, 1.3),
-    "models/edit": Cost(1.0, 0.7, 0.3, 1.7),
+    "models/edit": Cost(1.9, 1.3, 0.55, 1.7),
     "models/lstm": Cost(0.04, 0.04, 0.03, 1.1),
 }
 TEACHERS = {ENGLISH_TEACHER: 1.7, SMALL_TEACHER: 1.5, LARGE_TEACHER: 4.0}  # billions of weights

@@ -146,7 +146,8 @@ def test_check_takes_only_a_step_of_each_stage():
     [
         (['filters=["accuracy"]', "min.accuracy=50"], "would judge a system that it helped"),
         (['filters=["chrf"]', "min.chrf=50"], "reads references"),
-        (['filters=["pinc"]'], "'pinc' must be in system.filters, and in"),
+        (['filters=["pinc"]'], "The filter 'pinc' needs a limit"),
+        (["min.pinc=1"], "system.min names 'pinc', which is not in system.filters"),
         (['filters=["pinc"]', "min.pinc=101"], "None of the teacher's rewrites is left"),
         (['filters="pinc"'], "Expected a list of metrics"),
         (['filters=["pinc", { name = "pinc", case = 1 }]'], "system.filters.2.case: Unknown key"),

@@ -97,10 +97,18 @@ class Distil(stylekit.System):
 
     def check_setup(self) -> None:
         teacher = self.teacher
-        if odd := {*self.least, *self.most, *self.weights} ^ {name for name, _ in self.filters}:
+        names = {name for name, _ in self.filters}
+        used = {"min": self.least, "max": self.most, "rerank": self.weights}
+        for key, table in used.items():
+            if absent := table.keys() - names:
+                raise stylekit.StylekitError(
+                    f"system.{key} names {min(absent)!r}, which is not in system.filters. "
+                    f"Add it there, or set system.{key} = false."
+                )
+        if unused := names.difference(*used.values()):
             raise stylekit.StylekitError(
-                f"{sorted(odd)[0]!r} must be in system.filters, and in system.min or system.max "
-                "or system.rerank."
+                f"The filter {min(unused)!r} needs a limit in system.min or system.max, or a "
+                "weight in system.rerank."
             )
         for name, metric in self.filters:
             if metric.needs_references:
@@ -157,8 +165,12 @@ class Distil(stylekit.System):
             self.pairs += self._made_pairs(writer, sources[direction], direction, training, counts)
         listed = ", ".join(f"{name} {count:,}" for name, count in counts.items())
         if not self.pairs:
-            raise stylekit.StylekitError(f"None of the teacher's rewrites is left: {listed}.")
-        log.info(f"The teacher's rewrites: {listed}.")
+            raise stylekit.StylekitError(
+                f"None of the teacher's rewrites is left: {listed}. Try a larger teacher, other "
+                "demonstrations, a larger system.size, or a looser system.min and system.max."
+            )
+        doubled = " Each pair that is kept counts both ways." if self.targets == "both" else ""
+        log.info(f"The teacher's rewrites: {listed}.{doubled}")
         writer.earlier.update(self.teacher.statistics())
         self.counts = {
             **{f"teacher.{key}": n for key, n in writer.earlier.items()},
