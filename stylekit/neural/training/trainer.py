@@ -286,14 +286,15 @@ class Trainer:
         """Score the weights on dev, or the mean of the recent ones, and keep them if they lead."""
         self._read_losses()
         state = self.state
-        current = weights = snapshot(self.model.state_dict())
-        if self.settings.average > 1:
-            self.kept.recent = [*self.kept.recent, current][-self.settings.average :]
+        weights: Weights = self.model.state_dict()
+        averages = self.settings.average > 1
+        if averages:
+            self.kept.recent = [*self.kept.recent, snapshot(weights)][-self.settings.average :]
             weights = _mean(self.kept.recent)
             self.model.load_state_dict(weights)
         score = training.score(state.step, self.total_steps, pausing)
-        if weights is not current:
-            self.model.load_state_dict(current)
+        if averages:
+            self.model.load_state_dict(self.kept.recent[-1])
 
         def gain_over(earlier: float | None) -> float:
             if earlier is None:
@@ -303,7 +304,10 @@ class Trainer:
         if gain_over(state.best_score) >= 0 or self.settings.keep == "last":
             state.best_step = state.step
             state.best_score = score
+            # A copy is as large as the model. The old one goes first, and the last step needs none.
             self.kept.best = weights
+            if state.step < self.total_steps and not averages:
+                self.kept.best = snapshot(weights)
         if gain_over(state.peak) > 0:
             state.peak = score
             state.scores_since_peak = 0
