@@ -5,15 +5,14 @@ from importlib import import_module
 from typing import Literal
 
 from pydantic import PositiveInt
-from pythonbible import Book
 
 import stylekit
 from stylekit_plugins.datasets.splits import thinned
 
 # The split of Carlson, Riddell and Rockmore (2018). Whole books, since verses echo within one.
-DEV_BOOKS = {Book.KINGS_1, Book.ZEPHANIAH, Book.MARK, Book.COLOSSIANS}
-TEST_BOOKS = {Book.JUDGES, Book.SAMUEL_1, Book.PHILIPPIANS, Book.HEBREWS}
-# Its other packages give some verses the wrong numbers, or leave out what is quoted.
+DEV_BOOKS = (11, 36, 41, 51)  # 1 Kings, Zephaniah, Mark and Colossians
+TEST_BOOKS = (7, 9, 50, 58)  # Judges, 1 Samuel, Philippians and Hebrews
+# pythonbible's other packages give some verses the wrong numbers, or leave out what is quoted.
 Version = Literal[
     "kjv", "asv", "akjv", "bwe", "dar", "leeser", "nheb", "rwebster", "tyn", "web", "wmth", "ylt"
 ]
@@ -50,7 +49,7 @@ class Bible(stylekit.Dataset):
         train: list[stylekit.Example] = []
         dev: list[stylekit.Example] = []
         test: list[stylekit.Example] = []
-        splits = {book.value: dev for book in DEV_BOOKS} | {book.value: test for book in TEST_BOOKS}
+        splits = dict.fromkeys(DEV_BOOKS, dev) | dict.fromkeys(TEST_BOOKS, test)
         for verse in sorted({verse for verses in bibles.values() for verse in verses}):
             texts: dict[str, str] = {
                 style: verses[verse] for style, verses in bibles.items() if verse in verses

@@ -34,5 +34,6 @@ def _textblob() -> tuple[Any, dict[str, str]]:
     assert spec and spec.loader  # noqa: PT018
     module = module_from_spec(spec)
     spec.loader.exec_module(module)
-    lexicon = module.Lexicon(path=str(folder / "en" / "en-lexicon.txt"))
-    return module.find_tags, dict(lexicon.items())
+    lines = (folder / "en" / "en-lexicon.txt").read_text(encoding="utf-8").splitlines()
+    entries = (line.split()[:2] for line in lines if line and not line.startswith(";;;"))
+    return module.find_tags, dict(entries)
