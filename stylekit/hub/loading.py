@@ -16,11 +16,13 @@ from typing import Annotated, Any
 import torch
 from pydantic import AfterValidator
 
+from stylekit.data.files import key_digest
 from stylekit.errors import StylekitError
 from stylekit.hardware import judge_device, raw_bytes
 
 # On a GPU, transformers would fetch code from the hub and import it.
 NO_KERNELS = {"use_kernels": False}
+PROBE = "Two  tokenizers don't split THIS café, or 1,250 字, alike."
 
 
 def require_extra() -> None:
@@ -105,7 +107,11 @@ def has_encoder_and_decoder(name: str | Path) -> bool:
 
 def has_masked_word_head(name: str | Path) -> bool:
     """Return whether a pretrained encoder was stored with the head that predicts masked words."""
-    return any(kind.endswith("ForMaskedLM") for kind in load_config(name).architectures or ())
+    try:  # its configuration may name a head that its weights lack
+        load_network(name, "AutoModelForMaskedLM")
+    except StylekitError:
+        return False
+    return True
 
 
 def digest(parameters: Iterable[torch.Tensor]) -> str:
@@ -124,6 +130,7 @@ class Judge:
     tokenizer: Any  # its tokenizer
     weights: str  # the hash of its weights, which a name alone does not pin
     signature: str  # its short name and the start of that hash, for a metric's signature
+    fingerprint: str  # a hash of its weights, layers and tokenizer, to cache its verdicts by
 
 
 def load_judge(name: str | Path, kind: str) -> Judge:
@@ -149,7 +156,9 @@ def _judge(name: str | Path, kind: str, device: torch.device) -> Judge:
         tokenizer = load_tokenizer(name)
     weights = digest(model.eval().parameters())
     model.to(device)
-    return Judge(model, tokenizer, weights, f"{Path(name).name.partition('@')[0]}@{weights[:8]}")
+    signature = f"{Path(name).name.partition('@')[0]}@{weights[:8]}"
+    fingerprint = key_digest([weights, str(model), len(tokenizer), tokenizer.encode(PROBE)])
+    return Judge(model, tokenizer, weights, signature, fingerprint)
 
 
 @contextmanager

@@ -14,7 +14,7 @@ def remembered(
     """Return each item's verdict, calling `score` only on those that the cache lacks.
 
     Args:
-        judge: All that a verdict depends on beside its item, such as the hash of some weights.
+        judge: All that a verdict depends on beside its item, such as a `Judge`'s fingerprint.
         items: Texts, or tuples of them.
         score: Gives a JSON value for each of some distinct items, which come shortest first.
     """

@@ -1,6 +1,8 @@
 """Pretrained judges read the whole text, are of the right kind, and go where they are sent."""
 
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import torch
@@ -205,3 +207,15 @@ def test_a_verdict_is_never_asked_for_twice():
     assert stylekit.hub.remembered(["a judge"], ["bb", "a"], lengths) == [2, 1]
     stylekit.hub.remembered(["another judge"], ["a"], lengths)
     assert asked == [["a", "ccc"], ["bb"], ["a"]]
+
+
+def test_the_same_weights_with_another_tokenizer_give_their_own_verdicts(tiny):
+    import transformers
+
+    shutil.copytree(tiny(GPT2), "spaced")
+    transformers.AutoTokenizer.from_pretrained(GPT2, add_prefix_space=True).save_pretrained(
+        "spaced"
+    )
+    pairs = [("Plain words.", "Other words.")]
+    first = judged("perplexity", pairs, model=tiny(GPT2))
+    assert judged("perplexity", pairs, model=Path("spaced").resolve()) != first

@@ -10,8 +10,8 @@ from tiny_models import BERT
 
 import stylekit
 from stylekit.hub import load_tokenizer
-from stylekit_plugins.systems.edit.gaps import gaps_of, with_marks_apart
-from stylekit_plugins.systems.edit.inputs import draft_of, split_shared, tokenized
+from stylekit_plugins.systems.edit.gaps import draft_of, gaps_of, with_marks_apart
+from stylekit_plugins.systems.edit.inputs import split_shared, tokenized
 from stylekit_plugins.systems.edit.tags import Tag, realised, tags_of, words_of
 from stylekit_plugins.systems.lexicon.casing import Casing
 
@@ -30,6 +30,9 @@ WORDS = st.lists(
         ("i don 't give a damn", "I don't care"),
         ("shut up you fool", "Please be quiet"),
         ("He (the idiot) left", "He (the man) left early"),
+        ("笨蛋快走开", "朋友快走开"),
+        ("お前は馬鹿だ", "あなたは馬鹿だ"),
+        ("ไปไหนมา มึงโง่มาก", "ไปไหนมา คุณโง่มาก"),
         ("学而时习之", "学习并且时常温习"),
     ],
 )
@@ -140,6 +143,21 @@ def test_it_learns_and_edits_a_line_of_any_length(tiny):
     assert "Zq€{x}" in long
     assert "you" not in long.split()[-60:]
     assert "writes tags" in refusal("export", run.folder, "--format=transformers", "--out=plain")
+
+
+@pytest.mark.parametrize("has_head", [True, False])
+def test_it_fills_gaps_if_its_base_has_a_masked_word_head(tiny, has_head):
+    import transformers
+
+    config = transformers.BertConfig(
+        hidden_size=16, intermediate_size=16, num_hidden_layers=1, num_attention_heads=2
+    )
+    kind = transformers.BertForMaskedLM if has_head else transformers.BertModel
+    kind(config).save_pretrained("bert")
+    load_tokenizer(tiny(BERT)).save_pretrained("bert")
+    system = {"name": "edit", "base": "./bert", "steps": 2}
+    run = stylekit.run(TOY, overrides={"system": system, "train.directions": ["new-old"]})
+    assert stylekit.read_json(run.folder / "system/edits.json")["fills"] == has_head
 
 
 def test_it_needs_pairs(tiny):

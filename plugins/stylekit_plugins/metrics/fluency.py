@@ -75,7 +75,7 @@ class Perplexity(stylekit.Metric):
 
     def surprisals(self, texts: Sequence[str]) -> list[list[float]]:
         """Return -log p of each piece of each text. A text is only ever scored once."""
-        judge = ["surprisals", self.judge.weights, self.start, self.window]
+        judge = ["surprisals", self.judge.fingerprint, self.start, self.window]
         return remembered(judge, texts, self._read)
 
     def _read(self, texts: list[str]) -> list[list[float]]:

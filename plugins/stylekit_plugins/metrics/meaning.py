@@ -71,7 +71,7 @@ class Meaning(stylekit.Metric):
         asked = [pair for pairs in pairs_by_output for pair in pairs]
         known = {pair: float(all(pair)) for pair in asked}  # an empty text has 0, and a copy 1
         unclear = [pair for pair in known if all(pair) and pair[0] != pair[1]]
-        judge = ["entailment", self.judge.weights, self.label, self.window]
+        judge = ["entailment", self.judge.fingerprint, self.label, self.window]
         log_odds = np.array(remembered(judge, unclear, self._log_odds))
         known |= zip(unclear, expit(log_odds / TEMPERATURE), strict=True)
         entailment = [np.mean([known[pair] for pair in pairs]) for pairs in pairs_by_output]

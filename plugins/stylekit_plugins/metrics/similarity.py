@@ -36,12 +36,7 @@ class Similarity(stylekit.Metric):
         self.window = self.encoder.model.max_seq_length
 
     def statistics(self, task: stylekit.Task, outputs: Sequence[str]) -> np.ndarray:
-        judge = [
-            "cosine",
-            self.encoder.weights,
-            str(self.encoder.model),
-            self.window,
-        ]  # with its pooling
+        judge = ["cosine", self.encoder.fingerprint, self.window]
         cosines = remembered(judge, list(zip(task.sources, outputs, strict=True)), self._cosines)
         written = [bool(output.strip()) for output in outputs]
         return 100 * np.clip(cosines, 0, 1) * written

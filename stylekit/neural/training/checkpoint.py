@@ -33,7 +33,7 @@ class TrainerState:
 
 @dataclass
 class KeptWeights:
-    """Copies of the model's weights, on the CPU."""
+    """Copies of the model's weights, on the CPU. After the last step, `best` may be no copy."""
 
     best: Weights = field(default_factory=dict)  # those that the run will end with
     recent: list[Weights] = field(default_factory=list)  # at the last dev scores, for averaging

@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 import torch
 
 import stylekit
-from stylekit_plugins.systems.edit.gaps import gaps_of
-from stylekit_plugins.systems.edit.inputs import EncoderInput, draft_of, padded, rows_of
+from stylekit_plugins.systems.edit.gaps import Drafts
+from stylekit_plugins.systems.edit.inputs import EncoderInput, padded, rows_of
 from stylekit_plugins.systems.edit.tags import Tag, Word, words_of
 from stylekit_plugins.systems.fine_tuning import UNSCORED
 
@@ -64,7 +64,7 @@ def tag_batch(
     """Make the tagger's arguments of `EditNetwork.forward`."""
 
     def labels_of(tag: Tag) -> list[int]:
-        parts = tag.delete, phrase_ids.get(tag.phrase), tag.case, tag.gap
+        parts = tag.delete, phrase_ids.get(tag.phrase), tag.case, tag.space
         return [UNSCORED if part is None else int(part) for part in parts]
 
     rows = []
@@ -84,25 +84,18 @@ def gap_batch(
     examples: Sequence[TrainingExample], phrase_ids: Mapping[str, int], tokenizer: Any
 ) -> dict[str, Any]:
     """Make the filler's arguments of `EditNetwork.forward`. There are none if there is no gap."""
-    drafts: list[EncoderInput] = []
-    found = []
+    drafts = Drafts(tokenizer.mask_token_id)
     labels = []
     for row, (words, source, references) in enumerate(examples):
         for tags in references:
-            if not (gaps := gaps_of(words, tags)):
-                continue
-            draft = draft_of(source, tags, gaps, tokenizer.mask_token_id)
-            if draft not in drafts:  # references often delete the same words
-                drafts.append(draft)
-            for order, gap in enumerate(gaps):
-                phrase = tags[gap].phrase
-                found.append([row, gap, drafts.index(draft), order])
+            for word in drafts.add(row, words, source, tags):
+                phrase = tags[word].phrase
                 listed = phrase_ids[phrase] - 1 if phrase and phrase in phrase_ids else UNSCORED
                 labels.append([int(bool(phrase)), listed])
-    if not drafts:
+    if not labels:
         return {}
     return {
-        "drafts": padded(drafts, tokenizer.pad_token_id or 0),
-        "gaps": torch.tensor(found),
+        "drafts": padded(drafts.inputs, tokenizer.pad_token_id or 0),
+        "gaps": torch.tensor(drafts.gaps),
         "fillings": torch.tensor(labels),
     }

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from stylekit_plugins.systems.edit.tags import Tag, Word
+from stylekit_plugins.systems.edit.tags import Word
 
 BATCH_PIECES = 500
 
@@ -16,7 +16,8 @@ class EncoderInput(NamedTuple):
     """A sentence as the encoder reads it."""
 
     pieces: list[int]
-    places: list[int]  # each word's first piece, and then the last piece, for the sentence's end
+    # Where to read states. In a source: each word's first piece, and the last piece for its end.
+    places: list[int]
 
 
 def tokenized(tokenizer: Any, prefix: str, words: Sequence[Word]) -> EncoderInput:
@@ -24,8 +25,8 @@ def tokenized(tokenizer: Any, prefix: str, words: Sequence[Word]) -> EncoderInpu
     text = prefix
     starts = []
     for word in words:
-        starts.append(len(text) + len(word.gap))
-        text += word.gap + word.text
+        starts.append(len(text) + len(word.space))
+        text += word.space + word.text
     encoding = tokenizer(text)
     pieces = encoding["input_ids"]
     places = [encoding.char_to_token(start) or 0 for start in starts]
@@ -44,14 +45,16 @@ def split_shared(tokenizer: Any, words: Sequence[Word], sentence: EncoderInput) 
     places = list(sentence.places)
     for place, piece in enumerate(sentence.pieces):
         indices = sharing.get(place, [])
-        parts = _parts(tokenizer, piece, [words[i].text for i in indices[1:] if i < len(words)])
+        parts = _smaller_pieces(
+            tokenizer, piece, [words[i].text for i in indices[1:] if i < len(words)]
+        )
         for order, index in enumerate(indices):
             places[index] = len(pieces) + min(order, len(parts) - 1)
         pieces += parts
     return EncoderInput(pieces, places)
 
 
-def _parts(tokenizer: Any, piece: int, last_words: list[str]) -> list[int]:
+def _smaller_pieces(tokenizer: Any, piece: int, last_words: list[str]) -> list[int]:
     """Split the words that end a piece off it, if the vocabulary has a piece for every part."""
     if not last_words:
         return [piece]
@@ -59,26 +62,6 @@ def _parts(tokenizer: Any, piece: int, last_words: list[str]) -> list[int]:
     ending = "".join(last_words)
     parts = tokenizer.convert_tokens_to_ids([token.removesuffix(ending), *last_words])
     return parts if token.endswith(ending) and tokenizer.unk_token_id not in parts else [piece]
-
-
-def draft_of(
-    sentence: EncoderInput, tags: Sequence[Tag], gaps: Sequence[int], mask: int
-) -> EncoderInput:
-    """Leave out the deleted words, and put a mask in each gap. Its `places` are the masks'."""
-    is_deleted = {place: tag.delete for place, tag in zip(sentence.places, tags, strict=True)}
-    is_deleted[0] = False  # a word that the tokenizer drops has the place of the opening piece
-    masked = [sentence.places[gap] for gap in gaps]
-    pieces: list[int] = []
-    moved = {}
-    deleting = False
-    for place, piece in enumerate(sentence.pieces):
-        deleting = is_deleted.get(place, deleting)  # a word's later pieces go with its first
-        moved[place] = len(pieces)
-        if place in masked:
-            pieces.append(mask)
-        elif not deleting:
-            pieces.append(piece)
-    return EncoderInput(pieces, [moved[place] for place in masked])
 
 
 def padded(inputs: Sequence[EncoderInput], padding: int) -> dict[str, Tensor]:

@@ -17,7 +17,7 @@ from stylekit_plugins.models.pretrained.tuning import (
     set_dropout,
     unfused_attention,
 )
-from stylekit_plugins.systems.edit.tags import CASES, GAPS
+from stylekit_plugins.systems.edit.tags import CASES, SPACES
 from stylekit_plugins.systems.fine_tuning import UNSCORED
 
 # Adam moves a weight by about the learning rate, which fine-tuning keeps low. The heads are new.
@@ -31,7 +31,7 @@ class Scores(NamedTuple):
     delete: Tensor  # [B,W,2]
     phrase: Tensor  # [B,W,2,P], for a word that is kept and for one that is deleted
     case: Tensor  # [B,W,4]
-    gap: Tensor  # [B,W,3]
+    space: Tensor  # [B,W,3]
 
 
 class EditNetwork(nn.Module):
@@ -44,16 +44,13 @@ class EditNetwork(nn.Module):
         set_dropout(network, dropout)
         freeze_embeddings(network)
         hidden = network.config.hidden_size
-        self.sizes = [2, 2 * phrases, len(CASES), len(GAPS)]
+        self.sizes = [2, 2 * phrases, len(CASES), len(SPACES)]
         self.heads = _zeros(hidden, sum(self.sizes))
         with torch.no_grad():  # it starts by keeping every word as it is
             for bias in self.heads.bias.split([2, phrases, phrases, *self.sizes[2:]]):
                 bias[0] = torch.tensor(4.0 * len(bias)).log()
         if fills:
-            # The masked-word head now scores the phrases, and not the vocabulary.
-            network.set_output_embeddings(
-                _zeros(network.get_output_embeddings().in_features, phrases)
-            )
+            _replace_vocabulary(network, phrases)
             self.replacements = _zeros(hidden, phrases)
 
     @torch.no_grad()
@@ -74,8 +71,8 @@ class EditNetwork(nn.Module):
 
     def tag_scores(self, words: Tensor) -> Scores:
         """Score every possible tag of every word, from their states [B,W,H]."""
-        delete, phrase, case, gap = self.heads(words).float().split(self.sizes, dim=2)
-        return Scores(delete, phrase.unflatten(2, (2, -1)), case, gap)
+        delete, phrase, case, space = self.heads(words).float().split(self.sizes, dim=2)
+        return Scores(delete, phrase.unflatten(2, (2, -1)), case, space)
 
     def fill_scores(self, words: Tensor, drafts: Inputs, gaps: Tensor) -> tuple[Tensor, Tensor]:
         """Score what to write in each gap, by what fits there and by the word that was deleted.
@@ -83,7 +80,7 @@ class EditNetwork(nn.Module):
         Args:
             words: The states of the sources' words [B,W,H].
             drafts: The drafts, whose `places` are their masks'.
-            gaps: Each gap's source, its word there, its draft, and its order there [G,4].
+            gaps: The four numbers of each `Gap` [G,4].
 
         Returns:
             The log-odds that a gap needs a phrase [G], and the logits of which one [G,P-1].
@@ -91,7 +88,7 @@ class EditNetwork(nn.Module):
         source, word, draft, order = gaps.unbind(1)
         fit = _read(self.encoder.network, drafts).logits[draft, drafts["places"][draft, order]]
         scores = (fit + self.replacements(words[source, word])).float()
-        return scores[:, 0], scores[:, 1:]
+        return scores[:, 0], scores[:, 1:]  # the empty phrase's column says whether to write any
 
     def forward(
         self,
@@ -113,10 +110,10 @@ class EditNetwork(nn.Module):
             fillings: Whether each gap has a phrase, and which of the P-1 it is [G,2].
         """
         words = self.word_states(sources)
-        delete, phrase, case, gap = (logits[rows] for logits in self.tag_scores(words))
+        delete, phrase, case, space = (logits[rows] for logits in self.tag_scores(words))
         deleted = wanted[..., 0].clamp_min(0)
         phrase = phrase.take_along_dim(deleted[..., None, None], dim=2)[:, :, 0]
-        scored = list(zip((delete, phrase, case, gap), wanted.unbind(2), strict=True))
+        scored = list(zip((delete, phrase, case, space), wanted.unbind(2), strict=True))
         if drafts is not None and gaps is not None and fillings is not None:
             needed, which = self.fill_scores(words, drafts, gaps)
             no_or_yes = functional.pad(needed[:, None], (1, 0))
@@ -131,6 +128,15 @@ class EditNetwork(nn.Module):
 def _read(network: Any, inputs: Inputs) -> Any:
     with unfused_attention(network):
         return network(input_ids=inputs["pieces"], attention_mask=inputs["mask"])
+
+
+def _replace_vocabulary(network: Any, phrases: int) -> None:
+    """Make the masked-word head score the phrases, and not the vocabulary."""
+    layer = _zeros(network.get_output_embeddings().in_features, phrases)
+    network.set_output_embeddings(layer)
+    for module in network.modules():  # BERT keeps the bias twice, which safetensors would refuse
+        if module is not layer and getattr(module, "bias", None) is layer.bias:
+            module.bias = None
 
 
 def _zeros(inputs: int, outputs: int) -> nn.Linear:

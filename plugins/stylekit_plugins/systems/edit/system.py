@@ -20,11 +20,10 @@ from stylekit_plugins.systems.edit.examples import (
     tag_batch,
     within_reach,
 )
-from stylekit_plugins.systems.edit.gaps import gaps_of, with_marks_apart
+from stylekit_plugins.systems.edit.gaps import Drafts, with_marks_apart
 from stylekit_plugins.systems.edit.inputs import (
     EncoderInput,
     batches_of,
-    draft_of,
     padded,
     split_shared,
     tokenized,
@@ -59,6 +58,7 @@ class Edit(stylekit.System):
         base: An encoder such as BERT or RoBERTa: a Hugging Face name, or a folder.
         phrases: The most phrases in that list.
         fill: Whether it reads the sentence again to fill gaps, if `base` has a masked-word head.
+            With false it is the plain tagger, in which words that share a piece share a tag.
         passes: With 2 or more, it tags its own rewrite again, until nothing changes.
         delete_bias: Added to the log-odds of deleting or replacing a word.
         insert_bias: Added to the log-odds of writing a phrase.
@@ -97,7 +97,7 @@ class Edit(stylekit.System):
         self.context = context
         self.base = base
         self.most_phrases = phrases
-        self.fills = fill and has_masked_word_head(base)
+        self.fill = fill
         self.passes = passes
         self.delete_bias = delete_bias
         self.insert_bias = insert_bias
@@ -108,7 +108,7 @@ class Edit(stylekit.System):
         self.targets: list[str] = []
         self.phrases = [""]
         self.casing = USUAL
-        self.splits_pieces = True
+        self.fills = False  # whether it does, which `fit` finds out
 
     def rewrite(self, texts: Sequence[str], to: Style) -> list[str]:
         if to.name not in self.targets:
@@ -128,6 +128,9 @@ class Edit(stylekit.System):
     def fit(self, corpus: stylekit.Corpus, training: stylekit.Training) -> None:
         self.targets = list(dict.fromkeys(target for _, target in training.directions))
         self.casing = Casing.of_corpus(corpus)
+        self.fills = self.fill and has_masked_word_head(self.base)
+        if self.fill and not self.fills:
+            log.warning(f"{self.base} has no masked-word head, so it cannot fill gaps.")
         examples = list(self._examples(corpus.tasks("train", training.directions)))
         if not examples:
             raise stylekit.StylekitError(
@@ -160,7 +163,6 @@ class Edit(stylekit.System):
             "phrases": self.phrases,
             "turkish": self.casing.turkish,
             "fills": self.fills,
-            "splits_pieces": self.splits_pieces,
         }
         stylekit.write_json(folder / "edits.json", stored)
         weights = {
@@ -172,10 +174,9 @@ class Edit(stylekit.System):
         stored = stylekit.read_json(folder / "edits.json")
         self.targets = stored["targets"]
         self.phrases = stored["phrases"]
-        # Early runs did none of these three, and do not say so.
+        # Early runs did neither of these, and do not say so.
         self.casing = Casing(stored.get("turkish", False))
         self.fills = stored.get("fills", False)
-        self.splits_pieces = stored.get("splits_pieces", False)
         self._build()
         try:
             self.network.load_state_dict(safetensors.torch.load_file(folder / WEIGHTS))
@@ -197,7 +198,7 @@ class Edit(stylekit.System):
         tokenizer = load_tokenizer(self.base)
         prefix = f" {to.name}: {to.prefix}" if len(self.targets) > 1 else f" {to.prefix}"
         sentence = tokenized(tokenizer, prefix.rstrip(), words)
-        return split_shared(tokenizer, words, sentence) if self.splits_pieces else sentence
+        return split_shared(tokenizer, words, sentence) if self.fill else sentence
 
     def _examples(self, tasks: Sequence[stylekit.Task]) -> Iterator[TrainingExample]:
         for task in tasks:
@@ -266,31 +267,27 @@ class Edit(stylekit.System):
         delete = scores.delete[..., 1] + self.delete_bias > scores.delete[..., 0]  # [B,W]
         phrases = scores.phrase[:, :, 1].where(delete[..., None], scores.phrase[:, :, 0])
         phrases[..., 0] -= self.insert_bias  # the first phrase is the empty one
-        best = [delete, phrases.argmax(2), scores.case.argmax(2), scores.gap.argmax(2)]
+        best = [delete, phrases.argmax(2), scores.case.argmax(2), scores.space.argmax(2)]
         return [
             [
-                Tag(bool(deleted), self.phrases[phrase], case, gap)
-                for deleted, phrase, case, gap in labels[: len(source.places)]
+                Tag(bool(deleted), self.phrases[phrase], case, space)
+                for deleted, phrase, case, space in labels[: len(source.places)]
             ]
             for source, labels in zip(sources, torch.stack(best, dim=2).tolist(), strict=True)
         ]
 
     def _fill_gaps(self, states: Tensor, parts: Sequence[Part], tags: list[list[Tag]]) -> None:
         """Change the phrase in the tag of each gap to the one that the masked-word head chooses."""
-        mask = load_tokenizer(self.base).mask_token_id
-        drafts = list[EncoderInput]()
-        found = []
+        drafts = Drafts(load_tokenizer(self.base).mask_token_id)
         for row, (words, source) in enumerate(parts):
-            if gaps := gaps_of(words, tags[row]):
-                found += [[row, gap, len(drafts), order] for order, gap in enumerate(gaps)]
-                drafts.append(draft_of(source, tags[row], gaps, mask))
-        if not drafts:
+            drafts.add(row, words, source, tags[row])
+        if not drafts.gaps:
             return
-        where = torch.tensor(found, device=self.context.device)
-        needed, which = self.network.fill_scores(states, self._on_device(drafts), where)
+        gaps = torch.tensor(drafts.gaps, device=self.context.device)
+        needed, which = self.network.fill_scores(states, self._on_device(drafts.inputs), gaps)
         best = (which.argmax(1) + 1).where(needed + self.fill_bias > 0, 0)
-        for (row, gap, *_), phrase in zip(found, best.tolist(), strict=True):
-            tags[row][gap] = Tag(True, self.phrases[phrase])
+        for gap, phrase in zip(drafts.gaps, best.tolist(), strict=True):
+            tags[gap.source][gap.word] = Tag(True, self.phrases[phrase])
 
     def _on_device(self, inputs: Sequence[EncoderInput]) -> dict[str, Tensor]:
         batch = padded(inputs, load_tokenizer(self.base).pad_token_id or 0)

@@ -14,14 +14,15 @@ from stylekit_plugins.systems.lexicon.rules import LETTER, TOKEN, normal
 
 # Tokenised text has "don 't" and "do n't". Half of one must not be deleted.
 WORD = regex.compile(rf"{LETTER}+ (?:['’](?:t|s|re|ve|ll|d|m)|n['’]t)\b|{TOKEN.pattern}", regex.V1)
+UNSPACED = regex.compile(stylekit.UNSPACED, regex.V1)
 CASES = ["as it was", "capitalised", "lower", "upper"]
-GAPS = [None, "", " "]  # before a word: as it was, closed or opened
+SPACES = [None, "", " "]  # before a word: as it was, closed or opened
 
 
 class Word(NamedTuple):
     """A word or punctuation mark, with the white space before it and its offset in the text."""
 
-    gap: str  # the white space before it
+    space: str  # the white space before it
     text: str
     start: int
 
@@ -33,9 +34,9 @@ class Tag(NamedTuple):
     """
 
     delete: bool = False
-    phrase: str = ""  # put before the word, with its gap. With `delete`, it replaces the word.
+    phrase: str = ""  # put before the word, with its space. With `delete`, it replaces the word.
     case: int | None = None  # an index into CASES. The last tag's is for the first letter of all.
-    gap: int | None = None  # an index into GAPS
+    space: int | None = None  # an index into SPACES
 
 
 def words_of(text: str) -> list[Word]:
@@ -60,10 +61,10 @@ def tags_of(source: str, target: str, casing: Casing = USUAL) -> list[Tag]:
         if change == "equal":
             for i, j in zip(range(old_start, old_end), range(new_start, new_end), strict=True):
                 case = _case(old[i].text, new[j].text, j == 0 and opens_upper, casing)
-                tags[i] = tags[i]._replace(case=case, gap=_gap(old[i], new[j]) if j else None)
+                tags[i] = tags[i]._replace(case=case, space=_space(old[i], new[j]) if j else None)
             continue
         tags[old_start:old_end] = [Tag(delete=True)] * (old_end - old_start)
-        added = [word.gap + word.text for word in new[new_start:new_end]]
+        added = [word.space + word.text for word in new[new_start:new_end]]
         if added and new_start == 0 and new[0].text[1:].islower() and new[0].text[:2] != "I'":
             added[0] = casing.lower(added[0])
         # Replace word for word if possible, since single words recur more often than phrases.
@@ -77,18 +78,23 @@ def tags_of(source: str, target: str, casing: Casing = USUAL) -> list[Tag]:
 def realised(words: Sequence[Word], tags: Sequence[Tag], casing: Casing = USUAL) -> str:
     """Apply tags to a sentence's words, and return the edited text."""
     text = ""
-    owed = ""  # a deleted word leaves its gap to a word that would run into the last
+    owed = ""  # a deleted word leaves its space to a word that would run into the last
+    after_phrase = False
     for word, tag in zip(words, tags[:-1], strict=True):
         text += tag.phrase
+        after_phrase = after_phrase or bool(tag.phrase)
         if tag.delete:
-            owed = owed or word.gap
+            owed = owed or word.space
             continue
-        chosen = GAPS[tag.gap or 0]
-        gap = word.gap if chosen is None else chosen
+        chosen = SPACES[tag.space or 0]
+        space = word.space if chosen is None else chosen
         if text[-1:].isalnum() and word.text[0].isalnum():
-            gap = gap or word.gap or owed
-        text += gap + _in_each_case(word.text, casing)[tag.case or 0]
+            # A phrase has brought its own space, and Chinese wants none after it.
+            is_joined = after_phrase and UNSPACED.match(word.text)
+            space = space or word.space or ("" if is_joined else owed)
+        text += space + _in_each_case(word.text, casing)[tag.case or 0]
         owed = ""
+        after_phrase = False
     text = (text + tags[-1].phrase).strip()
     return casing.capitalised(text) if tags[-1].case else text
 
@@ -107,5 +113,5 @@ def _case(old: str, new: str, opening: bool, casing: Casing) -> int | None:
     return forms.index(normal(new)) if normal(new) in forms else None
 
 
-def _gap(old: Word, new: Word) -> int:
-    return 0 if bool(old.gap) == bool(new.gap) else GAPS.index(" " if new.gap else "")
+def _space(old: Word, new: Word) -> int:
+    return 0 if bool(old.space) == bool(new.space) else SPACES.index(" " if new.space else "")
