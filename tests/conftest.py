@@ -14,9 +14,9 @@ from helpers import TOY, needs_hub, public_data
 from tiny_models import save_tiny
 
 import stylekit
-from stylekit.allocator import keep_freed_memory
 from stylekit.data.files import key_digest
 from stylekit.evaluation import significance
+from stylekit.process_settings import keep_freed_memory
 from stylekit.recipe.config import Config
 
 # The folders and files that test intervals or p-values.

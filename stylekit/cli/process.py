@@ -2,8 +2,8 @@
 
 import gc
 
-from stylekit.allocator import keep_freed_memory
 from stylekit.cli import main
+from stylekit.process_settings import keep_freed_memory, let_idle_threads_sleep
 
 
 def start() -> None:
@@ -12,6 +12,7 @@ def start() -> None:
     # again and again, and once more on exit: a second in all.
     gc.set_threshold(200_000, 10, 100)
     keep_freed_memory()
+    let_idle_threads_sleep()
     try:
         main(prog_name="stylekit")
     finally:

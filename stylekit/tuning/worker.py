@@ -10,7 +10,7 @@ import ray
 import torch
 from ray import tune
 
-from stylekit.allocator import keep_freed_memory
+from stylekit.process_settings import keep_freed_memory
 from stylekit.registry import PluginFile
 from stylekit.tuning.objective import Objective
 from stylekit.tuning.trial import Update, run_trial

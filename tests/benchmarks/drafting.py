@@ -7,7 +7,7 @@ from pathlib import Path
 
 from measure import keep_under
 
-from stylekit.allocator import keep_freed_memory
+from stylekit.process_settings import keep_freed_memory
 
 
 def race(run, count):

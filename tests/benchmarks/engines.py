@@ -16,7 +16,7 @@ from pathlib import Path
 import sacrebleu
 from measure import STYLEKIT, keep_under
 
-from stylekit.allocator import keep_freed_memory
+from stylekit.process_settings import keep_freed_memory
 
 TURN, BATCH = 64, 32
 PLAIN_INT8, PLAIN_FP32, OURS = "CTranslate2, int8", "CTranslate2, fp32", "torch, fp32"

@@ -14,8 +14,8 @@ from statistics import fmean
 from measure import HERE, keep_under
 
 import stylekit
-from stylekit.allocator import keep_freed_memory
 from stylekit.contracts.sizes import Counts
+from stylekit.process_settings import keep_freed_memory
 from stylekit.recipe.recipe import read_recipe
 
 RESULTS = HERE / "results/frozen_styles.json"

@@ -21,7 +21,7 @@ import torch
 from gpu_cases import CASES, Bench
 from measure import keep, machine
 
-from stylekit.allocator import keep_freed_memory
+from stylekit.process_settings import keep_freed_memory
 
 
 def measured(name, bench):

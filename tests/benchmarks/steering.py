@@ -15,7 +15,7 @@ import torch
 from measure import HERE, keep_under
 
 import stylekit
-from stylekit.allocator import keep_freed_memory
+from stylekit.process_settings import keep_freed_memory
 from stylekit_plugins.adjusters.mean_difference import MeanDifference
 
 RESULTS = HERE / "results/steering.json"

@@ -19,7 +19,7 @@ from pathlib import Path
 from measure import HERE, keep_under
 
 import stylekit
-from stylekit.allocator import keep_freed_memory
+from stylekit.process_settings import keep_freed_memory
 from stylekit.recipe.recipe import read_recipe
 from stylekit_plugins.retrieval import demonstrations_of
 from stylekit_plugins.systems import generation

@@ -14,7 +14,7 @@ import sacrebleu
 from measure import keep, machine
 
 import stylekit
-from stylekit.allocator import keep_freed_memory
+from stylekit.process_settings import keep_freed_memory
 from stylekit.recipe.recipe import read_recipe
 
 ADJUSTERS = ("from_examples", "vector", "zeros")

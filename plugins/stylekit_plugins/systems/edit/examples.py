@@ -10,7 +10,7 @@ import torch
 import stylekit
 from stylekit_plugins.systems.edit.gaps import Drafts
 from stylekit_plugins.systems.edit.inputs import EncoderInput, padded, rows_of
-from stylekit_plugins.systems.edit.tags import Tag, Word, words_of
+from stylekit_plugins.systems.edit.tags import Tag, Word
 from stylekit_plugins.systems.fine_tuning import UNSCORED
 
 log = logging.getLogger("stylekit")
@@ -33,24 +33,20 @@ def common_phrases(examples: Sequence[TrainingExample], limit: int) -> dict[str,
     return {phrase: count for phrase, count in counts.most_common(limit) if count > 1}
 
 
-def within_reach(
-    examples: Sequence[TrainingExample], phrases: set[str], unlisted_words: int
-) -> list[TrainingExample]:
-    """Keep the references that these phrases can write, as LaserTagger does, or nearly.
+def within_reach(examples: Sequence[TrainingExample], phrases: set[str]) -> list[TrainingExample]:
+    """Keep only the references that can be written with these phrases, as LaserTagger does.
 
-    Any other reference would teach the network to delete what it cannot then replace. But a phrase
-    of up to `unlisted_words` is let through: it shows a gap that must be filled, if not with what.
+    Any other reference would teach the network to delete what it cannot then replace.
     """
 
-    def is_near(tags: list[Tag]) -> bool:
-        unlisted = {tag.phrase for tag in tags} - phrases
-        return all(len(words_of(phrase)) <= unlisted_words for phrase in unlisted)
+    def is_writable(tags: list[Tag]) -> bool:
+        return {tag.phrase for tag in tags} <= phrases
 
-    kept = [e._replace(references=list(filter(is_near, e.references))) for e in examples]
+    kept = [e._replace(references=list(filter(is_writable, e.references))) for e in examples]
     reached = sum(len(example.references) for example in kept)
     total = sum(len(example.references) for example in examples)
     summary = (
-        f"With {len(phrases) - 1:,} phrases, edits can reach {reached:,} of the {total:,} targets."
+        f"With {len(phrases) - 1:,} phrases, edits can write {reached:,} of the {total:,} targets."
     )
     if not reached:
         raise stylekit.StylekitError(f"{summary} Try the model `seq2seq`.")
@@ -64,7 +60,7 @@ def tag_batch(
     """Make the tagger's arguments of `EditNetwork.forward`."""
 
     def labels_of(tag: Tag) -> list[int]:
-        parts = tag.delete, phrase_ids.get(tag.phrase), tag.case, tag.space
+        parts = tag.delete, phrase_ids[tag.phrase], tag.case, tag.space
         return [UNSCORED if part is None else int(part) for part in parts]
 
     rows = []
@@ -89,9 +85,8 @@ def gap_batch(
     for row, (words, source, references) in enumerate(examples):
         for tags in references:
             for word in drafts.add(row, words, source, tags):
-                phrase = tags[word].phrase
-                listed = phrase_ids[phrase] - 1 if phrase and phrase in phrase_ids else UNSCORED
-                labels.append([int(bool(phrase)), listed])
+                phrase = phrase_ids[tags[word].phrase]
+                labels.append([1, phrase - 1] if phrase else [0, UNSCORED])
     if not labels:
         return {}
     return {

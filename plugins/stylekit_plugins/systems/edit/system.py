@@ -35,7 +35,6 @@ from stylekit_plugins.systems.lexicon.casing import USUAL, Casing
 
 WEIGHTS = "network.safetensors"
 ENCODER = "distilbert/distilroberta-base@fb53ab8802853c8e4fbdbcd0529f21fc6f459b2b"
-UNLISTED_WORDS = 3  # the longest phrase outside the list in a pair that the filler learns from
 log = logging.getLogger("stylekit")
 Part = tuple[Sequence[Word], EncoderInput]  # as much of a line as fits the encoder
 
@@ -139,7 +138,7 @@ class Edit(stylekit.System):
         counts = common_phrases(examples, self.most_phrases)
         self.phrases = ["", *counts]
         self.fills = self.fills and bool(counts)  # pairs that only delete leave nothing to fill
-        examples = within_reach(examples, set(self.phrases), UNLISTED_WORDS if self.fills else 0)
+        examples = within_reach(examples, set(self.phrases))
         self._build()
         if self.fills:
             self.network.prepare_filler(counts)

@@ -1,4 +1,4 @@
-"""Memory allocator settings for stylekit's own processes: the command and tuning workers."""
+"""Memory and thread settings for stylekit's own processes: the command and tuning workers."""
 
 import ctypes
 import os
@@ -20,3 +20,13 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_THRESHOLD, 32 << 20)
         libc.mallopt(M_TRIM_THRESHOLD, 2047 << 20)  # the most that mallopt accepts
+
+
+def let_idle_threads_sleep() -> None:
+    """Make torch's idle threads sleep almost at once. Call it before torch is imported.
+
+    By default they spin for milliseconds. If another program holds a core, a spinning thread keeps
+    the one that it waits for from running, and training can take twenty times as long.
+    """
+    if "OMP_WAIT_POLICY" not in os.environ:
+        os.environ.setdefault("GOMP_SPINCOUNT", "300")
