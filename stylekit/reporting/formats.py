@@ -49,14 +49,16 @@ def winner(table: Table) -> str:
         return ""
     headline = table.verdict.remark.metric if table.verdict.remark else ""
     column = next((column for column in ranked if column.metric == headline), ranked[0])
-    cells = {row.name: row.cells[column] for row in table.rows if column in row.cells}
-    best = [name for name, cell in cells.items() if cell.best]
-    score = f"the best {column.label} ({cells[best[0]].mean:.2f})"
-    if column.gain(cells[best[0]].mean - cells[COPY].mean) < 0:
+    # Two rows may have one name, if two of a run's directions have the very same sentences.
+    cells = [(row.name, row.cells[column]) for row in table.rows if column in row.cells]
+    best = [name for name, cell in cells if cell.best]
+    mean = next(cell.mean for _, cell in cells if cell.best)
+    score = f"the best {column.label} ({mean:.2f})"
+    if column.gain(mean - dict(cells)[COPY].mean) < 0:
         return f"No system beats copying on {column.label}. The best is {' or '.join(best)}."
     if best[1:]:
         return f"{' and '.join(best)} tie exactly for {score}."
-    close = [name for name, cell in cells.items() if cell.p_best and cell.p_best >= LEVEL]
+    close = [name for name, cell in cells if cell.p_best and cell.p_best >= LEVEL]
     if close:
         return f"{best[0]} has {score}, but its lead is not significant over {' or '.join(close)}."
     return f"{best[0]} has {score}, and is significantly ahead of every other system."

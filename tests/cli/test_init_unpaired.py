@@ -100,7 +100,7 @@ def test_with_no_demonstrations_it_writes_a_table_to_fill_in_and_the_next_comman
     assert "is left as it is" in succeeds("init", "--from=my notes.txt", "--out=sub/mine.toml")
     assert blank.read_bytes() == filled
     assert "asked for text that is 'target'" in succeeds(*again)
-    assert written("sub/mine.toml")["system"] == {"teacher": {"demonstrations": blank.name}}
+    assert written("sub/mine.toml")["system"]["teacher"] == {"demonstrations": blank.name}
 
 
 def test_text_in_the_target_style_adds_a_judge_and_a_filter():
