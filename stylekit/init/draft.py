@@ -97,15 +97,17 @@ def _time(model: Choice, data: Profile, device: torch.device) -> str:
     """Say about how long a run of the model takes."""
     if model.work is None:
         return "not known for this model. The run shows it after a few steps."
-    # `edit` has a trainer of its own, with BART's batches, for two epochs of the sources.
+    # `edit` has a trainer of its own, with BART's batches, for two epochs of the sources,
+    # within 200 to 1,200 steps.
     is_edit = model.recipe == "models/edit"
     table = {"extends": "models/bart" if is_edit else model.recipe}
     # Without its model, since resolving a pretrained one's table would fetch it.
     recipe = recipe_from_table("init", table, Source("init")).only("train")
     train = recipe.resolve().system.options["train"]
     if is_edit:
-        train = replace(train, epochs=2)
-        data = replace(data, pairs=data.sentences)
+        sources = replace(data, pairs=data.sentences)
+        steps, _ = estimate(model.recipe, replace(train, epochs=2), sources, 0, device, False)
+        train = replace(train, max_steps=min(1200, max(200, steps)))
     steps, minutes = estimate(model.recipe, train, data, JUDGE_SAMPLE, device, False, model.work)
     return (
         f"about {steps:,} steps, and about {max(1, round(minutes))} minutes in all on this "
