@@ -1,4 +1,4 @@
-"""Memory and thread settings for stylekit's own processes: the command and tuning workers."""
+"""Memory and thread settings for stylekit's own processes. Tuning workers take only the first."""
 
 import ctypes
 import os

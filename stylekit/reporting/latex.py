@@ -68,8 +68,9 @@ def _float(
     columns = [(table, column) for table in tables for column in table.columns]
     rows = [{row.name: row for row in table.rows} for table, _ in columns]
     names = sorted({name: None for own in rows for name in own}, key=lambda name: name == COPY)
-    kind = "table*" if tables[1:] else "table"  # which takes both columns of a page
-    lines = [rf"\begin{{{kind}}}", r"\centering", *([FIT_TO_PAGE] if tables[1:] else [])]
+    spans = len(tables) > 1
+    kind = "table*" if spans else "table"  # which takes both columns of a page
+    lines = [rf"\begin{{{kind}}}", r"\centering", *([FIT_TO_PAGE] if spans else [])]
     lines.append(rf"\begin{{tabular}}{{l{'r' * len(columns)}}}")
     lines += [r"\toprule", *(_group_lines(tables, groups) if groups else [])]
     lines += [_line(["system", *(_text(heading(column)) for _, column in columns)]), r"\midrule"]
@@ -77,7 +78,7 @@ def _float(
         own = [by_name.get(name) for by_name in rows]
         cells = [_score(row, column, layout) for row, (_, column) in zip(own, columns, strict=True)]
         lines.append(_line([_text(name + _seeds_of(own)), *cells]))
-    lines += [r"\bottomrule", r"\end{tabular}" + ("}" if tables[1:] else "")]
+    lines += [r"\bottomrule", r"\end{tabular}" + ("}" if spans else "")]
     signatures = (f"% {one_line(f'{column.label}: {column.signature}')}" for _, column in columns)
     lines += dict.fromkeys(signatures)
     explanation = _explanation(tables, groups, layout)

@@ -70,7 +70,7 @@ def tag_batch(
             rows.append(row)
             labels.append([labels_of(tag) for tag in tags])
     return {
-        "sources": padded([example.source for example in examples], tokenizer.pad_token_id or 0),
+        "sources": padded(tokenizer, [example.source for example in examples]),
         "rows": torch.tensor(rows),
         "wanted": rows_of(labels, UNSCORED),
     }
@@ -90,7 +90,7 @@ def gap_batch(
     if not labels:
         return {}
     return {
-        "drafts": padded(drafts.inputs, tokenizer.pad_token_id or 0),
+        "drafts": padded(tokenizer, drafts.inputs),
         "gaps": torch.tensor(drafts.gaps),
         "fillings": torch.tensor(labels),
     }

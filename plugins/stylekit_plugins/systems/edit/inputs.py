@@ -64,10 +64,11 @@ def _smaller_pieces(tokenizer: Any, piece: int, last_words: list[str]) -> list[i
     return parts if token.endswith(ending) and tokenizer.unk_token_id not in parts else [piece]
 
 
-def padded(inputs: Sequence[EncoderInput], padding: int) -> dict[str, Tensor]:
+def padded(tokenizer: Any, inputs: Sequence[EncoderInput]) -> dict[str, Tensor]:
     """Return the `pieces` [B,S], their `mask` [B,S] and the `places` [B,W] of a batch."""
     pieces = rows_of([sentence.pieces for sentence in inputs], -1)
     mask = pieces >= 0
+    padding = tokenizer.pad_token_id or 0
     places = rows_of([sentence.places for sentence in inputs], 0)
     return {"pieces": pieces.where(mask, padding), "mask": mask, "places": places}
 

@@ -289,7 +289,7 @@ class Edit(stylekit.System):
             tags[gap.source][gap.word] = Tag(True, self.phrases[phrase])
 
     def _on_device(self, inputs: Sequence[EncoderInput]) -> dict[str, Tensor]:
-        batch = padded(inputs, load_tokenizer(self.base).pad_token_id or 0)
+        batch = padded(load_tokenizer(self.base), inputs)
         return {name: tensor.to(self.context.device) for name, tensor in batch.items()}
 
 
