@@ -4,7 +4,7 @@ from stylekit.contracts.model import Model
 from stylekit.contracts.sizes import STAND_IN
 from stylekit.errors import BadKey
 from stylekit.hardware import within_memory
-from stylekit.neural.decoding.ctranslate import check_exportable
+from stylekit.neural.decoding.ctranslate.engine import check_exportable
 from stylekit.neural.decoding.search import MOST_PENALTY
 from stylekit.neural.dry_run import check_model_contract
 from stylekit.neural.features import Featurizer

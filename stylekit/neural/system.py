@@ -30,7 +30,7 @@ from stylekit.data.files import read_json, write_json
 from stylekit.errors import BadKey, StylekitError, choices
 from stylekit.hardware import forked_random_state
 from stylekit.neural.checks import check_network, check_search
-from stylekit.neural.decoding.ctranslate import check_convertible
+from stylekit.neural.decoding.ctranslate.conversion import check_convertible
 from stylekit.neural.decoding.generator import Generator
 from stylekit.neural.decoding.segments import usual_length
 from stylekit.neural.decoding.strength import AS_TRAINED

@@ -28,7 +28,7 @@ def peers(run, to, work):
     import torch
     import transformers
 
-    from stylekit.neural.decoding.ctranslate import convert
+    from stylekit.neural.decoding.ctranslate.conversion import convert
 
     plain = work / "plain"
     subprocess.run([*STYLEKIT, "export", run, "--to", to, "--out", plain], check=True)
@@ -113,6 +113,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("file", type=Path, metavar="FILE", help="for the figures")
     parser.add_argument("run", type=Path, metavar="RUN")
+    parser.add_argument("--sentences", type=int, help="evenly spaced; the whole test set if not")
+    parser.add_argument("--beams", type=int, nargs="+", default=[1, 4])
     given = parser.parse_args()
     keep_freed_memory()  # as the command does. The peers have it too.
     from stylekit.recipe.recipe import read_recipe
@@ -121,13 +123,14 @@ def main():
     corpus = recipe.load_corpus()
     direction = next(d for d in corpus.directions if str(d) == recipe.train.directions[0])
     (task,) = corpus.tasks("test", [direction])
+    task = task.thinned(given.sentences or len(task.sources))
     rows = sorted(zip(task.sources, task.references, strict=True), key=lambda row: len(row[0]))
     most = max(len(answers) for _, answers in rows)
     references = [[[*answers, *[None] * most][n] for _, answers in rows] for n in range(most)]
     with tempfile.TemporaryDirectory() as work:
         to, sources = direction.target, [source for source, _ in rows]
         systems = peers(given.run, to, Path(work)) | ours(given.run, to)
-        for beam in (1, 4):
+        for beam in given.beams:
             figures = race(systems, sources, references, beam, recipe.search.length_penalty)
             keep_under(f"{given.run.name}, beam {beam}", figures, given.file)
             print(json.dumps(figures, indent=1))

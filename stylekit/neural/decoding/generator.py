@@ -15,7 +15,7 @@ from stylekit.data.controls import by_controls, prefix
 from stylekit.data.corpus import Columns, Rewrites, Task
 from stylekit.data.sentences import EncodedTexts
 from stylekit.hardware import full_precision
-from stylekit.neural.decoding.ctranslate import CTranslateEngine
+from stylekit.neural.decoding.ctranslate.engine import CTranslateEngine
 from stylekit.neural.decoding.engine import TorchEngine
 from stylekit.neural.decoding.ensemble import Ensemble
 from stylekit.neural.decoding.masking import SYMBOL, Masked, mask
