@@ -149,7 +149,8 @@ class Seq2Seq(HuggingFaceModel):
         network = self.tuned.network
         with head_skipped(network) as inputs:
             super().score(encoding, target, style)
-        vectors = inputs[0][:, -target.size(1) :]
+        # Contiguous, or torch would multiply each sentence by the output layer on its own.
+        vectors = inputs[0][:, -target.size(1) :].contiguous()
         head = network.get_output_embeddings()
         bias = getattr(network, "final_logits_bias", None)  # BART's, which is apart from its head
         bias = vectors.new_zeros(head.out_features) if bias is None else bias[0]
