@@ -8,6 +8,7 @@ from torch.testing import assert_close
 from stylekit.hardware import has_native_bf16
 from stylekit_plugins.fast import softmax
 from stylekit_plugins.fast.attention import attention
+from stylekit_plugins.fast.deberta import near_positions_only
 from stylekit_plugins.fast.beams import SourceState
 from stylekit_plugins.fast.dropout import Dropout
 
@@ -66,3 +67,23 @@ def test_a_beams_source_is_copied_only_when_a_row_changes_its_sentence():
     assert state.select(torch.tensor([1, 0, 3, 3])).source is state.source
     for rows in ([0, 2, 2, 3], [0, 1, 2], [2, 3, 0, 1]):
         assert state.select(torch.tensor(rows)).source.equal(state.source[rows])
+
+
+@pytest.mark.parametrize(("length", "positions"), [(1, 2), (5, 10), (8, 16), (9, 32), (40, 32)])
+@torch.inference_mode()
+def test_deberta_gives_the_same_with_only_the_near_positions(length, positions):
+    import transformers
+
+    config = transformers.DebertaV2Config(
+        **{"hidden_size": 16, "intermediate_size": 16, "vocab_size": 20, "initializer_range": 1.0},
+        **{"num_hidden_layers": 2, "num_attention_heads": 2, "pooler_hidden_size": 16},
+        **{"relative_attention": True, "position_buckets": 16, "pos_att_type": ["p2c", "c2p"]},
+        **{"share_att_key": True, "norm_rel_ebd": "layer_norm", "position_biased_input": False},
+    )
+    network = transformers.DebertaV2ForSequenceClassification(config).eval()
+    ids = torch.randint(20, (3, length))
+    plain = network(ids).logits
+    with near_positions_only(network, length):
+        assert len(network.deberta.encoder.get_rel_embedding()) == positions
+        assert_close(network(ids).logits, plain, atol=1e-4, rtol=1e-4)
+    assert network(ids).logits.equal(plain)

@@ -9,6 +9,7 @@ from scipy.special import expit
 
 import stylekit
 from stylekit.hub import check_language, load_judge, remembered, split_to_fit, window_of
+from stylekit_plugins.fast.deberta import near_positions_only
 from stylekit_plugins.metrics.opinions import with_old_opinion
 from stylekit_plugins.metrics.similarity import EMBEDDINGS, Similarity
 
@@ -102,7 +103,8 @@ class Meaning(stylekit.Metric):
                 inputs = self.judge.tokenizer(
                     premises, hypotheses, padding=True, truncation=True, return_tensors="pt"
                 )
-                logits = model(**inputs.to(model.device)).logits
+                with near_positions_only(model, inputs.input_ids.size(1)):
+                    logits = model(**inputs.to(model.device)).logits
                 label = torch.tensor(self.label, device=model.device)
                 other_labels = logits.index_fill(1, label, -torch.inf)
                 yield from (logits[:, self.label] - other_labels.logsumexp(1)).tolist()
