@@ -67,6 +67,9 @@ def eole(training, on_gpu):
     )
 
 
+TOOLKITS = {"opennmt": opennmt, "eole": eole}
+
+
 def split(text):
     """Words and marks. A mark carries its spaces, so that the text can be put back."""
     return [token.replace(" ", "▁") for token in re.findall(r"\w+| ?[^\w\s] ?", text + " ")]

@@ -1,6 +1,6 @@
-"""Runs OpenNMT-py, eole and stylekit in turn on Carlson's KJV→ASV, and prints the ratios.
+"""Runs OpenNMT-py and stylekit in turn on Carlson's KJV→ASV, and prints the ratios.
 
-It takes about 30 minutes on two cores with bf16. Use a quiet machine. Each stage's figures are kept
+It takes about 20 minutes on two cores. Use a quiet machine. Each stage's figures are kept
 in WORK/speed.json, and a stage that is there already is not run again.
 """
 
@@ -87,7 +87,6 @@ def show(figures):
                 f"{against['peak_gb']:6.2f}{ours['bleu']:7.2f}{theirs[beam]['bleu']:7.2f}"
             )
     print("The main job's BLEU is on its own edition of the verses, and the others on Carlson's.")
-    print(f"eole: {figures['eole']}")
     print(f"One line takes {figures['start-up']['seconds']} s.")
     print(f"--help takes {figures['help']['seconds']} s.")
 
@@ -97,7 +96,8 @@ def main():
     parser.add_argument("work", type=Path, metavar="WORK", help="a folder for runs and figures")
     parser.add_argument("--device", default="cpu", choices=["cpu", "cuda"])
     parser.add_argument("--precision", default="auto", choices=["auto", "fp32"])
-    parser.add_argument("--peers", type=Path, help="a folder for their environments; WORK if not")
+    parser.add_argument("--peer", default="opennmt", choices=peer.TOOLKITS)
+    parser.add_argument("--peers", type=Path, help="a folder for its environment; WORK if not")
     parser.add_argument("--steps", type=int, default=2400, help="of the peer and of its shape")
     parser.add_argument("--shape", action="store_true", help="also our model with the peer's sizes")
     given = parser.parse_args()
@@ -105,6 +105,7 @@ def main():
     work.mkdir(parents=True, exist_ok=True)
     file = work / "speed.json"
     asked = {"device": device, "precision": given.precision, "steps": given.steps}
+    asked["peer"] = given.peer
     figures = (
         json.loads(file.read_text()) if file.exists() else {"machine": machine(), "asked": asked}
     )
@@ -119,14 +120,12 @@ def main():
 
     texts = json.loads(timed([sys.executable, "-c", TEXTS], work).output)
     (work / "test.txt").write_text("".join(f"{line}\n" for line in texts["test.kjv"]))
-    for name, toolkit in {"eole": peer.eole, "peer": peer.opennmt}.items():
-        python = peer.install(toolkit.__name__, (given.peers or work).absolute() / name)
-        stage(name, peer.measure, toolkit, python, texts, work, given.steps, device == "cuda")
+    python = peer.install(given.peer, (given.peers or work).absolute() / given.peer)
+    toolkit = peer.TOOLKITS[given.peer]
+    stage("peer", peer.measure, toolkit, python, texts, work, given.steps, device == "cuda")
 
     settings = [f"train.device={device}", f"train.precision={given.precision}"]
     stage("main job", train, "bible_kjv_asv", "main", work, settings)
-    in_fp32 = [*settings, "train.precision=fp32", "train.max_steps=320", "test_sample=100"]
-    stage("main, 320 steps in fp32", train, "bible_kjv_asv", "fp32", work, in_fp32)
     searches = {
         "beam 1": ["--beam", 1],
         "beam 5": ["--beam", 5],
