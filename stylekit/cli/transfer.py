@@ -17,11 +17,6 @@ from stylekit.errors import StylekitError
 if TYPE_CHECKING:
     from stylekit.contracts.system import Style
 
-EXPLAINED = {
-    "loop": "it repeated itself, as a model that has trained too little does. "
-    "--set search.allow_loops=true shows it",
-    "dead end": "the model gave no chance to any word that it may write",
-}
 log = logging.getLogger(__name__)
 
 
@@ -76,7 +71,7 @@ def command(
     """
     if [to, describe, like].count(None) != 2:
         raise click.UsageError("Name the style to write with one of --to, --describe and --like.")
-    from stylekit.contracts.system import NoRewrite, Style
+    from stylekit.contracts.system import EXPLAINED, NoRewrite, Style
     from stylekit.experiments.loading import LoadedRun
     from stylekit.progress import Progress
 

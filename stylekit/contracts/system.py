@@ -44,6 +44,16 @@ class Candidate(NamedTuple):
     score: float = 0.0  # a log-probability or the like, to which rerankers add
 
 
+# The reasons that a network's search gives for a `NoRewrite`.
+LOOP = "loop"
+DEAD_END = "dead end"
+EXPLAINED = {
+    LOOP: "it repeated itself, as a model that has trained too little does. "
+    "--set search.allow_loops=true shows it",
+    DEAD_END: "the model gave no chance to any word that it may write",
+}
+
+
 class NoRewrite(str):
     """Stands for a rewrite that could not be made. It is an empty string, and runs count it.
 

@@ -8,8 +8,8 @@ from torch.testing import assert_close
 from stylekit.hardware import has_native_bf16
 from stylekit_plugins.fast import softmax
 from stylekit_plugins.fast.attention import attention
-from stylekit_plugins.fast.deberta import near_positions_only
 from stylekit_plugins.fast.beams import SourceState
+from stylekit_plugins.fast.deberta import near_positions_only
 from stylekit_plugins.fast.dropout import Dropout
 
 

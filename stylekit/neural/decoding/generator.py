@@ -10,7 +10,7 @@ import numpy as np
 import torch
 
 from stylekit.contracts.model import Model
-from stylekit.contracts.system import Candidate, Choose, NoRewrite
+from stylekit.contracts.system import DEAD_END, LOOP, Candidate, Choose, NoRewrite
 from stylekit.data.controls import by_controls, prefix
 from stylekit.data.corpus import Columns, Rewrites, Task
 from stylekit.data.sentences import EncodedTexts
@@ -34,9 +34,6 @@ from stylekit.neural.examples import example_count, showing, table_for_search
 from stylekit.neural.features import Featurizer
 from stylekit.progress import Progress
 from stylekit.recipe.settings import SearchSettings
-
-DEAD_END = "dead end"  # the reason for a failure where the search wrote nothing
-LOOP = "loop"  # and where all that it wrote repeats itself
 
 
 class _Part(NamedTuple):
