@@ -12,6 +12,8 @@ from stylekit.init.profile import Profile
 LARGE = 20_000  # the number of sentences from which a CPU's time is better spent on the LSTM
 LARGE_GPU = 14  # gigabytes, which hold a model of 400 million weights as it is fine-tuned
 MOSTLY_COPIED = 0.5  # the most new bigrams, as a share, in targets that edits can write
+SHORT_RUN = 300  # steps, in which BART learns such rewrites
+SHORT_RUN_WORDS = 150_000  # about what those steps read. A smaller corpus needs no limit
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
 T5_FAMILY = ("t5", "mt5", "umt5", "longt5")  # which learns at a higher rate than BART's
 SENTIMENTS = ({"negative", "positive"}, {"neg", "pos"})  # names of styles that differ in opinion
@@ -57,12 +59,18 @@ def choose_model(data: Profile, gpu_gigabytes: float) -> Choice:
             {"learning_rate": 0.00003},
             work=3.5,
         )
+    few_edits_on_cpu = data.new_share <= MOSTLY_COPIED and not gpu_gigabytes
     if data.language == "en":  # T5-small is twice as fast, but cannot write "ñ", "{" or an emoji
+        reason = "A pretrained model needs few pairs, and BART reads and writes any character."
+        if not few_edits_on_cpu or data.pairs * data.length < SHORT_RUN_WORDS:
+            return Choice("models/bart", reason)
         return Choice(
             "models/bart",
-            "A pretrained model needs few pairs, and BART reads and writes any character.",
+            f"{reason} Your rewrites keep most of their sources, so a short run will do.",
+            # Within one epoch it cannot overfit, and a small dev set might choose early weights.
+            train={"max_steps": SHORT_RUN, "keep": "last"},
         )
-    if data.new_share <= MOSTLY_COPIED and not gpu_gigabytes:
+    if few_edits_on_cpu:
         return Choice(
             "models/edit",
             "Your rewrites keep most of their sources, so XLM-R learns only what to edit. It was "

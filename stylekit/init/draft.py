@@ -100,7 +100,7 @@ def _time(model: Choice, data: Profile, device: torch.device) -> str:
     # `edit` has a trainer of its own, with BART's batches, for two epochs of the sources,
     # within 200 to 1,200 steps.
     is_edit = model.recipe == "models/edit"
-    table = {"extends": "models/bart" if is_edit else model.recipe}
+    table = {"extends": "models/bart" if is_edit else model.recipe, "train": model.train}
     # Without its model, since resolving a pretrained one's table would fetch it.
     recipe = recipe_from_table("init", table, Source("init")).only("train")
     train = recipe.resolve().system.options["train"]
