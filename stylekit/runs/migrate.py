@@ -58,6 +58,9 @@ CHANGED_SINCE_LAST_EDITION: list[str] = [
     *("*.allow_loops", "*.repeat_pairs"),  # of a network, which may be a stage
     *("*.phrases", "*.fill"),  # of `edit`
     *("model.base", "train.learning_rate", "search.length_penalty"),  # of the recipe `paradetox`
+    # Of the recipe `bible_kjv_asv`, which a stage may extend.
+    *("*tokenizer.max_size", "*model.hidden", "*encoder.merge", "*model.dropout"),
+    *("*model.shortlist", "*train.learning_rate", "*train.warmup_steps", "*train.unknown_count"),
 ]
 ROUNDING = 0.011  # format 1 has each sentence's score to two places
 

@@ -11,7 +11,7 @@ from scale import PAIRS
 
 COUNT = 1_000_000
 RECIPE = """
-extends = "bible_kjv_asv"
+extends = ["data/bible", "models/lstm"]
 dataset = { name = "table", path = "pairs.csv", columns = ["kjv", "asv"] }
 train.max_steps = 200
 test_sample = 100
