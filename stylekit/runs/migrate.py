@@ -59,8 +59,9 @@ CHANGED_SINCE_LAST_EDITION: list[str] = [
     *("*.phrases", "*.fill"),  # of `edit`
     *("model.base", "train.learning_rate", "search.length_penalty"),  # of the recipe `paradetox`
     # Of the recipe `bible_kjv_asv`, which a stage may extend.
-    *("*tokenizer.max_size", "*model.hidden", "*encoder.merge", "*model.dropout"),
-    *("*model.shortlist", "*train.learning_rate", "*train.warmup_steps", "*train.unknown_count"),
+    *("*model.embedding", "*model.tag_embedding", "*model.hidden", "*encoder.merge"),
+    *("*tokenizer.max_size", "*model.dropout", "*model.shortlist", "*train.unknown_count"),
+    *("*train.max_steps", "*train.learning_rate", "*train.weight_decay", "*train.warmup_steps"),
 ]
 ROUNDING = 0.011  # format 1 has each sentence's score to two places
 

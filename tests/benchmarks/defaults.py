@@ -66,7 +66,9 @@ def main():
     for name in given.only or CORPORA:
         work = given.work.resolve() / name
         work.mkdir(parents=True)
-        (work / f"{name}.toml").write_text(f'extends = ["data/bible", "models/lstm"]\n{CORPORA[name](work)}\n')
+        (work / f"{name}.toml").write_text(
+            f'extends = ["data/bible", "models/lstm"]\n{CORPORA[name](work)}\n'
+        )
         run = timed([*STYLEKIT, "run", f"{name}.toml", "--out", "run"], work)
         metrics = metrics_of(work / "run")
         headline = next(iter(metrics["test"]))
