@@ -5,7 +5,7 @@ from tiny_models import BERT, SMOL
 
 import stylekit
 
-NETWORK = {"extends": "bible_kjv_asv", "tagger": "none", "model": {"embedding": 8, "hidden": 8}}
+NETWORK = {"extends": "models/lstm", "tagger": "none", "model": {"embedding": 8, "hidden": 8}}
 NETWORK["train"] = {"max_steps": 2, "checkpoint_steps": 1, "batch_tokens": 50}
 NETWORK["search"] = {"beam": 1, "dial_size": False, "max_length_ratio": 0.1}
 NAMES = ["lexicon", "neural", "distil", "pipeline", "run", "edit", "chat", "preference"]

@@ -74,7 +74,8 @@ def toy_with(folder, toml="", plugin=None):
 
 def on_toy_data(recipe):
     """A recipe that `stylekit new` wrote, with the toy one for its parent."""
-    return write(recipe, re.sub('"(bible_kjv_asv|frozen_styles)"', f'"{TOY}"', recipe.read_text()))
+    parents = '"(bible_kjv_asv|frozen_styles|models/lstm)"'
+    return write(recipe, re.sub(parents, f'"{TOY}"', recipe.read_text()))
 
 
 def config_of(recipe, overrides=()):

@@ -11,15 +11,18 @@ from stylekit.errors import StylekitError
 
 STARTERS = Path(__file__).parent / "starters"
 BENCH = "frozen_styles"  # the recipe on which adjusters are compared
+# What the recipe extends, if not the main one, whose network is sized for its own verses.
+PARENTS = {"adjuster": BENCH, "dataset": "models/lstm"}
 # How the recipe uses a plugin of each kind.
 TABLES = {
     "model": '[model]\nname = "{name}"\n\n# These read states that only the paper\'s model gives.\n'
     "[losses]\ncontent_alignment = false\nstyle_alignment = false",
+    "dataset": '[dataset]\nname = "{name}"\n\n[metrics.bleu]',
     "loss": "[losses.{name}]\nweight = 0.1",
     "metric": "[metrics.{name}]",
     "tracker": "[trackers.{name}]",
     **dict.fromkeys(["encoder", "adjuster", "decoder"], '[model.{kind}]\nname = "{name}"'),
-    **dict.fromkeys(["system", "dataset", "tokenizer", "tagger"], '[{kind}]\nname = "{name}"'),
+    **dict.fromkeys(["system", "tokenizer", "tagger"], '[{kind}]\nname = "{name}"'),
 }
 TEST = """from {module} import {cls}
 
@@ -65,7 +68,7 @@ def command(kind: str, name: str, package: bool) -> None:
     names = {"name": name, "module": module, "cls": cls, "plural": registry.plural}
     table = TABLES[registry.kind].format(name=name, kind=registry.kind)
     plugins_line = "" if package else f'plugins = ["{name}.py"]\n'
-    base = BENCH if registry.kind == "adjuster" else "bible_kjv_asv"
+    base = PARENTS.get(registry.kind, "bible_kjv_asv")
     files = {
         f"{name}.toml": f'extends = "{base}"\n{plugins_line}\n{table}\n',
         f"test_{name}.py": TEST.format(**names),

@@ -21,12 +21,12 @@ def novelty(data: TrainingData) -> float:
     return unpaired * UNPAIRED_SHARE + (1 - unpaired) * _new_share(data)
 
 
-def steps_by_data(per_epoch: float, share: float, max_epochs: float) -> int:
+def steps_by_data(per_epoch: float, share: float, max_epochs: float, factor: float = 1.0) -> int:
     """Return steps in proportion to the root of those in an epoch, and to the data's `novelty`.
 
     So a small corpus gets many epochs, a vast one less than one, and distant styles more than near.
     """
-    steps = STEPS_PER_ROOT * math.sqrt(per_epoch) * share
+    steps = factor * STEPS_PER_ROOT * math.sqrt(per_epoch) * share
     return max(FEWEST_STEPS, 100 * round(min(steps, max_epochs * per_epoch) / 100))
 
 

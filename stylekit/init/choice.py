@@ -12,8 +12,8 @@ from stylekit.init.profile import Profile
 LARGE = 20_000  # the number of sentences from which a CPU's time is better spent on the LSTM
 LARGE_GPU = 14  # gigabytes, which hold a model of 400 million weights as it is fine-tuned
 MOSTLY_COPIED = 0.5  # the most new bigrams, as a share, in targets that edits can write
-SHORT_RUN = 300  # steps, in which BART learns such rewrites
-SHORT_RUN_WORDS = 150_000  # about what those steps read. A smaller corpus needs no limit
+SHORT_RUN = 0.25  # the share of the usual steps in which BART learns such rewrites
+SHORT_RUN_WORDS = 150_000  # the fewest in a corpus's pairs for which that is under an epoch
 MULTILINGUAL_ENCODER = "FacebookAI/xlm-roberta-base"
 T5_FAMILY = ("t5", "mt5", "umt5", "longt5")  # which learns at a higher rate than BART's
 SENTIMENTS = ({"negative", "positive"}, {"neg", "pos"})  # names of styles that differ in opinion
@@ -66,9 +66,10 @@ def choose_model(data: Profile, gpu_gigabytes: float) -> Choice:
             return Choice("models/bart", reason)
         return Choice(
             "models/bart",
-            f"{reason} Your rewrites keep most of their sources, so a short run will do.",
+            f"{reason} Your rewrites keep most of their sources, so a short run will do. For "
+            "another model, remove train.steps_factor and train.keep.",
             # Within one epoch it cannot overfit, and a small dev set might choose early weights.
-            train={"max_steps": SHORT_RUN, "keep": "last"},
+            train={"steps_factor": SHORT_RUN, "keep": "last"},
         )
     if few_edits_on_cpu:
         return Choice(

@@ -61,7 +61,8 @@ def estimate(
     if train.epochs:
         steps = math.ceil(train.epochs * per_epoch)
     else:
-        steps = train.max_steps or steps_by_data(per_epoch, data.new_share, train.max_epochs)
+        by_data = steps_by_data(per_epoch, data.new_share, train.max_epochs, train.steps_factor)
+        steps = train.max_steps or by_data
     dtype = _quickest_type(device)
     training = cost.training_bf16 if dtype == torch.bfloat16 else cost.training_fp32
     step = train.batch_tokens * training * work / _speed(dtype, device)

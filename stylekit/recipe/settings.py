@@ -84,6 +84,8 @@ class TrainSettings(RunSettings):
     max_steps: NonNegativeInt | None = None
     # The number of passes over the data, in place of `max_steps`.
     epochs: PositiveFloat | None = None
+    # Multiplies the number of steps, if it follows from the data.
+    steps_factor: PositiveFloat = 1.0
     # The most passes over the data, if the number of steps follows from the data.
     max_epochs: PositiveFloat = 6.0
     # Training pauses after this many minutes in all. It goes on if it is resumed with more.
@@ -187,8 +189,9 @@ class SearchSettings:
     precision: Literal["fp32", "bf16", "int8"] = "fp32"
     # Speculative decoding for greedy search, with the source as the draft. Outputs are the same.
     draft: Annotated[bool, FREE] = True
-    # Nothing reads this. Earlier runs have it in their recipe.toml, which can be run again.
-    shortlist: Annotated[bool, Mark.STORED_ONLY, FREE] = True
+    # Whether CTranslate2's greedy search in int8, on a CPU, writes only the source's pieces and the
+    # commonest quarter of the vocabulary. That is faster.
+    shortlist: bool = True
 
     @property
     def greedy(self) -> "SearchSettings":

@@ -57,11 +57,12 @@ CHANGED_SINCE_LAST_EDITION: list[str] = [
     *("*.tokenize", "*.opinion_may_change"),  # of the metrics, under any label
     *("*.allow_loops", "*.repeat_pairs"),  # of a network, which may be a stage
     *("*.phrases", "*.fill"),  # of `edit`
-    *("model.base", "train.learning_rate", "search.length_penalty"),  # of the recipe `paradetox`
+    *("model.base", "train.keep", "search.length_penalty"),  # of the recipe `paradetox`
     # Of the recipe `bible_kjv_asv`, which a stage may extend.
     *("*model.embedding", "*model.tag_embedding", "*model.hidden", "*encoder.merge"),
     *("*tokenizer.max_size", "*model.dropout", "*model.shortlist", "*train.unknown_count"),
-    *("*train.max_steps", "*train.learning_rate", "*train.weight_decay", "*train.warmup_steps"),
+    *("*train.steps_factor", "*train.learning_rate", "*train.weight_decay"),
+    "*train.warmup_steps",
 ]
 ROUNDING = 0.011  # format 1 has each sentence's score to two places
 

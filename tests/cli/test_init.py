@@ -212,12 +212,12 @@ def test_the_model_follows_the_language_the_size_and_the_machine(changes, gigaby
 
 
 @pytest.mark.parametrize(
-    ("changes", "gigabytes", "steps"),
-    [({}, 0, 300), ({}, 8, None), ({"new_share": 0.7}, 0, None), ({"pairs": 4000}, 0, None)],
+    ("changes", "gigabytes", "factor"),
+    [({}, 0, 0.25), ({}, 8, None), ({"new_share": 0.7}, 0, None), ({"pairs": 4000}, 0, None)],
 )
-def test_only_many_light_edits_on_a_cpu_get_a_short_run(changes, gigabytes, steps):
+def test_only_many_light_edits_on_a_cpu_get_a_short_run(changes, gigabytes, factor):
     data = Profile(True, 10_000, 16_000, 200, 12.5, 0.4, "en", False, 0.0)
-    assert choose_model(replace(data, **changes), gigabytes).train.get("max_steps") == steps
+    assert choose_model(replace(data, **changes), gigabytes).train.get("steps_factor") == factor
 
 
 @pytest.mark.parametrize("how", ["column", "sheets", "workbooks", "json", "tables", "text files"])

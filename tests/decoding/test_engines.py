@@ -60,13 +60,16 @@ def test_ctranslate2s_beam_does_not_depend_on_the_batch(tuned, precision):
 
 def test_a_shortlisted_rewrite_takes_no_piece_from_its_batch(tuned, conversions, monkeypatch):
     monkeypatch.setattr("stylekit.neural.decoding.ctranslate.network.SHORTLIST", 0.001)
-    model = stylekit.load(tuned, overrides=ENGINE | {"search.allow_loops": True})
+    overrides = ENGINE | {"search.allow_loops": True}
+    model = stylekit.load(tuned, overrides=overrides)
     texts = ["Zebras quiver", "You gave the king bread.", "A good house"]
     alone = [model.transfer([text], "old", precision="int8")[0] for text in texts]
     # The pieces that the model likes best of all, which these sources then offer to the others.
     favourites = model.transfer(texts, "old")
     assert favourites != alone
     assert model.transfer([*texts, *favourites], "old", precision="int8")[:3] == alone
+    whole = stylekit.load(tuned, overrides=overrides | {"search.shortlist": False})
+    assert whole.transfer(texts, "old", precision="int8") != alone
 
 
 @pytest.mark.parametrize("tuned", [BART], indirect=True)

@@ -2,7 +2,6 @@
 
 import csv
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -101,11 +100,11 @@ def test_a_key_that_the_user_has_taken_away_is_not_taken_for_a_changed_default()
 
 def test_a_run_that_starts_from_it_has_its_own_settings():
     recipe = Path("finished/plain/recipe.toml")
-    write(recipe, re.sub(r"(?m)^dropout = .*", "dropout = 0.4", recipe.read_text(), count=1))
+    write(recipe, recipe.read_text().replace("temperature_steps = 1000", "temperature_steps = 7"))
     overrides = {"train.init_from": "finished/plain", "train.max_steps": 1}
     child = stylekit.run("plain.toml", overrides=overrides)
-    assert "dropout = 0.4" in recipe.read_text()
-    assert "dropout = 0.4" not in (child.folder / "recipe.toml").read_text()
+    assert "temperature_steps = 7" in recipe.read_text()
+    assert "temperature_steps = 7" not in (child.folder / "recipe.toml").read_text()
 
 
 def test_a_result_of_evaluate_opens():
@@ -129,4 +128,4 @@ def test_a_cut_off_search_ends_as_the_unbroken_one_did(caplog):
 
 
 def test_a_stored_recipe_is_still_a_recipe():
-    assert "search.shortlist" not in succeeds("check", "finished/plain/recipe.toml", "--no-step")
+    assert "train.unpaired" not in succeeds("check", "finished/plain/recipe.toml", "--no-step")

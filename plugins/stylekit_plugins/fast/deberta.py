@@ -1,7 +1,7 @@
 """DeBERTa on sentences, without the relative positions that only a long text can have.
 
 Each of its layers scores every token against every distance up to 256 in either direction, and then
-picks out the few that occur. Leaving out the others changes no result.
+picks out the few that occur. Leaving out the others changes only the rounding.
 """
 
 from collections.abc import Iterator

@@ -1,6 +1,6 @@
 """A faster `nn.Dropout` for a CPU, where torch's generator draws one number at a time.
 
-The gain is small. A hundred training steps of the recipe `bible_kjv_asv` take 59.6 s with it and
+The gain is small. A hundred training steps of `models/lstm` on the Bible take 59.6 s with it and
 60.2 s without, or about 1% less, which is within the noise. That is process CPU time in fp32, on
 one thread of an AMD EPYC without native bf16, with each step run both ways in turn.
 

@@ -361,7 +361,8 @@ def planned_steps(settings: TrainSettings, batches: Batches) -> int:
     per_epoch = batches.per_epoch / settings.accumulate
     if settings.epochs:
         return math.ceil(settings.epochs * per_epoch)
-    return steps_by_data(per_epoch, novelty(batches.data), settings.max_epochs)
+    share = novelty(batches.data)
+    return steps_by_data(per_epoch, share, settings.max_epochs, settings.steps_factor)
 
 
 def is_trainable(model: Model) -> bool:

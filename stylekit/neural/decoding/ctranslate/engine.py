@@ -19,7 +19,7 @@ from stylekit.data.sentences import Sentences
 from stylekit.errors import BadKey, StylekitError
 from stylekit.hub.loading import digest
 from stylekit.neural.decoding.ctranslate.conversion import VERSION, convert_and_check
-from stylekit.neural.decoding.ctranslate.network import Converted, errors_explained
+from stylekit.neural.decoding.ctranslate.network import SHORTLIST, Converted, errors_explained
 from stylekit.neural.decoding.search import Hypothesis, length_limits
 from stylekit.recipe.settings import SearchSettings
 
@@ -64,7 +64,8 @@ class CTranslateEngine:
         limits = length_limits(source, settings).tolist()
 
         # Not with a beam, whose scores would depend on the pieces that the batch adds to the list.
-        if settings.beam == 1 and self.type == "int8" and self.device.type == "cpu":
+        is_int8_on_cpu = self.type == "int8" and self.device.type == "cpu"
+        if settings.shortlist and settings.beam == 1 and is_int8_on_cpu:
             rewrites = network.shortlisted(sources, max(limits))
             return [[Hypothesis(ids[:limit])] for ids, limit in zip(rewrites, limits, strict=True)]
 
@@ -89,7 +90,7 @@ class CTranslateEngine:
         """Load one style's network from the cache, converting it if it is missing or damaged."""
         import ctranslate2
 
-        key = [VERSION, ctranslate2.__version__, self._weights_hash, style]
+        key = [VERSION, SHORTLIST, ctranslate2.__version__, self._weights_hash, style]
         folder = cache_folder("ctranslate2") / key_digest(key)
         try:
             with filelock.FileLock(cache_folder("locks") / folder.name):

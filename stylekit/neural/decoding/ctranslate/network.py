@@ -139,8 +139,10 @@ def write_shortlist(model: Model, folder: Path) -> None:
     """Write CTranslate2's vocabulary map, which lets a batch use the common pieces and its own."""
     every_name = read_json(folder / "shared_vocabulary.json")
     names = [every_name[piece] for piece in model.exported_ids().tolist()]
-    common = names[RESERVED : int(SHORTLIST * len(names))]  # ids are in order of frequency
+    # Ids follow the training text's frequencies, and then the pretrained tokenizer's own order.
+    common = names[RESERVED : int(SHORTLIST * len(names))]
     # A line has a source piece, a tab, and the pieces that it allows. The first is for any source.
+    # The format cannot name a piece that holds white space, as a few tokenizers' do.
     lines = ["\t" + " ".join(name for name in common if name.split() == [name])]
     lines += [f"{name}\t{name}" for name in names[RESERVED:] if name.split() == [name]]
     write_whole(folder / "vmap.txt", "\n".join(lines) + "\n")
