@@ -131,7 +131,7 @@ def main():
         to, sources = direction.target, [source for source, _ in rows]
         systems = peers(given.run, to, Path(work)) | ours(given.run, to)
         for beam in given.beams:
-            figures = race(systems, sources, references, beam, recipe.search.length_penalty)
+            figures = race(systems, sources, references, beam, recipe.get("search.length_penalty"))
             keep_under(f"{given.run.name}, beam {beam}", figures, given.file)
             print(json.dumps(figures, indent=1))
 
