@@ -32,8 +32,8 @@ keep_freed_memory()
 
 
 def pytest_xdist_auto_num_workers():
-    """Two more than the cores, since a test of Ray or of a server spends much time waiting."""
-    return len(os.sched_getaffinity(0)) + 2 if hasattr(os, "sched_getaffinity") else None
+    """One more than the cores, since a test of Ray or of a server spends much time waiting."""
+    return len(os.sched_getaffinity(0)) + 1 if hasattr(os, "sched_getaffinity") else None
 
 
 def pytest_collection_modifyitems(items):

@@ -58,6 +58,8 @@ def test_ctranslate2s_beam_does_not_depend_on_the_batch(tuned, precision):
         assert scores == sorted(set(scores), reverse=True)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("tuned", [BART], indirect=True)
 def test_a_shortlisted_rewrite_takes_no_piece_from_its_batch(tuned, conversions, monkeypatch):
     monkeypatch.setattr("stylekit.neural.decoding.ctranslate.network.SHORTLIST", 0.001)
     overrides = ENGINE | {"search.allow_loops": True}

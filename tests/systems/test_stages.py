@@ -35,7 +35,7 @@ class Watch(stylekit.Metric):
         return [0.0] * len(outputs)
 """
 SMALL = """
-extends = "bible_kjv_asv"
+extends = "models/lstm"
 tagger = "none"
 model = { embedding = 16, hidden = 32 }
 losses = { reconstruction = false, content_alignment = false, style_alignment = false }
