@@ -21,7 +21,7 @@ def novelty(data: TrainingData) -> float:
     return unpaired * UNPAIRED_SHARE + (1 - unpaired) * _new_share(data)
 
 
-def steps_by_data(per_epoch: float, share: float, max_epochs: float, factor: float = 1.0) -> int:
+def steps_by_data(per_epoch: float, share: float, max_epochs: float, factor: float) -> int:
     """Return steps in proportion to the root of those in an epoch, and to the data's `novelty`.
 
     So a small corpus gets many epochs, a vast one less than one, and distant styles more than near.
