@@ -128,4 +128,6 @@ def test_a_cut_off_search_ends_as_the_unbroken_one_did(caplog):
 
 
 def test_a_stored_recipe_is_still_a_recipe():
-    assert "train.unpaired" not in succeeds("check", "finished/plain/recipe.toml", "--no-step")
+    said = succeeds("check", "finished/plain/recipe.toml", "--no-step")
+    assert "search.shortlist" not in said
+    assert "train.unpaired" not in said
